@@ -1,0 +1,53 @@
+cmake_minimum_required(VERSION 3.25)
+project(cupola VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+option(CUPOLA_PYTHON "Build the Python extension modules" ON)
+option(CUPOLA_TESTS "Build the C++ tests" OFF)
+set(CUPOLA_OUTPUT_DIR "${PROJECT_BINARY_DIR}/cupola" CACHE PATH "Where the libraries and extension modules are written")
+
+include(cmake/targets.cmake)
+include(cmake/cuda_headers.cmake)
+include(cmake/llvm.cmake)
+
+# The object model over the driver tables: what C++ programs link.
+cupola_sources(sources src/driver src/core)
+add_library(cupola SHARED src/support/text.cpp ${sources})
+cupola_configure(cupola)
+target_link_libraries(cupola PUBLIC cupola_cuda_headers PRIVATE ${CMAKE_DL_LIBS})
+
+# All that needs LLVM: the compiler's backend and the CPU device. It is opened on first use.
+cupola_sources(sources src/compiler/backend src/cpu)
+add_library(cupola_llvm MODULE src/support/text.cpp ${sources})
+cupola_configure(cupola_llvm HIDDEN)
+target_link_libraries(cupola_llvm PRIVATE cupola_cuda_headers cupola_llvm_archives)
+
+# Bytecode to MLIR. It needs neither LLVM, the driver nor Python.
+cupola_sources(sources src/compiler/types src/compiler/frontend src/compiler/codegen src/compiler/builtins)
+add_library(cupola_frontend STATIC src/support/text.cpp ${sources})
+cupola_configure(cupola_frontend HIDDEN)
+
+# MLIR to loaded code: the backend, the linker and the cache, joined.
+cupola_sources(sources src/jit)
+add_library(cupola_jit STATIC src/support/text.cpp ${sources})
+cupola_configure(cupola_jit HIDDEN)
+target_link_libraries(cupola_jit PUBLIC cupola)
+
+install(TARGETS cupola cupola_llvm LIBRARY DESTINATION cupola)
+
+if(CUPOLA_PYTHON)
+  include(cmake/python.cmake)
+endif()
+if(CUPOLA_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+endif()

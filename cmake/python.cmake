@@ -1,0 +1,19 @@
+# The extension modules. Each folder of src/python declares its own in a `module.cmake`.
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+                OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+# Builds the files below src/python/<folder> as `cupola._<folder>`. Further arguments are libraries to link.
+function(cupola_python_module folder)
+  cupola_sources(sources src/python/${folder})
+  nanobind_add_module(_${folder} NB_STATIC NB_DOMAIN cupola NB_SUPPRESS_WARNINGS NOSTRIP ${sources})
+  cupola_configure(_${folder} HIDDEN)
+  target_link_libraries(_${folder} PRIVATE ${ARGN})
+  install(TARGETS _${folder} LIBRARY DESTINATION cupola)
+endfunction()
+
+file(GLOB modules CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/src/python/*/module.cmake")
+foreach(module IN LISTS modules)
+  include("${module}")
+endforeach()

@@ -1,0 +1,1 @@
+"""Cupola: Python kernels, the CUDA object model and the C APIs in one package."""
