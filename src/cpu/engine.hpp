@@ -1,0 +1,139 @@
+// The PTX side of the CPU device, as its driver sees it. A device address is a host address.
+// Everything here may be called from any thread, and nothing here needs LLVM's headers.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cupola::cpu {
+
+using Dim3 = std::array<std::uint32_t, 3>;
+
+/// PTX that cannot be loaded. The message names the unit and the line.
+struct LoadError : std::runtime_error {
+  enum class Kind { invalid_ptx, unsupported, unsupported_version, unresolved_symbol };
+  LoadError(Kind kind, const std::string& message) : std::runtime_error(message), kind(kind) {}
+  Kind kind;
+};
+
+/// What ended a launch early. The device stays usable.
+struct Fault {
+  enum class Kind {
+    illegal_address,
+    misaligned_address,
+    illegal_instruction,
+    trap,
+    assertion,
+    barrier,
+    race,
+    stack_overflow,
+    cancelled,
+    failure,  ///< The kernel could not be compiled, or the host ran out of memory.
+  };
+  Kind kind;
+  std::string message;  ///< Complete: the cause, the kernel, the block, the thread and the source line.
+};
+
+enum class Checks { off, memory, race };
+
+/// The level that CUPOLA_CPU_CHECKS names now. Throws std::invalid_argument for an unknown word.
+Checks checks_from_environment();
+
+struct Parameter {
+  std::size_t offset = 0;
+  std::size_t size = 0;
+};
+
+struct KernelInfo {
+  std::string name;
+  std::vector<Parameter> parameters;
+  std::size_t parameter_bytes = 0;
+  std::size_t shared_bytes = 0;  ///< Static, with what its callees use.
+  std::size_t local_bytes = 0;
+  std::size_t const_bytes = 0;
+  int registers = 0;   ///< An estimate, at most 64 and at most `.maxnreg`.
+  int ptx_target = 0;  ///< 90 for `.target sm_90`.
+  Dim3 max_threads{};  ///< `.maxntid`; zeros when absent, as for the next two.
+  Dim3 required_threads{};
+  Dim3 required_cluster{};
+  bool explicit_cluster = false;
+};
+
+struct Launch {
+  Dim3 grid{1, 1, 1};  ///< In blocks.
+  Dim3 block{1, 1, 1};
+  Dim3 cluster{1, 1, 1};  ///< In blocks; each extent divides the grid's.
+  std::size_t dynamic_shared_bytes = 0;
+  std::span<const std::byte> parameters;  ///< Laid out as KernelInfo says.
+  bool cooperative = false;               ///< Every block is resident at once, and grid-wide sync works.
+  Checks checks = Checks::memory;
+  const std::atomic<bool>* cancel = nullptr;  ///< Set it to stop the launch, even one that would never end.
+};
+
+/// An entry point, owned by its module. It is compiled when it first runs at each level of checks.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+  virtual const KernelInfo& info() const = 0;
+
+  /// Runs the grid on the calling thread and the shared pool, and returns when it has ended; `printf` output has been
+  /// flushed by then. Launches from several threads all make progress. The caller has validated the dimensions.
+  virtual std::optional<Fault> run(const Launch& launch) const = 0;
+};
+
+struct Unit {
+  std::string_view ptx;
+  std::string_view name;  ///< For messages; may be empty.
+};
+
+/// Linked PTX with its variables. Destroy it only when none of its kernels is running.
+class Module {
+ public:
+  /// Parses, checks and links the units, and keeps no reference to them. Throws LoadError.
+  static std::unique_ptr<Module> load(std::span<const Unit> units);
+
+  virtual ~Module() = default;
+  virtual std::span<const Kernel* const> kernels() const = 0;
+  virtual const Kernel* find_kernel(std::string_view name) const = 0;
+
+  struct Variable {
+    void* address = nullptr;
+    std::size_t size = 0;
+    bool managed = false;
+  };
+  /// A `.global` or `.const` variable. It is already known to the memory checks.
+  virtual std::optional<Variable> find_variable(std::string_view name) const = 0;
+};
+
+/// Tells the memory checks that kernels may touch exactly these bytes: device, pinned, registered or managed memory.
+/// Leave an unused gap between allocations, so that an overrun of one does not land in the next.
+void add_allocation(const void* address, std::size_t size);
+
+/// Forgets the allocation that starts at `address`. A later access is reported as one to freed memory.
+void remove_allocation(const void* address);
+
+/// A device function that the host supplies. Each argument and the result are scalars, widened to 64 bits.
+using HostFunction = std::uint64_t (*)(const std::uint64_t* arguments);
+
+/// Resolves `.extern .func name` in the modules loaded from now on.
+void define_host_function(std::string_view name, HostFunction function);
+
+/// The size of the heap behind device `malloc`, which returns null beyond it. It starts at 8 MiB.
+void set_heap_limit(std::size_t bytes);
+
+/// The stack of each thread, for kernels that recurse. The engine grants at least 256 KiB.
+void set_stack_limit(std::size_t bytes);
+
+/// How many host threads run blocks: the cores that this process may use.
+unsigned worker_count();
+
+}  // namespace cupola::cpu
