@@ -1,0 +1,42 @@
+#include "driver/cpu_device.hpp"
+
+#include <atomic>
+#include <cstdlib>
+
+namespace cupola {
+namespace {
+
+std::atomic<const CpuExtension*> extension = nullptr;
+std::atomic<InterruptCheck> interrupt_check = nullptr;
+
+bool is_interrupted() noexcept {
+  const InterruptCheck check = interrupt_check.load();
+  return check != nullptr && check();
+}
+
+}  // namespace
+
+std::string take_failure_detail(CUresult code) {
+  const CpuExtension* device = extension.load();
+  const char* detail = device != nullptr ? device->take_failure_detail(code) : nullptr;
+  return detail != nullptr ? detail : "";
+}
+
+void set_interrupt_check(InterruptCheck check) { interrupt_check = check; }
+
+bool wants_line_info() {
+  const char* checks = std::getenv("CUPOLA_CPU_CHECKS");
+  return !runs_machine_code() && (checks == nullptr || std::string_view(checks) != "off");
+}
+
+bool runs_machine_code() { return extension.load() == nullptr && !cpu_device_expected(); }
+
+void attach_cpu_device(GetProcAddress get_proc_address) {
+  void* address = nullptr;
+  if (get_proc_address(cpu_extension_name, &address, CUDA_VERSION, 0, nullptr) != CUDA_SUCCESS) return;
+  const auto* device = static_cast<const CpuExtension*>(address);
+  device->set_interrupt_check(is_interrupted);
+  extension = device;
+}
+
+}  // namespace cupola
