@@ -34,6 +34,12 @@ struct ArrayParameter {
   bool strided = false;
 };
 
+/// One 32-bit or 64-bit integer argument of a `Convention::launch` kernel. Leaving one out only costs speed.
+struct IntegerParameter {
+  unsigned index = 0;
+  unsigned size = 0;  ///< In bytes.
+};
+
 /// A place where the kernel can stop with an exception.
 struct ErrorSite {
   std::string message;  ///< For a failed bounds check, "{0}" and "{1}" stand for `ErrorRecord::detail`.
@@ -59,6 +65,7 @@ struct Lowered {
   std::string symbol;
   Convention convention = Convention::launch;
   std::vector<ArrayParameter> arrays;
+  std::vector<IntegerParameter> integers;
   std::vector<ErrorSite> errors;  ///< When there are any, the launcher waits for the kernel and reads the record.
   bool cooperative = false;       ///< The kernel synchronises the grid.
 };

@@ -1,0 +1,55 @@
+// The backend's interface: MLIR text in, PTX out. It lives in libcupola_llvm.so, which is opened on first use.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+
+#include "compiler/backend/facts.hpp"
+#include "compiler/lowered.hpp"
+
+namespace cupola::compiler {
+
+enum class DebugLevel : std::uint8_t { none, lines, full };
+
+struct BackendOptions {
+  std::string arch = "sm_90";
+  bool optimize = true;
+  bool fastmath = false;  ///< Flush denormals, and approximate division and square roots inside libdevice.
+  DebugLevel debug = DebugLevel::none;
+  std::array<unsigned, 3> launch_bounds = {};  ///< Threads per block, blocks per SM, blocks per cluster; 0 for unset.
+  unsigned max_registers = 0;
+  bool force_inline = false;  ///< Ask a link-time optimiser to inline the entry function.
+};
+
+/// Where the backend stops.
+enum class Stage : std::uint8_t {
+  llvm_dialect,  ///< MLIR in the LLVM and NVVM dialects.
+  llvm_ir,       ///< Optimised LLVM IR.
+  nvvm_ir,       ///< LLVM IR in the older dialect that libNVVM reads, without libdevice.
+  ptx,
+};
+
+struct BackendRequest {
+  const Lowered& lowered;
+  const BackendOptions& options;
+  const Facts& facts;
+  const std::string& libdevice;  ///< Path of libdevice's bitcode; may be empty for code that does not call it.
+  Stage stage = Stage::ptx;
+};
+
+struct BackendResult {
+  std::string text;
+  std::string error;  ///< When this is not empty, nothing else is meaningful.
+  /// Those of the request's facts that the code relies on.
+  Facts assumed;
+  /// The arrays that the kernel may write. The code takes them to be disjoint from all others, unless one of them was
+  /// among the request's `overlapping`.
+  std::uint64_t written = ~std::uint64_t{0};
+};
+
+/// The type of the exported `backend_symbol`. Any number of threads may call it at once. It never throws.
+using BackendFunction = void (*)(const BackendRequest&, BackendResult&);
+inline constexpr char backend_symbol[] = "cupola_backend_compile";
+
+}  // namespace cupola::compiler

@@ -1,0 +1,44 @@
+// What a launch knows and the kernel's source does not. The backend specialises code on it.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace cupola::compiler {
+
+/// Extents, integer arguments and thread counts below this are small: the sum of two still fits in an int32.
+inline constexpr std::uint64_t small_limit = std::uint64_t{1} << 30;
+
+/// The size of the widest memory access, and so the greatest alignment worth knowing.
+inline constexpr std::uint64_t wide_access = 16;
+
+/// States that `(parameter & mask) == bits`, which covers alignment, smallness and exact values alike.
+struct KnownBits {
+  std::uint32_t parameter = 0;
+  std::uint32_t size = 8;  ///< Of the parameter, in bytes.
+  std::uint64_t mask = 0;
+  std::uint64_t bits = 0;
+
+  bool exact() const { return mask == ~std::uint64_t{0}; }
+};
+
+/// How far an array's items lie from its data pointer.
+enum class Reach : std::uint8_t {
+  unbounded,
+  items32,  ///< Fewer than 2^31 items away.
+  bytes32,  ///< Fewer than 2^31 bytes away.
+};
+
+/// The default value states nothing, and gives the general version of a kernel.
+struct Facts {
+  std::vector<KnownBits> parameters;
+  std::vector<Reach> reach;  ///< One for each of `Lowered::arrays`, or none at all.
+  bool small_grid = false;   ///< No axis of the grid has more than `small_limit` threads.
+  /// Bit i is clear when array i shares no memory with another argument. Bit 63 stands for all further arrays.
+  std::uint64_t overlapping = ~std::uint64_t{0};
+};
+
+/// The bit of an array in `Facts::overlapping` and like masks.
+constexpr std::uint64_t array_bit(std::size_t array) { return std::uint64_t{1} << (array < 63 ? array : 63); }
+
+}  // namespace cupola::compiler
