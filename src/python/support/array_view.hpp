@@ -1,0 +1,60 @@
+// Reading the arrays of other libraries without a copy, and ordering our work with theirs.
+#pragma once
+
+#include <cuda.h>
+
+#include <optional>
+
+#include "python/support/array_layout.hpp"
+
+namespace cupola::python {
+
+enum class ArrayProtocol : std::uint8_t { any, dlpack, cuda_array_interface };
+
+struct ViewRequest {
+  /// The stream on which the caller will use the array, for producers that order the work themselves (`__dlpack__`).
+  /// Without one they are told not to.
+  std::optional<CUstream> consumer;
+  ArrayProtocol protocol = ArrayProtocol::any;
+  /// Whether the view is used after the calling function returns, while the exporter may be resized.
+  bool lasting = false;
+};
+
+/// Asks a library for the stream on which it currently works.
+struct StreamSource {
+  virtual CUstream current(DLDevice device) const = 0;
+
+ protected:
+  ~StreamSource() = default;
+};
+
+struct ArrayView : ArrayLayout {
+  ArrayView() {}  // NOLINT: user-provided, so that even `ArrayView{}` leaves the axes alone.
+
+  /// The CUDA array interface does not name the device, so it gives {kDLCUDA, -1}.
+  DLDevice device;
+  /// The memory stays valid while both this and the exporter live. Null when the exporter is enough.
+  nb::object owner;
+  /// At most one of these two is set, and neither when no ordering is left for the consumer to do.
+  const StreamSource* stream_source = nullptr;
+  std::optional<CUstream> stated_stream;
+
+  /// The stream whose work the consumer must wait for, if any.
+  std::optional<CUstream> producer_stream() const {
+    return stream_source ? stream_source->current(device) : stated_stream;
+  }
+};
+
+/// Fills `view` by the fastest way that `object` offers, or returns false if it is no array. Host arrays count.
+/// The ways, chosen once per Python type: Cupola's own arrays, DLPack's C exchange table, CuPy's fields, `__dlpack__`,
+/// `__cuda_array_interface__`. It makes no driver call.
+bool view_array(nb::handle object, ArrayView& view, const ViewRequest& request = {});
+
+/// Fills `view` from the dictionary of `__cuda_array_interface__`. Raises NotImplementedError for a masked array.
+void view_array_interface(nb::handle description, ArrayView& view);
+
+/// Cupola's array types hold one of these in a capsule, as their attribute `own_reader_name`.
+using OwnReader = void (*)(PyObject* object, ArrayView& view);
+inline constexpr char own_reader_name[] = "_cupola_array_reader";
+
+}  // namespace cupola::python
