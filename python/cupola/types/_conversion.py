@@ -1,0 +1,126 @@
+"""Between our types, NumPy's dtypes and the other ways to name a type."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from cupola.errors import NumbaNotImplementedError, compatible
+from cupola.types import _scalars as scalars
+from cupola.types._arrays import NestedArray, Record
+from cupola.types._base import Type
+from cupola.types._constants import none, unliteral
+from cupola.types._numba import from_numba, is_numba_type
+
+_ML_DTYPES: dict[Type, str] = {
+    scalars.bfloat16: "bfloat16",
+    scalars.f8E4M3FN: "float8_e4m3fn",
+    scalars.f8E5M2: "float8_e5m2",
+}
+_NUMPY_NAMES = "int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128".split()
+_BY_DTYPE_NAME: dict[str, Type] = {
+    "bool": scalars.boolean,
+    **{name: getattr(scalars, name) for name in _NUMPY_NAMES},
+    **{name: ours for ours, name in _ML_DTYPES.items()},
+}
+
+
+def from_dtype(dtype: Any) -> Type:
+    """The type of the items of a NumPy array with this dtype.
+
+    Raises:
+        NumbaNotImplementedError: If the device cannot hold such items, as with objects or the other byte order.
+    """
+    dtype = np.dtype(dtype)
+    # Dtypes that differ only in being aligned compare equal, so structured ones cannot be cached.
+    if dtype.names is not None:
+        fields = [(name, {"type": from_dtype(dtype[name]), "offset": dtype.fields[name][1]}) for name in dtype.names]
+        return Record(fields, dtype.itemsize, dtype.isalignedstruct)
+    if dtype.subdtype is not None:
+        return NestedArray(from_dtype(dtype.subdtype[0]), dtype.subdtype[1])
+    return _from_simple_dtype(dtype)
+
+
+@functools.lru_cache(maxsize=256)
+def _from_simple_dtype(dtype: np.dtype) -> Type:
+    if not dtype.isnative:
+        raise compatible(NumbaNotImplementedError)(f"dtype {dtype.str} is not in the device's byte order")
+    if dtype.name in _BY_DTYPE_NAME:
+        return _BY_DTYPE_NAME[dtype.name]
+    if dtype.kind == "S":
+        return scalars.CharSeq(dtype.itemsize)
+    if dtype.kind == "U":
+        return scalars.UnicodeCharSeq(dtype.itemsize // 4)
+    if dtype.kind in "mM":
+        unit, step = np.datetime_data(dtype)
+        if step == 1:
+            return (scalars.NPDatetime if dtype.kind == "M" else scalars.NPTimedelta)(unit.replace("generic", ""))
+    raise compatible(NumbaNotImplementedError)(f"dtype {dtype} cannot be used in a kernel")
+
+
+def as_dtype(nbtype: Any) -> np.dtype:
+    """The NumPy dtype that holds values of a type.
+
+    Raises:
+        NumbaNotImplementedError: If NumPy has none.
+    """
+    ours = unliteral(as_type(nbtype))
+    match ours:
+        case scalars.Number() if ours in _ML_DTYPES:
+            try:
+                import ml_dtypes
+            except ImportError as error:
+                raise ImportError(f"{ours} values on the host need ml_dtypes: pip install ml_dtypes") from error
+            return np.dtype(getattr(ml_dtypes, _ML_DTYPES[ours]))
+        case scalars.Number() | scalars.Boolean() if ours.name in _BY_DTYPE_NAME:
+            return np.dtype(ours.name)
+        case scalars.NPDatetime() | scalars.NPTimedelta():
+            return np.dtype(ours.name.removesuffix("[]"))
+        case scalars.CharSeq():
+            return np.dtype(f"S{ours.count}")
+        case scalars.UnicodeCharSeq():
+            return np.dtype(f"U{ours.count}")
+        case scalars.EnumMember():
+            return as_dtype(ours.dtype)
+        case scalars.VectorType():
+            return np.dtype([(name, as_dtype(ours.dtype)) for name in ours.attr_names], align=True)
+        case NestedArray():
+            return np.dtype((as_dtype(ours.dtype), ours.shape))
+        case Record():
+            layout: Any = {
+                "names": list(ours.fields),
+                "formats": [as_dtype(field.type) for field in ours.fields.values()],
+                "offsets": [field.offset for field in ours.fields.values()],
+                "itemsize": ours.size,
+            }
+            return np.dtype(layout, align=ours.aligned)
+    raise compatible(NumbaNotImplementedError)(f"{ours} cannot be represented as a NumPy dtype")
+
+
+def as_type(spec: Any) -> Type:
+    """The type that `spec` names.
+
+    That is one of ours or Numba's, a NumPy dtype or scalar class, `bool`, `int`, `float`, `complex`, None, or a
+    string such as "float32[:]".
+
+    Raises:
+        TypeError: If `spec` names no type.
+    """
+    if isinstance(spec, Type):
+        return spec
+    if spec is None:
+        return none
+    if isinstance(spec, np.dtype) or (isinstance(spec, type) and issubclass(spec, np.generic)):
+        return from_dtype(spec)
+    if spec is bool or spec is int or spec is float or spec is complex:
+        return from_dtype(spec)
+    if is_numba_type(spec):
+        return from_numba(spec)
+    if isinstance(spec, str):
+        from cupola.types._parser import parse
+
+        if isinstance(parsed := parse(spec), Type):
+            return parsed
+    raise TypeError(f"invalid type in signature: expected a type instance, got {spec!r}")

@@ -1,0 +1,47 @@
+"""One suite for both devices: the GPU if there is one, else the CPU device. CUPOLA_DEVICE=cpu asks for the latter."""
+
+import ctypes
+import functools
+import os
+import shutil
+import tempfile
+
+import pytest
+
+
+@functools.cache
+def gpu_present():
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return False
+    count = ctypes.c_int()
+    return driver.cuInit(0) == 0 and driver.cuDeviceGetCount(ctypes.byref(count)) == 0 and count.value > 0
+
+
+def on_gpu():
+    return os.environ["CUPOLA_DEVICE"] != "cpu"
+
+
+def pytest_configure(config):
+    if "CUPOLA_DEVICE" not in os.environ:
+        os.environ["CUPOLA_DEVICE"] = "gpu" if gpu_present() else "cpu"
+    cache = os.environ["CUPOLA_CACHE_DIR"] = tempfile.mkdtemp(prefix="cupola-test-cache-")
+    config.add_cleanup(lambda: shutil.rmtree(cache, ignore_errors=True))
+
+
+def pytest_report_header():
+    return f"device: {'GPU' if on_gpu() else 'CPU'}"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not on_gpu():
+        pytest.skip("needs a real GPU")
+    if item.get_closest_marker("cpu") and on_gpu():
+        pytest.skip("needs the CPU device")
+
+
+@pytest.fixture(name="on_gpu")
+def on_gpu_fixture():
+    """Whether the tests run on a real GPU."""
+    return on_gpu()
