@@ -1,0 +1,38 @@
+// Which driver this process uses. Private to src/driver.
+#pragma once
+
+#include <cuda.h>
+
+#include <string>
+
+#include "driver/cpu_device.hpp"
+
+namespace cupola::driver {
+
+/// libcuda as it is installed: loaded, but not started.
+struct NvidiaDriver {
+  void* handle = nullptr;
+  int version = 0;
+  bool absent = false;  ///< There is no driver, as opposed to a broken one.
+  std::string problem;
+};
+
+const NvidiaDriver& nvidia_driver();
+
+struct Session {
+  GetProcAddress get_proc_address = nullptr;  ///< Null if no device can be used; `failure` and `problem` say why.
+  int version = 0;
+  bool cpu = false;
+  CUresult failure = CUDA_SUCCESS;
+  std::string problem;
+
+  void* find(const char* name, int signature_version) const;
+};
+
+/// Picks the device and starts its driver, once.
+const Session& session() noexcept;
+
+/// Whether `session` would pick a GPU, as far as that can be told without starting CUDA.
+bool expects_gpu();
+
+}  // namespace cupola::driver
