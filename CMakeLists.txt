@@ -1,5 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
-project(cupola VERSION 0.1.0 LANGUAGES C CXX)
+include(cmake/toolchain.cmake)
+file(STRINGS python/cupola/__init__.py version REGEX "^__version__")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version}")
+project(cupola VERSION ${version} LANGUAGES CXX)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -23,6 +26,7 @@ include(cmake/llvm.cmake)
 cupola_sources(sources src/driver src/core)
 add_library(cupola SHARED src/support/text.cpp ${sources})
 cupola_configure(cupola)
+target_compile_features(cupola INTERFACE cxx_std_20)
 target_link_libraries(cupola PUBLIC cupola_cuda_headers PRIVATE ${CMAKE_DL_LIBS})
 
 # All that needs LLVM: the compiler's backend and the CPU device. It is opened on first use.
@@ -42,7 +46,7 @@ add_library(cupola_jit STATIC src/support/text.cpp ${sources})
 cupola_configure(cupola_jit HIDDEN)
 target_link_libraries(cupola_jit PUBLIC cupola)
 
-install(TARGETS cupola cupola_llvm LIBRARY DESTINATION cupola)
+include(cmake/install.cmake)
 
 if(CUPOLA_PYTHON)
   include(cmake/python.cmake)

@@ -1,6 +1,19 @@
 # LLVM and MLIR 22 as static archives: the target `cupola_llvm_archives`.
 # MLIR's own CMake targets pull in the shared libLLVM, so the archives are named here.
-find_program(CUPOLA_LLVM_CONFIG NAMES llvm-config-22 llvm-config REQUIRED)
+include(CheckLinkerFlag)
+
+function(missing_llvm what)
+  message(FATAL_ERROR "${what} was not found. Install the build's prerequisites with one of:\n"
+                      "  sudo apt-get install libmlir-22-dev llvm-22-dev clang-22 lld-22 zlib1g-dev libzstd-dev\n"
+                      "  conda install -c conda-forge mlir=22 llvmdev=22 cxx-compiler zlib zstd")
+endfunction()
+
+function(require_llvm_22 accepted program)
+  execute_process(COMMAND "${program}" --version OUTPUT_VARIABLE release)
+  if(NOT release MATCHES "^22\\.")
+    set(${accepted} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
 
 function(llvm_config result)
   execute_process(COMMAND "${CUPOLA_LLVM_CONFIG}" ${ARGN} OUTPUT_VARIABLE text OUTPUT_STRIP_TRAILING_WHITESPACE
@@ -9,13 +22,33 @@ function(llvm_config result)
   set(${result} ${text} PARENT_SCOPE)
 endfunction()
 
+find_program(CUPOLA_LLVM_CONFIG NAMES llvm-config-22 llvm-config HINTS ENV CONDA_PREFIX PATH_SUFFIXES bin
+             VALIDATOR require_llvm_22)
+if(NOT CUPOLA_LLVM_CONFIG)
+  missing_llvm("LLVM 22")
+endif()
 llvm_config(llvm_include --includedir)
 llvm_config(llvm_lib --libdir)
 llvm_config(llvm_archives --link-static --libfiles nvptx native orcjit passes irreader linker bitwriter frontendopenmp)
 file(GLOB mlir_archives "${llvm_lib}/libMLIR*.a")
+if(NOT mlir_archives)
+  missing_llvm("MLIR 22")
+endif()
+# zlib is on every Linux machine and zstd is not, so a wheel carries its own.
+find_library(CUPOLA_ZSTD NAMES libzstd.a zstd HINTS "${llvm_lib}")
+find_library(CUPOLA_ZLIB z HINTS "${llvm_lib}")
+if(NOT CUPOLA_ZSTD OR NOT CUPOLA_ZLIB)
+  missing_llvm("zlib or zstd")
+endif()
 
 add_library(cupola_llvm_archives INTERFACE)
 target_include_directories(cupola_llvm_archives SYSTEM INTERFACE "${llvm_include}")
-target_link_libraries(cupola_llvm_archives INTERFACE ${mlir_archives} ${llvm_archives} z zstd ${CMAKE_DL_LIBS})
+# The archives are in no order, so a linker that reads each only once must be told that they are a group.
+target_link_libraries(cupola_llvm_archives INTERFACE "$<LINK_GROUP:RESCAN,${mlir_archives}>" ${llvm_archives}
+                                                     "${CUPOLA_ZLIB}" "${CUPOLA_ZSTD}" ${CMAKE_DL_LIBS})
 # Other packages bring their own LLVM into the process, so ours stays hidden.
-target_link_options(cupola_llvm_archives INTERFACE LINKER:--exclude-libs,ALL LINKER:--icf=all LINKER:--no-undefined)
+target_link_options(cupola_llvm_archives INTERFACE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
+check_linker_flag(CXX LINKER:--icf=all CUPOLA_LINKER_FOLDS_CODE)
+if(CUPOLA_LINKER_FOLDS_CODE)
+  target_link_options(cupola_llvm_archives INTERFACE LINKER:--icf=all)
+endif()
