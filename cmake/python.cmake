@@ -11,9 +11,16 @@ function(cupola_python_module folder)
   cupola_configure(_${folder} HIDDEN)
   target_link_libraries(_${folder} PRIVATE ${ARGN})
   install(TARGETS _${folder} LIBRARY DESTINATION cupola)
+  set_property(GLOBAL APPEND PROPERTY cupola_python_modules _${folder})
 endfunction()
 
 file(GLOB modules CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/src/python/*/module.cmake")
 foreach(module IN LISTS modules)
   include("${module}")
 endforeach()
+
+get_property(modules GLOBAL PROPERTY cupola_python_modules)
+list(JOIN modules " " modules)
+install(CODE "execute_process(COMMAND [[${Python_EXECUTABLE}]] [[${CMAKE_CURRENT_LIST_DIR}/write_stubs.py]]
+                [[${PROJECT_SOURCE_DIR}/python]] [[${CUPOLA_OUTPUT_DIR}]] \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/cupola\"
+                ${modules} COMMAND_ERROR_IS_FATAL ANY)")
