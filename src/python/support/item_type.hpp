@@ -15,7 +15,6 @@ struct ItemType {
   nb::handle dtype;  ///< Null for a type that NumPy only knows through `ml_dtypes`, when that is not installed.
   const char* name;  ///< NumPy's or ml_dtypes' name; null where DLPack has no code for the type.
   DLDataType code;   ///< Meaningful when `name` is set.
-  std::uint32_t id;  ///< Small, and unique within this extension module.
   std::uint32_t size;
   std::uint32_t alignment;
 

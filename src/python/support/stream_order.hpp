@@ -6,9 +6,7 @@
 namespace cupola::python {
 
 /// Whether two handles name one stream. The legacy default stream has two spellings.
-inline bool same_stream(CUstream a, CUstream b) {
-  return (a ? a : CU_STREAM_LEGACY) == (b ? b : CU_STREAM_LEGACY);
-}
+inline bool same_stream(CUstream a, CUstream b) { return (a ? a : CU_STREAM_LEGACY) == (b ? b : CU_STREAM_LEGACY); }
 
 /// Whether `stream` is recording a graph.
 bool is_capturing(CUstream stream);

@@ -16,7 +16,8 @@ class TypeCache {
   template <class Compute>
   Value get(PyTypeObject* type, Compute compute) {
     const Slot& slot = find(type);
-    if (slot.type) [[likely]] return slot.value;
+    if (slot.type) [[likely]]
+      return slot.value;
     const Value value = compute();
     put(type, value);
     return value;
