@@ -4,7 +4,10 @@ import ctypes
 import functools
 import os
 import shutil
+import subprocess
+import sys
 import tempfile
+import textwrap
 
 import pytest
 
@@ -45,3 +48,21 @@ def pytest_runtest_setup(item):
 def on_gpu_fixture():
     """Whether the tests run on a real GPU."""
     return on_gpu()
+
+
+@pytest.fixture
+def run_python(tmp_path):
+    """Runs Python with some arguments, or on a script's text, in an empty folder. Returns the finished process."""
+
+    def run(*arguments, script=None, status=0, timeout=120, **environment):
+        if script is not None:
+            (tmp_path / "script.py").write_text(textwrap.dedent(script))
+            arguments = (*arguments, "script.py")
+        command = [sys.executable, *map(str, arguments)]
+        done = subprocess.run(
+            command, cwd=tmp_path, env=os.environ | environment, capture_output=True, text=True, timeout=timeout
+        )
+        assert done.returncode == status, f"exit status {done.returncode}\n{done.stdout}\n{done.stderr}"
+        return done
+
+    return run
