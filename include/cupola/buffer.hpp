@@ -75,6 +75,8 @@ class Buffer : public detail::Handle<Buffer, CUdeviceptr, detail::BufferState> {
   /// Says that work on `stream` uses the memory, so that it is not freed before that work is done (or, under capture,
   /// while the graph lives). `launch` and the copies call it. It neither locks nor allocates for a stream it knows.
   void record_use(const Stream& stream) const;
+  /// Empty when no stream orders the free.
+  Stream deallocation_stream() const;
   void set_deallocation_stream(const Stream& stream) const;
   using Handle::close;
   /// Drops this reference, and has the memory freed in `stream`'s order.

@@ -69,6 +69,8 @@ struct ProgramOptions {
   std::vector<std::pair<std::string, std::string>> extra_sources;
   bool use_libdevice = false;
   bool numba_debug = false;
+  /// Passed to NVRTC as they are, after all others.
+  std::vector<std::string> extra_flags;
 
   /// The options as `backend` (NVRTC or libNVVM) takes them. Throws when one that is set means nothing to it.
   std::vector<std::string> flags(CompilerBackend backend, std::optional<CodeType> target = {}) const;

@@ -1,0 +1,12 @@
+// The whole object model. Each header below also stands alone, and compiles faster.
+#pragma once
+
+#include "cupola/error.hpp"
+#include "cupola/green_context.hpp"
+#include "cupola/launch.hpp"
+#include "cupola/memory_pool.hpp"
+#include "cupola/memory_resources.hpp"
+#include "cupola/program.hpp"
+#include "cupola/tensor_map.hpp"
+#include "cupola/transfer.hpp"
+#include "cupola/virtual_memory.hpp"

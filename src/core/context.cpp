@@ -1,0 +1,149 @@
+#include "cupola/context.hpp"
+
+#include <atomic>
+#include <mutex>
+#include <stdexcept>
+#include <unordered_map>
+
+#include "core/release.hpp"
+#include "cupola/device.hpp"
+#include "driver/driver.hpp"
+
+namespace cupola {
+
+struct detail::ContextState {
+  ~ContextState();
+  CUcontext raw = nullptr;
+  int device_id = 0;
+  CUgreenCtx green = nullptr;
+};
+
+namespace {
+
+using detail::ContextState;
+
+/// The contexts that this library holds. It is never destroyed, so that objects may outlive `main`.
+struct Registry {
+  std::vector<std::atomic<const Context*>> primaries{static_cast<std::size_t>(Device::count())};
+  std::mutex mutex;
+  std::unordered_map<CUcontext, std::weak_ptr<ContextState>> greens;
+};
+
+Registry& registry() {
+  static auto* const instance = new Registry;
+  return *instance;
+}
+
+CUcontext current_handle() {
+  CUcontext handle = nullptr;
+  CUPOLA_CALL(cuCtxGetCurrent, &handle);
+  return handle;
+}
+
+int device_of(CUcontext handle) {
+  const ContextScope scope(handle);
+  CUdevice device = 0;
+  CUPOLA_CALL(cuCtxGetDevice, &device);
+  return device;
+}
+
+}  // namespace
+
+ContextState::~ContextState() {
+  if (!green) return;
+  release("a green context", [&] {
+    {
+      const std::lock_guard lock(registry().mutex);
+      registry().greens.erase(raw);
+    }
+    if (current_handle() == raw) Device(device_id).primary_context().set_current();
+    const BlockingScope blocking;
+    CUPOLA_CALL(cuGreenCtxDestroy, green);
+  });
+}
+
+const Context& Context::primary(int device_id) {
+  auto& slot = registry().primaries[device_id];
+  if (const Context* known = slot.load(std::memory_order_acquire)) return *known;
+  const BlockingScope blocking;
+  const std::lock_guard lock(registry().mutex);
+  if (!slot.load()) {
+    auto state = std::make_shared<ContextState>();
+    CUPOLA_CALL(cuDevicePrimaryCtxRetain, &state->raw, device_id);
+    state->device_id = device_id;
+    slot = new Context(state->raw, state);
+  }
+  return *slot.load();
+}
+
+Context Context::current() { return from_handle(current_handle()); }
+
+Context Context::require_current() {
+  Context context = current();
+  if (!context) throw std::runtime_error("this thread has no current CUDA context: call Device().set_current() first");
+  return context;
+}
+
+Context Context::from_handle(CUcontext handle) {
+  if (!handle) return {};
+  for (const auto& slot : registry().primaries) {
+    const Context* known = slot.load(std::memory_order_acquire);
+    if (known && known->identity() == handle) return *known;
+  }
+  {
+    const std::lock_guard lock(registry().mutex);
+    if (const auto found = registry().greens.find(handle); found != registry().greens.end()) {
+      if (auto state = found->second.lock()) return {handle, std::move(state)};
+    }
+  }
+  const int device_id = device_of(handle);
+  unsigned flags = 0;
+  int primary_is_active = 0;
+  CUPOLA_CALL(cuDevicePrimaryCtxGetState, device_id, &flags, &primary_is_active);
+  if (primary_is_active && primary(device_id).identity() == handle) return primary(device_id);
+  auto state = std::make_shared<ContextState>();
+  state->raw = handle;
+  state->device_id = device_id;
+  return {handle, std::move(state)};
+}
+
+Context Context::adopt_green(CUgreenCtx green) {
+  auto state = std::make_shared<ContextState>();
+  state->green = green;
+  CUPOLA_CALL(cuCtxFromGreenCtx, &state->raw, green);
+  state->device_id = device_of(state->raw);
+  const std::lock_guard lock(registry().mutex);
+  registry().greens[state->raw] = state;
+  return {state->raw, state};
+}
+
+Device Context::device() const { return Device(device_id()); }
+int Context::device_id() const { return state().device_id; }
+CUgreenCtx Context::green_handle() const { return state().green; }
+
+void Context::set_current() const {
+  thread_local Owner held;
+  CUPOLA_CALL(cuCtxSetCurrent, handle());
+  // Dropping the last reference to a green context comes back here, so `held` is updated first.
+  if (held || is_green()) std::exchange(held, is_green() ? share() : nullptr);
+}
+
+void Context::sync() const {
+  const Context kept = *this;
+  const ContextScope scope(handle());
+  const BlockingScope blocking;
+  CUPOLA_CALL(cuCtxSynchronize);
+}
+
+ContextScope::ContextScope(CUcontext context) {
+  if (!context || context == current_handle()) return;
+  CUPOLA_CALL(cuCtxPushCurrent, context);
+  pushed_ = true;
+}
+
+void ContextScope::pop() noexcept {
+  CUcontext popped = nullptr;
+  CUPOLA_RELEASE(cuCtxPopCurrent, &popped);
+}
+
+}  // namespace cupola

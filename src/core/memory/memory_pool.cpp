@@ -1,0 +1,257 @@
+#include "cupola/memory_pool.hpp"
+
+#include <algorithm>
+#include <map>
+#include <stdexcept>
+
+#include "core/memory/buffer_state.hpp"
+#include "cupola/capture.hpp"
+#include "driver/driver.hpp"
+#include "support/text.hpp"
+
+namespace cupola {
+
+using detail::BufferState;
+
+struct detail::PoolState {
+  ~PoolState() {
+    if (owned && raw) CUPOLA_RELEASE(cuMemPoolDestroy, raw);
+  }
+  CUmemoryPool raw = nullptr;
+  bool owned = true;
+  /// The driver maps a buffer once however often it is imported, and unmaps it at the first free.
+  std::mutex mutex;
+  std::map<std::string, std::weak_ptr<BufferState>> imports;
+  std::size_t imports_before_sweep = 64;
+};
+
+namespace {
+
+constexpr auto shareable = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+
+bool is_flag(CUmemPool_attribute which) { return which < CU_MEMPOOL_ATTR_RELEASE_THRESHOLD; }
+
+CUmemoryPool current_pool(CUmemLocation location, CUmemAllocationType type) {
+  CUmemoryPool pool = nullptr;
+  CUPOLA_CALL(cuMemGetMemPool, &pool, &location, type);
+  return pool;
+}
+
+bool has_host_pools() {
+  int supported = 0;
+  return CUPOLA_TRY(cuDeviceGetAttribute, &supported, CU_DEVICE_ATTRIBUTE_HOST_MEMORY_POOLS_SUPPORTED,
+                    Device().handle()) == CUDA_SUCCESS &&
+         supported;
+}
+
+int nearest_numa_node() { return std::max(Device().attribute(CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID), 0); }
+
+}  // namespace
+
+std::shared_ptr<detail::PoolState> MemoryPool::state() const {
+  if (!state_) detail::throw_closed("memory resource");
+  return state_;
+}
+
+void MemoryPool::borrow(CUmemoryPool pool) {
+  state_ = std::make_shared<detail::PoolState>();
+  state_->raw = pool;
+  state_->owned = false;
+}
+
+void MemoryPool::create(CUmemAllocationType type, CUmemLocation location, bool ipc_enabled, std::size_t max_size) {
+  CUmemPoolProps properties{};
+  properties.allocType = type;
+  properties.handleTypes = ipc_enabled ? shareable : CU_MEM_HANDLE_TYPE_NONE;
+  properties.location = location;
+  properties.maxSize = max_size;
+  state_ = std::make_shared<detail::PoolState>();
+  CUPOLA_CALL(cuMemPoolCreate, &state_->raw, &properties);
+  owned_ = true;
+  ipc_enabled_ = ipc_enabled;
+}
+
+void MemoryPool::import_pool(PoolShare share) {
+  if (share.descriptor < 0) throw std::invalid_argument(concat(share.descriptor, " is not a file descriptor"));
+  state_ = std::make_shared<detail::PoolState>();
+  CUPOLA_CALL(cuMemPoolImportFromShareableHandle, &state_->raw,
+              reinterpret_cast<void*>(static_cast<std::intptr_t>(share.descriptor)), shareable, 0);
+  owned_ = ipc_enabled_ = mapped_ = true;
+}
+
+void MemoryPool::set_access(Device device, bool allowed) const {
+  const CUmemAccessDesc access{Location(device).native(),
+                               allowed ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE : CU_MEM_ACCESS_FLAGS_PROT_NONE};
+  CUPOLA_CALL(cuMemPoolSetAccess, handle(), &access, 1);
+}
+
+CUmemoryPool MemoryPool::handle() const { return state()->raw; }
+
+void MemoryPool::close() noexcept {
+  if (owned_) state_.reset();
+}
+
+Buffer MemoryPool::allocate(std::size_t size, const Stream& stream) {
+  auto pool = state();
+  if (mapped_) throw std::logic_error("cannot allocate from a mapped IPC-enabled memory resource");
+  const CUstream queue = stream.handle();
+  if (any_capture_active() && stream.is_capturing()) {
+    throw std::runtime_error("cannot allocate from a memory pool on a capturing stream: use GraphMemoryResource");
+  }
+  auto buffer = BufferState::prepare(*this, size, stream);
+  if (size > 0) {
+    const BlockingScope blocking;
+    CUdeviceptr pointer = 0;
+    CUPOLA_CALL(cuMemAllocFromPoolAsync, &pointer, size, pool->raw, queue);
+    buffer->pointer = pointer;
+  }
+  buffer->parent = std::move(pool);
+  return BufferState::wrap(std::move(buffer));
+}
+
+void MemoryPool::deallocate(CUdeviceptr pointer, std::size_t, const Stream& stream) {
+  if (!pointer) return;
+  const CUstream queue = stream ? stream.handle() : CU_STREAM_LEGACY;
+  const BlockingScope blocking;
+  CUPOLA_CALL(cuMemFreeAsync, pointer, queue);
+}
+
+std::uint64_t MemoryPool::attribute(CUmemPool_attribute which) const {
+  int flag = 0;
+  cuuint64_t amount = 0;
+  CUPOLA_CALL(cuMemPoolGetAttribute, handle(), which, is_flag(which) ? static_cast<void*>(&flag) : &amount);
+  return is_flag(which) ? flag : amount;
+}
+
+void MemoryPool::set_attribute(CUmemPool_attribute which, std::uint64_t value) const {
+  int flag = value != 0;
+  CUPOLA_CALL(cuMemPoolSetAttribute, handle(), which, is_flag(which) ? static_cast<void*>(&flag) : &value);
+}
+
+void MemoryPool::trim(std::size_t bytes_to_keep) const {
+  const auto pool = state();
+  const BlockingScope blocking;
+  CUPOLA_CALL(cuMemPoolTrimTo, pool->raw, bytes_to_keep);
+}
+
+PoolShare MemoryPool::export_pool() const {
+  if (!ipc_enabled_) throw std::runtime_error("this memory resource is not IPC-enabled: create it with ipc_enabled");
+  PoolShare share{-1};
+  CUPOLA_CALL(cuMemPoolExportToShareableHandle, &share.descriptor, handle(), shareable, 0);
+  return share;
+}
+
+IpcBufferDescriptor MemoryPool::export_buffer(const Buffer& buffer) {
+  const auto* pool = dynamic_cast<const MemoryPool*>(buffer.memory_resource().get());
+  if (!pool || !pool->ipc_enabled_) throw std::runtime_error("this buffer's memory resource is not IPC-enabled");
+  IpcBufferDescriptor descriptor{.size = buffer.size()};
+  if (descriptor.size == 0) return descriptor;
+  if (!pool->mapped_) {
+    CUPOLA_CALL(cuMemPoolExportPointer, &descriptor.data, buffer.handle());
+    return descriptor;
+  }
+  // The driver exports no mapping, so one is passed on under the descriptor that it came by.
+  descriptor.data = *static_cast<const CUmemPoolPtrExportData*>(BufferState::of(buffer)->parent.get());
+  return descriptor;
+}
+
+Buffer MemoryPool::import_buffer(const IpcBufferDescriptor& descriptor, const Stream& stream) {
+  const auto pool = state();
+  if (!ipc_enabled_) throw std::runtime_error("this memory resource is not IPC-enabled");
+  if (!mapped_) throw std::runtime_error("only a mapped memory resource, one from another process, imports buffers");
+  auto buffer = BufferState::prepare(*this, descriptor.size, stream);
+  if (descriptor.size == 0) return BufferState::wrap(std::move(buffer));
+
+  const auto origin = std::make_shared<std::pair<CUmemPoolPtrExportData, Owner>>(descriptor.data, pool);
+  buffer->parent = Owner(origin, &origin->first);
+  const std::lock_guard lock(pool->mutex);
+  if (pool->imports.size() >= pool->imports_before_sweep) {
+    std::erase_if(pool->imports, [](const auto& entry) { return entry.second.expired(); });
+    pool->imports_before_sweep = 2 * pool->imports.size() + 64;
+  }
+  auto& known = pool->imports[{reinterpret_cast<const char*>(&descriptor.data), sizeof descriptor.data}];
+  if (auto mapped = known.lock()) return BufferState::wrap(std::move(mapped));
+
+  CUPOLA_CALL(cuMemPoolImportPointer, &buffer->pointer, pool->raw, &origin->first);
+  std::size_t mapped_size = 0;
+  if (CUPOLA_TRY(cuPointerGetAttribute, &mapped_size, CU_POINTER_ATTRIBUTE_RANGE_SIZE, buffer->pointer) ==
+          CUDA_SUCCESS &&
+      descriptor.size > mapped_size) {
+    throw std::invalid_argument(
+        concat("the IPC descriptor claims ", descriptor.size, " bytes, but the allocation has ", mapped_size));
+  }
+  known = buffer;
+  return BufferState::wrap(std::move(buffer));
+}
+
+DeviceMemoryResource::DeviceMemoryResource(Device device, std::optional<DeviceMemoryResourceOptions> options)
+    : device_(device) {
+  if (options) {
+    create(CU_MEM_ALLOCATION_TYPE_PINNED, Location(device).native(), options->ipc_enabled, options->max_size);
+    return;
+  }
+  CUmemoryPool pool = nullptr;
+  CUPOLA_CALL(cuDeviceGetMemPool, &pool, device.handle());
+  borrow(pool);
+  // Otherwise every synchronisation gives the memory back, and the next allocation maps it anew.
+  if (attribute(CU_MEMPOOL_ATTR_RELEASE_THRESHOLD) == 0) set_attribute(CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, UINT64_MAX);
+}
+
+DeviceMemoryResource::DeviceMemoryResource(Device device, PoolShare share) : device_(device) { import_pool(share); }
+
+std::vector<Device> DeviceMemoryResource::peer_accessible_by() const {
+  const CUmemoryPool pool = handle();
+  std::vector<Device> peers;
+  for (const Device peer : Device::all()) {
+    if (peer == device_) continue;
+    CUmemAccess_flags flags = CU_MEM_ACCESS_FLAGS_PROT_NONE;
+    CUmemLocation location = Location(peer).native();
+    CUPOLA_CALL(cuMemPoolGetAccess, &flags, pool, &location);
+    if (flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE) peers.push_back(peer);
+  }
+  return peers;
+}
+
+void DeviceMemoryResource::set_peer_accessible_by(const std::vector<Device>& peers) const {
+  for (const Device peer : peers) {
+    if (!peer.can_access_peer(device_)) {
+      throw std::invalid_argument(concat("device ", peer.id(), " cannot access the memory of device ", device_.id()));
+    }
+  }
+  const std::vector<Device> before = peer_accessible_by();
+  for (const Device device : Device::all()) {
+    const bool wanted = std::find(peers.begin(), peers.end(), device) != peers.end();
+    const bool had = std::find(before.begin(), before.end(), device) != before.end();
+    if (device != device_ && wanted != had) set_access(device, wanted);
+  }
+}
+
+PinnedMemoryResource::PinnedMemoryResource(std::optional<PinnedMemoryResourceOptions> options) {
+  const auto [ipc_enabled, max_size, node] = options.value_or(PinnedMemoryResourceOptions{});
+  if (node && *node < 0) throw std::invalid_argument(concat("numa_id must be >= 0, not ", *node));
+  if (node || ipc_enabled || !has_host_pools()) {
+    numa_id_ = node ? *node : nearest_numa_node();
+    create(CU_MEM_ALLOCATION_TYPE_PINNED, Location::host_numa(numa_id_).native(), ipc_enabled, max_size);
+  } else if (options) {
+    create(CU_MEM_ALLOCATION_TYPE_PINNED, Location::host().native(), false, max_size);
+  } else {
+    borrow(current_pool(Location::host().native(), CU_MEM_ALLOCATION_TYPE_PINNED));
+  }
+  set_access(Device(), true);
+}
+
+PinnedMemoryResource::PinnedMemoryResource(PoolShare share) {
+  import_pool(share);
+  set_access(Device(), true);
+}
+
+ManagedMemoryResource::ManagedMemoryResource(std::optional<Location> preferred_location)
+    : preferred_(preferred_location) {
+  if (preferred_ && preferred_->type() == CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT) {
+    preferred_ = Location::host_numa(nearest_numa_node());
+  }
+  borrow(current_pool(preferred_ ? preferred_->native() : CUmemLocation{CU_MEM_LOCATION_TYPE_NONE, 0},
+                      CU_MEM_ALLOCATION_TYPE_MANAGED));
+}
+
+}  // namespace cupola
