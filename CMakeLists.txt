@@ -16,6 +16,7 @@ endif()
 
 option(CUPOLA_PYTHON "Build the Python extension modules" ON)
 option(CUPOLA_TESTS "Build the C++ tests" OFF)
+set(CUPOLA_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 set(CUPOLA_OUTPUT_DIR "${PROJECT_BINARY_DIR}/cupola" CACHE PATH "Where the libraries and extension modules are written")
 
 include(cmake/targets.cmake)

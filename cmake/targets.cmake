@@ -1,5 +1,10 @@
 # Settings that every target shares.
 
+if(CUPOLA_SANITIZE)
+  add_compile_options(-fsanitize=${CUPOLA_SANITIZE} -fno-sanitize-recover=all -g1)
+  add_link_options(-fsanitize=${CUPOLA_SANITIZE})
+endif()
+
 # Sets `result` to the C++ files below the given folders.
 function(cupola_sources result)
   list(TRANSFORM ARGN PREPEND "${PROJECT_SOURCE_DIR}/")
