@@ -1,0 +1,81 @@
+#include "cupola/capture.hpp"
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdlib>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "driver/driver.hpp"
+
+namespace cupola {
+namespace {
+
+std::atomic<int> captures = 0;
+
+/// Releases owners on a thread of its own. The driver lets go of them in a callback, where it may not be called.
+class Reaper {
+ public:
+  static Reaper& instance() {
+    static Reaper& reaper = *new Reaper;
+    return reaper;
+  }
+
+  void take(std::unique_ptr<Owner> owner) {
+    const std::lock_guard lock(mutex_);
+    waiting_.push_back(std::move(owner));
+    arrived_.notify_one();
+  }
+
+ private:
+  Reaper() {
+    std::thread([this] { serve(); }).detach();
+    std::atexit([] { instance().is_exiting_ = true; });
+  }
+
+  void serve() {
+    while (true) {
+      std::vector<std::unique_ptr<Owner>> released;  // Outlives the lock.
+      std::unique_lock lock(mutex_);
+      arrived_.wait(lock, [this] { return !waiting_.empty() && !is_exiting_; });
+      released.swap(waiting_);
+    }
+  }
+
+  std::mutex mutex_;
+  std::condition_variable arrived_;
+  std::vector<std::unique_ptr<Owner>> waiting_;
+  std::atomic<bool> is_exiting_ = false;
+};
+
+}  // namespace
+
+bool any_capture_active() noexcept { return captures.load(std::memory_order_relaxed) != 0; }
+
+CaptureMark::CaptureMark() noexcept { ++captures; }
+CaptureMark::~CaptureMark() { --captures; }
+
+void keep_alive(CUgraph graph, Owner owner) {
+  if (owner == nullptr) return;
+  Reaper::instance();
+  auto held = std::make_unique<Owner>(std::move(owner));
+  const auto let_go = [](void* held) { Reaper::instance().take(std::unique_ptr<Owner>(static_cast<Owner*>(held))); };
+  CUuserObject object = nullptr;
+  CUPOLA_CALL(cuUserObjectCreate, &object, held.get(), let_go, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+  static_cast<void>(held.release());
+  const CUresult status = CUPOLA_TRY(cuGraphRetainUserObject, graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE);
+  if (status != CUDA_SUCCESS) CUPOLA_RELEASE(cuUserObjectRelease, object, 1);
+  check(status, "cuGraphRetainUserObject");
+}
+
+bool keep_alive_if_capturing(CUstream stream, Owner owner) {
+  if (stream == nullptr || stream == CU_STREAM_LEGACY) return false;
+  CUstreamCaptureStatus status{};
+  CUgraph graph = nullptr;
+  CUPOLA_CALL(cuStreamGetCaptureInfo, stream, &status, nullptr, &graph, nullptr, nullptr, nullptr);
+  if (status == CU_STREAM_CAPTURE_STATUS_ACTIVE) keep_alive(graph, std::move(owner));
+  return status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+}  // namespace cupola
