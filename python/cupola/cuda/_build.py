@@ -1,0 +1,178 @@
+"""From a Python function, its argument types and the jit options to code that can be loaded."""
+
+from __future__ import annotations
+
+import operator
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from cupola import _jit
+from cupola.compiler import lower
+from cupola.cuda import _linking
+
+Options = Mapping[str, Any]
+
+_ARCHITECTURE_SPECIFIC = ("wgmma", "setmaxnreg", "setmaxregister", "tcgen05", "tensormap.replace")
+
+
+def _count(name: str, value: Any, most: int) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be an integer, not {type(value).__name__}")
+    if not 1 <= value <= most:
+        raise ValueError(f"{name} must be from 1 to {most}, not {value}")
+    return operator.index(value)
+
+
+def _launch_bounds(bounds: Any) -> list[int]:
+    given = [] if bounds is None else list(bounds) if isinstance(bounds, tuple | list) else [bounds]
+    limits = (("threads per block", 1024), ("blocks per multiprocessor", 1024), ("blocks per cluster", 1024))
+    if len(given) > len(limits):
+        raise ValueError(f"Got {len(given)} launch bounds: {bounds}. They are {', '.join(name for name, _ in limits)}")
+    counts = [_count(f"launch_bounds: {name}", value, most) for value, (name, most) in zip(given, limits, strict=False)]
+    return counts + [0] * (len(limits) - len(counts))
+
+
+def _architecture(cc: Sequence[Any]) -> str:
+    """``(9, 0)`` is sm_90, and ``(9, 0, "a")`` is sm_90a."""
+    if not isinstance(cc, tuple | list) or len(cc) not in (2, 3) or not all(isinstance(part, int) for part in cc[:2]):
+        raise TypeError(f"cc must be like (9, 0) or (9, 0, 'a'), not {cc!r}")
+    return "sm_" + "".join(map(str, cc))
+
+
+def backend_options(options: Options, cc: Sequence[Any]) -> _jit.BackendOptions:
+    """The jit options that concern the backend, checked."""
+    result = _jit.BackendOptions()
+    result.arch = _architecture(cc)
+    result.optimize = options.get("opt") in (None, True) and options.get("opt_level") != 0
+    result.fastmath = bool(options.get("fastmath"))
+    if options.get("debug") or options.get("lineinfo"):
+        result.debug = _jit.DebugLevel.full if options.get("debug") else _jit.DebugLevel.lines
+    result.launch_bounds = _launch_bounds(options.get("launch_bounds"))
+    if options.get("max_registers"):
+        result.max_registers = _count("max_registers", options["max_registers"], 255)
+    return result
+
+
+def check_options(**options: Any) -> None:
+    """Raise for a jit option that no function could be compiled with."""
+    backend_options(options, (9, 0))
+    _linking.as_list(options.get("link"))
+
+
+def lower_with(func: Any, argtypes: Sequence[Any], options: Options, cc: Sequence[Any], **how: Any) -> Any:
+    """Run the frontend under the jit options."""
+    flags = {name: bool(options.get(name)) for name in ("debug", "lineinfo", "boundscheck", "weak_scalars")}
+    return lower(func, tuple(argtypes), fastmath=options.get("fastmath") or False, cc=tuple(cc[:2]), **(flags | how))
+
+
+def disassemble(cubin: bytes) -> str:
+    """The SASS listing of a cubin."""
+    import shutil
+    import subprocess
+    import sys
+    import tempfile
+
+    roots = [os.environ.get(name, "") for name in ("CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX")] + ["/usr/local/cuda"]
+    roots += [os.path.join(folder, "nvidia", wheel) for folder in sys.path for wheel in ("cu13", "cuda_nvdisasm")]
+    folders = [*os.get_exec_path(), *(os.path.join(root, "bin") for root in roots if root)]
+    tool = shutil.which("nvdisasm", path=os.pathsep.join(folders))
+    if tool is None:
+        raise RuntimeError("listing SASS needs nvdisasm: pip install nvidia-cuda-nvdisasm")
+    with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
+        file.write(cubin)
+        file.flush()
+        listing = subprocess.run([tool, "-gi", file.name], capture_output=True, text=True, check=False)
+    if listing.returncode != 0:
+        raise RuntimeError(f"nvdisasm failed: {listing.stderr.strip()}")
+    return listing.stdout
+
+
+class Build(_jit.Build):
+    """One function with one signature, typed and lowered to MLIR. Its versions are compiled as launches need them.
+
+    What describes compiled code is about the version compiled last, or else one for a typical launch.
+    """
+
+    def __init__(
+        self,
+        func: Any,
+        argtypes: Sequence[Any],
+        options: Options,
+        cc: Sequence[Any] = (9, 0),
+        return_type: Any = None,
+        device: bool = False,
+    ) -> None:
+        self._device = device
+        self._options = backend_options(options, cc)
+        quote_lines = not device and self._options.debug == _jit.DebugLevel.none and _jit.wants_line_info()
+        self.lowering = lower_with(
+            func,
+            argtypes,
+            {**options, "lineinfo": True} if quote_lines else options,
+            cc,
+            return_type=return_type,
+            convention="numba_device" if device else "launch",
+        )
+        lowered = self.lowering.lowered
+        if len(cc) == 2 and tuple(cc) >= (9, 0) and any(map(lowered.mlir.__contains__, _ARCHITECTURE_SPECIFIC)):
+            self._options.arch += "a"
+
+        self._links = _linking.gather(options.get("link"), self.lowering.links)
+        lto = options.get("lto")
+        if lto is None:
+            lto = not options.get("debug") and any(map(_linking.is_ltoir, self._links))
+        cache = options.get("cache") in (None, True)
+        code = [_linking.to_object_code(link, self._options, lto=bool(lto), cache=cache) for link in self._links]
+        specialize = os.environ.get("CUPOLA_SPECIALIZE") != "0"
+        super().__init__(lowered, self._options, code, cache, specialize, bool(lto and code), quote_lines)
+
+    @property
+    def cache_misses(self) -> int:
+        return int(self.version_count - self.cache_hits)
+
+    def prepare(self) -> None:
+        """Compile now, for a typical launch. A device function is compiled with its callers."""
+        if not self._device:
+            self.object_code()
+
+    def _text(self, stage: _jit.Stage) -> str:
+        return str(_jit.translate(self.lowering.lowered, self._options, stage) if self._device else self.text(stage))
+
+    def mlir(self, optimized: bool = False) -> str:
+        """The frontend's MLIR or, if `optimized`, the same in the LLVM and NVVM dialects."""
+        lowered = self.lowering.lowered
+        return str(_jit.translate(lowered, self._options, _jit.Stage.llvm_dialect) if optimized else lowered.mlir)
+
+    def llvm(self) -> str:
+        return self._text(_jit.Stage.llvm_ir)
+
+    def ptx(self) -> str:
+        return self._text(_jit.Stage.ptx)
+
+    def sass(self) -> str:
+        return disassemble(self.cubin().code)
+
+    def kernel(self) -> Any:
+        return self.object_code().get_kernel(self.lowering.lowered.symbol)
+
+    def spills(self) -> tuple[int, int]:
+        """The bytes of registers stored to local memory, and loaded from it."""
+        resources = self.resources()
+        return resources.spill_stores, resources.spill_loads
+
+    def set_up(self) -> Callable[[], None] | None:
+        """Run the setup callbacks of the linked code in the current context. Returns what runs those for teardown."""
+        setups = [call for link in self._links if (call := getattr(link, "setup_callback", None))]
+        teardowns = [call for link in self._links if (call := getattr(link, "teardown_callback", None))]
+        if not setups and not teardowns:
+            return None
+        code = self.object_code()
+        for setup in setups:
+            setup(code)
+
+        def tear_down() -> None:
+            while teardowns:
+                teardowns.pop()(code)
+
+        return tear_down if teardowns else None

@@ -1,0 +1,73 @@
+"""Turns what users pass as ``link=`` into object code."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+from cupola import _jit
+from cupola._core import ObjectCode
+from cupola.cuda import config
+from cupola.cuda.cudadrv.linkable_code import CUSource, LinkableCode
+
+Link = LinkableCode | ObjectCode
+
+_READERS = {
+    "ptx": "from_ptx",
+    "cubin": "from_cubin",
+    "fatbin": "from_fatbin",
+    "a": "from_library",
+    "o": "from_object",
+    "ltoir": "from_ltoir",
+}
+
+
+def as_list(link: Any) -> list[Any]:
+    """The items of a ``link=`` option, which may be a single one."""
+    items = [link] if isinstance(link, str | bytes) or not isinstance(link, Iterable) else list(link)
+    if link is None:
+        return []
+    for item in items:
+        if not isinstance(item, str | os.PathLike | ObjectCode) and not (
+            isinstance(item, LinkableCode) and hasattr(item, "kind")
+        ):
+            raise TypeError(
+                f"link takes paths, object code, and CUSource, PTXSource and the like, not {type(item).__name__}"
+            )
+    return items
+
+
+def gather(*options: Any) -> list[Link]:
+    """Read the files among several ``link=`` options. What is named twice is linked once."""
+    found: dict[object, Link] = {}
+    for item in (item for option in options for item in as_list(option)):
+        if not isinstance(item, str | os.PathLike):
+            found[id(item)] = item
+        elif (path := os.path.realpath(item)) not in found:
+            found[path] = LinkableCode.from_path(item)
+    return list(found.values())
+
+
+def is_ltoir(link: Link) -> bool:
+    return bool((link.kind if isinstance(link, LinkableCode) else link.code_type) == "ltoir")
+
+
+def to_object_code(link: Link, options: _jit.BackendOptions, *, lto: bool, cache: bool) -> ObjectCode:
+    """CUDA C++ becomes LTO-IR with `lto`, and PTX without."""
+    if not isinstance(link, LinkableCode):
+        return link
+    data = link.data.encode() if isinstance(link.data, str) else bytes(link.data)
+    if not isinstance(link, CUSource):
+        return getattr(ObjectCode, _READERS[link.kind])(data, name=link.name)
+    code, log = _jit.compile_cuda_source(data.decode(errors="replace"), link.name, _include_path(), options, lto, cache)
+    if log.strip():
+        warnings.warn(f"NVRTC log messages for {link.name}:\n\n{log}", stacklevel=2)
+    return code
+
+
+def _include_path() -> list[str]:
+    folders = (config.CUDA_NVRTC_EXTRA_SEARCH_PATHS or "").split(":")
+    folders.append(os.environ.get("NUMBA_CUDA_INCLUDE_PATH", ""))
+    return [os.path.abspath(folder) for folder in folders if folder]

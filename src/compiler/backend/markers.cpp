@@ -1,0 +1,146 @@
+#include "compiler/backend/markers.hpp"
+
+#include <llvm/IR/ConstantRange.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/Module.h>
+
+namespace cupola::compiler {
+namespace {
+
+using namespace llvm;
+
+constexpr std::pair<StringLiteral, Marker> markers[] = {
+    {"cupola_wrap_index", Marker::wrap_index},
+    {"cupola_floor_div_i64", Marker::floor_div},
+    {"cupola_floor_mod_i64", Marker::floor_mod},
+};
+
+ConstantRange between(const APInt& least, const APInt& greatest) {
+  return ConstantRange::getNonEmpty(least, greatest + 1);
+}
+
+ConstantRange quotient_range(const ConstantRange& a, const ConstantRange& b) {
+  const APInt zero(64, 0);
+  if (b.isAllNonNegative()) {
+    const APInt divisor = APIntOps::smax(b.getSignedMin(), APInt(64, 1));
+    const auto divide = [&](const APInt& x) { return APIntOps::RoundingSDiv(x, divisor, APInt::Rounding::DOWN); };
+    return between(APIntOps::smin(divide(a.getSignedMin()), zero), APIntOps::smax(divide(a.getSignedMax()), zero));
+  }
+  const APInt magnitude = a.abs().getUnsignedMax();
+  return magnitude.isNegative() ? ConstantRange::getFull(64) : between(-magnitude, magnitude);
+}
+
+ConstantRange remainder_range(const ConstantRange& a, const ConstantRange& b) {
+  const APInt zero(64, 0);
+  const APInt greatest = b.getSignedMax().isStrictlyPositive() ? b.getSignedMax() - 1 : zero;
+  if (!b.isAllNonNegative()) return between(b.getSignedMin() + 1, greatest);
+  return between(zero, a.isAllNonNegative() ? APIntOps::smin(greatest, a.getSignedMax()) : greatest);
+}
+
+Value* emit_wrap(IRBuilderBase& builder, Value* index, Value* extent, const ConstantRange& range) {
+  if (range.isAllNonNegative()) return index;
+  Value* wrapped = builder.CreateAdd(index, extent);
+  if (range.isAllNegative()) return wrapped;
+  // Read as unsigned, a negative index is the larger of the two. That is one instruction for 32 bits.
+  if (index->getType()->isIntegerTy(32)) return builder.CreateBinaryIntrinsic(Intrinsic::umin, index, wrapped);
+  return builder.CreateSelect(builder.CreateIsNeg(index), wrapped, index);
+}
+
+/// For a divisor above zero.
+Value* emit_positive_division(IRBuilderBase& builder, Marker marker, Value* a, Value* b, bool a_may_be_negative) {
+  const bool quotient = marker == Marker::floor_div;
+  if (!a_may_be_negative) return quotient ? builder.CreateUDiv(a, b) : builder.CreateURem(a, b);
+  if (const auto* constant = dyn_cast<ConstantInt>(b); constant && constant->getValue().isPowerOf2()) {
+    return quotient ? builder.CreateAShr(a, constant->getValue().logBase2())
+                    : builder.CreateAnd(a, constant->getValue() - 1);
+  }
+  // For a negative a, floor(a / b) is ~(~a / b).
+  Value* sign = builder.CreateAShr(a, a->getType()->getIntegerBitWidth() - 1);
+  Value* floor = builder.CreateXor(builder.CreateUDiv(builder.CreateXor(a, sign), b), sign);
+  return quotient ? floor : builder.CreateSub(a, builder.CreateMul(floor, b));
+}
+
+/// For a divisor of either sign. Dividing magnitudes as unsigned numbers cannot overflow.
+Value* emit_signed_division(IRBuilderBase& builder, Marker marker, Value* a, Value* b) {
+  const auto magnitude = [&](Value* x) { return builder.CreateBinaryIntrinsic(Intrinsic::abs, x, builder.getFalse()); };
+  Value* dividend = magnitude(a);
+  Value* divisor = magnitude(b);
+  Value* whole = builder.CreateUDiv(dividend, divisor);
+  Value* inexact = builder.CreateICmpNE(builder.CreateMul(whole, divisor), dividend);
+  Value* below = builder.CreateAdd(builder.CreateNeg(whole), builder.CreateSExt(inexact, a->getType()));
+  Value* floor = builder.CreateSelect(builder.CreateIsNeg(builder.CreateXor(a, b)), below, whole);
+  return marker == Marker::floor_div ? floor : builder.CreateSub(a, builder.CreateMul(floor, b));
+}
+
+}  // namespace
+
+Marker marker_of(const Value* value) {
+  const auto* call = dyn_cast<CallInst>(value);
+  const Function* callee = call ? call->getCalledFunction() : nullptr;
+  if (!callee || callee->isIntrinsic()) return Marker::none;
+  const StringRef called = callee->getName();
+  for (const auto& [name, marker] : markers) {
+    if (called == name) return marker;
+  }
+  return Marker::none;
+}
+
+void describe_markers(Module& module) {
+  for (const auto& [name, marker] : markers) {
+    if (Function* function = module.getFunction(name)) {
+      function->setDoesNotAccessMemory();
+      function->setDoesNotThrow();
+      function->setWillReturn();
+      function->setSpeculatable();
+    }
+  }
+}
+
+void expand_markers(Module& module) {
+  const auto range = [](const Value* value) {
+    const auto* constant = dyn_cast<ConstantInt>(value);
+    return constant ? ConstantRange(constant->getValue()) : ConstantRange::getFull(64);
+  };
+  for (const auto& [name, marker] : markers) {
+    Function* function = module.getFunction(name);
+    if (!function) continue;
+    for (User* user : make_early_inc_range(function->users())) {
+      auto* call = cast<CallInst>(user);
+      IRBuilder<> builder(call);
+      Value* a = call->getArgOperand(0);
+      Value* b = call->getArgOperand(1);
+      call->replaceAllUsesWith(emit_marker(builder, marker, a, b, range(a), range(b)));
+      call->eraseFromParent();
+    }
+    function->eraseFromParent();
+  }
+}
+
+ConstantRange marker_range(Marker marker, const ConstantRange& a, const ConstantRange& b) {
+  if (a.isEmptySet() || b.isEmptySet()) return ConstantRange::getEmpty(64);
+  if (marker == Marker::wrap_index) {
+    if (a.isAllNonNegative()) return a;
+    return a.isAllNegative() ? a.add(b) : a.unionWith(a.add(b), ConstantRange::Signed);
+  }
+  if (a.isSingleElement() && b.isSingleElement() && b.getSingleElement()->isStrictlyPositive()) {
+    const APInt floor = APIntOps::RoundingSDiv(*a.getSingleElement(), *b.getSingleElement(), APInt::Rounding::DOWN);
+    return marker == Marker::floor_div ? floor : *a.getSingleElement() - floor * *b.getSingleElement();
+  }
+  return marker == Marker::floor_div ? quotient_range(a, b) : remainder_range(a, b);
+}
+
+Value* emit_marker(IRBuilderBase& builder, Marker marker, Value* a, Value* b, const ConstantRange& range_a,
+                   const ConstantRange& range_b) {
+  if (marker == Marker::wrap_index) return emit_wrap(builder, a, b, range_a);
+
+  Constant* zero = ConstantInt::get(a->getType(), 0);
+  Value* by_zero = range_b.contains(APInt(64, 0)) ? builder.CreateICmpEQ(b, zero) : nullptr;
+  if (by_zero) b = builder.CreateSelect(by_zero, ConstantInt::get(a->getType(), 1), b);
+  Value* result = range_b.isAllNonNegative()
+                      ? emit_positive_division(builder, marker, a, b, !range_a.isAllNonNegative())
+                      : emit_signed_division(builder, marker, a, b);
+  // Anything modulo the 1 that stands in for 0 is already 0.
+  return by_zero && marker == Marker::floor_div ? builder.CreateSelect(by_zero, zero, result) : result;
+}
+
+}  // namespace cupola::compiler

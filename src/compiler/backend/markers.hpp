@@ -1,0 +1,37 @@
+// Integer operations with Python's semantics. The frontend leaves them as calls, so that what they expand to can depend
+// on the signs and sizes of their operands.
+#pragma once
+
+#include <cstdint>
+
+namespace llvm {
+class ConstantRange;
+class IRBuilderBase;
+class Module;
+class Value;
+}  // namespace llvm
+
+namespace cupola::compiler {
+
+enum class Marker : std::uint8_t {
+  none,
+  wrap_index,  ///< (index, extent): the index, plus the extent if it is negative. The result must be in bounds.
+  floor_div,   ///< 0 for a divisor of 0; the least integer divided by -1 wraps.
+  floor_mod,   ///< Takes the sign of the divisor; 0 for a divisor of 0.
+};
+
+Marker marker_of(const llvm::Value* value);
+
+/// Declares the markers pure, so that calls to them are merged and moved like arithmetic.
+void describe_markers(llvm::Module& module);
+
+/// Expands the remaining markers without knowledge of their operands.
+void expand_markers(llvm::Module& module);
+
+llvm::ConstantRange marker_range(Marker marker, const llvm::ConstantRange& a, const llvm::ConstantRange& b);
+
+/// Computes a marker in the type of `a` and `b`. That may be narrower than their ranges if it holds their values.
+llvm::Value* emit_marker(llvm::IRBuilderBase& builder, Marker marker, llvm::Value* a, llvm::Value* b,
+                         const llvm::ConstantRange& range_a, const llvm::ConstantRange& range_b);
+
+}  // namespace cupola::compiler

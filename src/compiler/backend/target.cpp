@@ -1,0 +1,189 @@
+#include "compiler/backend/target.hpp"
+
+#include <llvm/Analysis/TargetLibraryInfo.h>
+#include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/Instructions.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
+#include <llvm/MC/MCSubtargetInfo.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/CommandLine.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
+
+#include <stdexcept>
+
+#include "support/text.hpp"
+
+namespace cupola::compiler {
+namespace {
+
+using namespace llvm;
+
+struct Introduced {
+  StringLiteral name;
+  unsigned version;
+};
+
+constexpr Introduced architectures[] = {
+    {"sm_50", 63},   {"sm_52", 63},  {"sm_53", 63},   {"sm_60", 63},   {"sm_61", 63},  {"sm_62", 63},
+    {"sm_70", 63},   {"sm_72", 63},  {"sm_75", 63},   {"sm_80", 70},   {"sm_86", 71},  {"sm_87", 74},
+    {"sm_88", 90},   {"sm_89", 78},  {"sm_90", 78},   {"sm_90a", 80},  {"sm_100", 86}, {"sm_100a", 86},
+    {"sm_100f", 88}, {"sm_101", 86}, {"sm_101a", 86}, {"sm_101f", 88}, {"sm_103", 88}, {"sm_103a", 88},
+    {"sm_103f", 88}, {"sm_110", 90}, {"sm_110a", 90}, {"sm_110f", 90}, {"sm_120", 87}, {"sm_120a", 87},
+    {"sm_120f", 88}, {"sm_121", 88}, {"sm_121a", 88}, {"sm_121f", 88},
+};
+
+/// Pieces of the names of intrinsics, or of inline PTX, that came later than the first architecture to have them.
+constexpr Introduced features[] = {
+    {"mma.sync", 65},
+    {"ldmatrix", 65},
+    {"abs.f16", 65},
+    {"cvt.pack", 65},
+    {"tanh", 70},
+    {"ex2.approx.f16", 70},
+    {"test_wait.parity", 71},
+    {"test.wait.parity", 71},
+    {"mma.sp", 71},
+    {"xorsign", 72},
+    {"L2::", 74},
+    {"L1::", 74},
+    {"createpolicy", 74},
+    {"discard", 74},
+    {"applypriority", 74},
+    {"bmsk", 76},
+    {"szext", 76},
+    {"cvta.param", 77},
+    {"shared::", 78},
+    {"movmatrix", 78},
+    {"cp.async.bulk", 80},
+    {"cp.reduce.async.bulk", 80},
+    {"expect_tx", 80},
+    {"expect.tx", 80},
+    {"complete_tx", 80},
+    {"complete.tx", 80},
+    {"mbarrier.try", 80},
+    {"fence.proxy.async", 80},
+    {"mbarrier_init", 80},
+    {".cluster", 80},
+    {"elect.sync", 80},
+    {"prefetch.tensormap", 80},
+    {".relu", 70},
+    {"satfinite", 81},
+    {"e4m3", 81},
+    {"e5m2", 81},
+    {"st.async", 81},
+    {"red.async", 81},
+    {"multimem", 81},
+    {"aggr_smem_size", 81},
+    {".mmio", 82},
+    {".b128", 83},
+    {"tensormap.replace", 83},
+    {"proxy.tensormap", 83},
+    {"ordered_metadata", 85},
+    {"sync_restrict", 86},
+    {"g2s.cta", 86},
+    {"to.shared.cta", 86},
+};
+
+constexpr unsigned fallback_versions[] = {70, 78, 80, 83, 86, 88, 90};
+constexpr unsigned grid_constant_version = 77;
+constexpr unsigned full_debug_version = 75;
+
+const Triple& triple() {
+  static const Triple nvptx("nvptx64-nvidia-cuda");
+  return nvptx;
+}
+
+const Target& nvptx_target() {
+  static const Target& target = []() -> const Target& {
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+    // Shared memory is addressed with 32 bits, as in nvcc's code. LLVM offers this only as a global option.
+    cl::getRegisteredOptions()["nvptx-short-ptr"]->addOccurrence(0, "nvptx-short-ptr", "true");
+    std::string error;
+    return *TargetRegistry::lookupTarget(triple(), error);
+  }();
+  return target;
+}
+
+unsigned version_of_arch(StringRef arch) {
+  for (const Introduced& known : architectures) {
+    if (known.name == arch) return known.version;
+  }
+  throw std::runtime_error(concat("cannot compile for ", arch.str(), "; the known architectures are ",
+                                  join(architectures, ", ", [](const Introduced& known) { return known.name.str(); })));
+}
+
+unsigned version_of_features(StringRef text) {
+  unsigned version = 0;
+  for (const Introduced& feature : features) {
+    if (feature.version > version && text.contains(feature.name)) version = feature.version;
+  }
+  return version;
+}
+
+}  // namespace
+
+unsigned sm_number(std::string_view arch) {
+  StringRef digits = StringRef(arch).substr(3);
+  unsigned number = 0;
+  digits.consumeInteger(10, number);
+  return number;
+}
+
+unsigned ptx_version_for(const Module& module, const BackendOptions& options) {
+  unsigned version =
+      std::max(version_of_arch(options.arch), options.debug == DebugLevel::full ? full_debug_version : 0);
+  for (const Function& function : module) {
+    if (function.isIntrinsic()) version = std::max(version, version_of_features(function.getName()));
+    if (function.getAttributes().hasAttrSomewhere(Attribute::ByVal)) version = std::max(version, grid_constant_version);
+    for (const Instruction& instruction : instructions(function)) {
+      const auto* call = dyn_cast<CallInst>(&instruction);
+      if (call && call->isInlineAsm()) {
+        version = std::max(version, version_of_features(cast<InlineAsm>(call->getCalledOperand())->getAsmString()));
+      }
+    }
+  }
+  return version;
+}
+
+unsigned newer_ptx_version(unsigned version) {
+  const auto* next = upper_bound(fallback_versions, version);
+  return next == std::end(fallback_versions) ? 0 : *next;
+}
+
+Targets::Targets() = default;
+
+Targets::~Targets() = default;
+
+TargetMachine& Targets::get(const BackendOptions& options, unsigned ptx_version) {
+  auto& machine = machines_[concat(options.arch, ' ', ptx_version, ' ', options.optimize ? 'O' : '0')];
+  if (!machine) {
+    version_of_arch(options.arch);
+    TargetOptions settings;
+    settings.AllowFPOpFusion = FPOpFusion::Strict;  // See contract_multiply_add.
+    settings.MCOptions.AsmVerbose = true;
+    machine.reset(nvptx_target().createTargetMachine(
+        triple(), options.arch, concat("+ptx", ptx_version), settings, std::nullopt, std::nullopt,
+        options.optimize ? CodeGenOptLevel::Default : CodeGenOptLevel::None));
+  }
+  return *machine;
+}
+
+std::string emit_ptx(Module& module, TargetMachine& machine) {
+  SmallString<0> text;
+  raw_svector_ostream stream(text);
+  {
+    legacy::PassManager passes;
+    passes.add(new TargetLibraryInfoWrapperPass(triple()));
+    machine.addPassesToEmitFile(passes, stream, nullptr, CodeGenFileType::AssemblyFile);
+    passes.run(module);
+  }
+  return std::string(text);
+}
+
+}  // namespace cupola::compiler

@@ -1,0 +1,214 @@
+#include "jit/build.hpp"
+
+#include <cupola/error.hpp>
+
+#include "driver/cpu_device.hpp"
+#include "jit/disk_cache.hpp"
+#include "jit/launch_facts.hpp"
+#include "jit/line_numbers.hpp"
+#include "jit/record.hpp"
+
+namespace cupola::jit {
+namespace {
+
+using compiler::Facts;
+using compiler::Stage;
+
+/// After this many versions, further ones rely on sizes alone.
+constexpr unsigned versions_in_full_detail = 4;
+constexpr std::uint64_t all_arrays = ~std::uint64_t{0};
+
+/// Linked code may have variables, which must exist once. The grid of a cooperative launch is sized for the registers
+/// of the version that was asked beforehand.
+bool may_have_versions(const compiler::Lowered& lowered, const BuildOptions& options,
+                       const std::vector<ObjectCode>& links) {
+  return options.specialize && options.backend.optimize && !options.lto && links.empty() && !lowered.cooperative &&
+         lowered.convention == compiler::Convention::launch;
+}
+
+void write(RecordWriter& record, const Facts& facts) {
+  record.add(facts.small_grid, facts.overlapping, facts.reach.size(), facts.parameters.size());
+  for (const compiler::Reach reach : facts.reach) record.add(static_cast<unsigned>(reach));
+  for (const auto& [parameter, size, mask, bits] : facts.parameters) record.add(parameter, size, mask, bits);
+}
+
+Facts read_facts(RecordReader& record) {
+  Facts facts = {.small_grid = record.number() != 0, .overlapping = record.number()};
+  facts.reach.resize(record.number());
+  facts.parameters.resize(record.number());
+  for (compiler::Reach& reach : facts.reach) reach = static_cast<compiler::Reach>(record.number());
+  for (compiler::KnownBits& fact : facts.parameters) {
+    fact = {static_cast<std::uint32_t>(record.number()), static_cast<std::uint32_t>(record.number()), record.number(),
+            record.number()};
+  }
+  return facts;
+}
+
+std::string serialize(const Version& version) {
+  RecordWriter record;
+  record.add(version.code ? version.code.code() : "", static_cast<unsigned>(version.unit.type()), version.unit.code(),
+             version.written);
+  write(record, version.assumed);
+  return record.bytes();
+}
+
+void deserialize(std::string_view bytes, const std::string& name, Version& version) {
+  RecordReader record(bytes);
+  version.code = ObjectCode(CodeType::cubin, std::string(record.text()), name);
+  const auto unit_type = static_cast<CodeType>(record.number());
+  version.unit = ObjectCode(unit_type, std::string(record.text()), name);
+  version.written = record.number();
+  version.assumed = read_facts(record);
+}
+
+/// A version that was compiled for overlapping arrays is kept for those, so that separate ones get faster code.
+bool suits_overlap(const compiler::Lowered& kernel, const Version& version, const LaunchView& launch) noexcept {
+  if (version.given.overlapping == all_arrays) return true;
+  const bool compiled_for_overlap = (version.written & version.given.overlapping) != 0;
+  return (overlapping_arrays(kernel, launch, version.written) != 0) == compiled_for_overlap;
+}
+
+/// Whether PTX calls a function that only the linker can find, or find to be missing.
+bool calls_other_code(std::string_view ptx) {
+  constexpr std::string_view declaration = "\n.extern .func";
+  for (std::size_t at = ptx.find(declaration); at != std::string_view::npos; at = ptx.find(declaration, at + 1)) {
+    if (!ptx.substr(at, ptx.find('\n', at + 1) - at).ends_with(" vprintf")) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+Build::Build(compiler::Lowered lowered, BuildOptions options, std::vector<ObjectCode> links)
+    : lowered_(std::move(lowered)),
+      options_(std::move(options)),
+      links_(std::move(links)),
+      specialize_(may_have_versions(lowered_, options_, links_)) {}
+
+const Version* Build::find(const LaunchView& launch) const noexcept {
+  for (unsigned index = 0, count = version_count(); index < count; ++index) {
+    const Version& version = *versions_[index];
+    if (satisfies(lowered_, launch, version.assumed) && suits_overlap(lowered_, version, launch)) return &version;
+  }
+  return nullptr;
+}
+
+const Version& Build::compile(const LaunchView& launch) {
+  const BlockingScope blocking;
+  const std::lock_guard lock(compiling_);
+  if (const Version* version = find(launch)) return *version;
+  return add_version(facts_for_next_version(launch));
+}
+
+const Version& Build::latest() {
+  if (version_count() == 0) {
+    const BlockingScope blocking;
+    const std::lock_guard lock(compiling_);
+    if (version_count() == 0) add_version(specialize_ ? typical_facts(lowered_) : Facts());
+  }
+  return *versions_[version_count() - 1];
+}
+
+/// Each new version relies only on what has held so far, so a kernel whose arguments vary soon stops compiling.
+Facts Build::facts_for_next_version(const LaunchView& launch) {
+  if (!specialize_ || version_count() == max_versions - 1) return {};
+  const Facts observed = observe(lowered_, launch);
+  seen_ = seen_ ? common_facts(*seen_, observed) : observed;
+  if (version_count() >= versions_in_full_detail) keep_only_sizes(*seen_);
+  return *seen_;
+}
+
+const Version& Build::add_version(Facts facts) {
+  const unsigned index = version_count();
+  auto version = std::make_unique<Version>(Version{.index = index, .given = std::move(facts)});
+  if (is_loaded_unassembled()) {
+    compiler::Lowered renumbered = lowered_;
+    const LineNumbers lines(renumbered.mlir);
+    fetch(renumbered, *version);
+    version->unit = ObjectCode(CodeType::ptx, lines.restore(version->unit.code()), lowered_.symbol);
+    version->code = calls_other_code(version->unit.code())
+                        ? assemble({version->unit}, loadable_options())
+                        : ObjectCode(CodeType::cubin, unassembled_image({&version->unit.code(), 1}), lowered_.symbol);
+  } else {
+    fetch(lowered_, *version);
+  }
+  versions_[index] = std::move(version);
+  count_.store(index + 1, std::memory_order_release);
+  return *versions_[index];
+}
+
+void Build::fetch(const compiler::Lowered& lowered, Version& version) {
+  if (!options_.cache) return generate(lowered, version);
+  const std::string key = cache_key(lowered, version.given);
+  if (const auto stored = load_from_cache(key)) {
+    deserialize(*stored, lowered.symbol, version);
+    ++cache_hits_;
+  } else {
+    generate(lowered, version);
+    store_in_cache(key, serialize(version));
+  }
+}
+
+void Build::generate(const compiler::Lowered& lowered, Version& version) const {
+  const compiler::BackendOptions options = loadable_options();
+  if (options_.lto) {
+    try {
+      version.unit = compile_to_ltoir(lowered, options, version.given);
+    } catch (const BackendError&) {  // PTX links with LTO-IR too, only without inlining.
+    } catch (const NvvmError&) {
+    }
+  }
+  if (!version.unit) {
+    compiler::BackendResult result = run_backend(lowered, options, version.given, Stage::ptx);
+    version.unit = ObjectCode(CodeType::ptx, std::move(result.text), lowered.symbol);
+    version.assumed = std::move(result.assumed);
+    version.written = result.written;
+  }
+  if (!is_loaded_unassembled()) version.code = assemble(link_inputs(version), options);
+}
+
+compiler::BackendOptions Build::loadable_options() const {
+  compiler::BackendOptions options = options_.backend;
+  if (options_.quote_lines) options.debug = std::max(options.debug, compiler::DebugLevel::lines);
+  return options;
+}
+
+bool Build::is_loaded_unassembled() const {
+  return !runs_machine_code() && links_.empty() && !options_.lto &&
+         options_.backend.debug != compiler::DebugLevel::full;
+}
+
+std::vector<ObjectCode> Build::link_inputs(const Version& version) const {
+  std::vector<ObjectCode> inputs = {version.unit};
+  inputs.insert(inputs.end(), links_.begin(), links_.end());
+  return inputs;
+}
+
+/// The MLIR stands for the bytecode, the captured values and the callees: it changes exactly when they matter.
+std::string Build::cache_key(const compiler::Lowered& lowered, const Facts& facts) const {
+  const compiler::BackendOptions backend = loadable_options();
+  RecordWriter key;
+  key.add("kernel", toolchain_identity(), runs_machine_code(), options_.lto, backend.arch, backend.optimize,
+          backend.fastmath, static_cast<unsigned>(backend.debug), backend.launch_bounds[0], backend.launch_bounds[1],
+          backend.launch_bounds[2], backend.max_registers, backend.force_inline, lowered.symbol, lowered.mlir,
+          lowered.arrays.size(), links_.size());
+  for (const auto& [pointer, rank, item_size, strided] : lowered.arrays) key.add(pointer, rank, item_size, strided);
+  for (const ObjectCode& link : links_) key.add(static_cast<unsigned>(link.type()), link.code());
+  write(key, facts);
+  return key.bytes();
+}
+
+std::string Build::text(Stage stage) {
+  const Version& version = latest();
+  if (stage == Stage::ptx && version.unit.type() == CodeType::ptx && !options_.quote_lines) return version.unit.code();
+  return run_backend(lowered_, options_.backend, version.given, stage).text;
+}
+
+ObjectCode Build::cubin() {
+  const Version& version = latest();
+  return is_loaded_unassembled() ? assemble(link_inputs(version), options_.backend) : version.code;
+}
+
+Resources Build::resources() { return measure_resources(link_inputs(latest()), options_.backend); }
+
+}  // namespace cupola::jit

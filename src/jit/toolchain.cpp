@@ -1,0 +1,129 @@
+#include "jit/toolchain.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <cupola/error.hpp>
+#include <cupola/program.hpp>
+
+#include "driver/libraries.hpp"
+#include "jit/disk_cache.hpp"
+#include "support/text.hpp"
+
+namespace cupola::jit {
+namespace {
+
+using compiler::BackendOptions;
+using compiler::DebugLevel;
+using driver::Library;
+
+/// Empty if there is none, which matters only to code that calls it.
+const std::string& libdevice() {
+  static const std::string path = [] {
+    try {
+      return driver::libdevice_path();
+    } catch (const LibraryNotFoundError&) {
+      return std::string();
+    }
+  }();
+  return path;
+}
+
+LinkerOptions linker_options(const std::vector<ObjectCode>& inputs, const BackendOptions& options) {
+  LinkerOptions linker = {.arch = options.arch};
+  linker.link_time_optimization = std::any_of(inputs.begin(), inputs.end(),
+                                              [](const ObjectCode& input) { return input.type() == CodeType::ltoir; });
+  if (options.max_registers != 0) linker.max_register_count = static_cast<int>(options.max_registers);
+  linker.debug = options.debug == DebugLevel::full && !options.optimize;
+  linker.lineinfo = options.debug != DebugLevel::none && !linker.debug;
+  linker.no_cache = true;  // Ours has the result, and the driver's would cost a write to disk.
+  return linker;
+}
+
+/// The greatest of the numbers that stand just before `label`.
+unsigned greatest_before(const std::string& log, std::string_view label) {
+  unsigned greatest = 0;
+  for (std::size_t at = log.find(label); at != std::string::npos && at > 0; at = log.find(label, at + 1)) {
+    greatest =
+        std::max<unsigned>(greatest, std::strtoul(&log[log.find_last_not_of("0123456789", at - 1) + 1], nullptr, 10));
+  }
+  return greatest;
+}
+
+/// Inline PTX may use an instruction that the backend does not know to be newer than the version that it declared.
+/// The assembler then names the version, and this puts it into the PTX. False if that was not the trouble.
+bool raise_ptx_version(ObjectCode& ptx, const std::string& log) {
+  constexpr std::string_view demand = "requires PTX ISA .version ";
+  constexpr std::string_view directive = "\n.version ";
+  constexpr std::size_t length = 3;  // "8.6"
+  const std::size_t asked = log.find(demand);
+  const std::size_t declared = ptx.type() == CodeType::ptx ? ptx.code().find(directive) : std::string::npos;
+  if (asked == std::string::npos || declared == std::string::npos) return false;
+  const std::string version = log.substr(asked + demand.size(), length);
+  std::string text = ptx.code();
+  if (version <= text.substr(declared + directive.size(), length)) return false;
+  ptx = ObjectCode(CodeType::ptx, text.replace(declared + directive.size(), length, version), ptx.name());
+  return true;
+}
+
+std::pair<Linker, ObjectCode> link(std::vector<ObjectCode> inputs, const LinkerOptions& options) {
+  for (;;) {
+    try {
+      const Linker linker(inputs, options);
+      return {linker, linker.link()};
+    } catch (const CompileError& error) {
+      if (!raise_ptx_version(inputs.front(), error.log)) throw;
+    }
+  }
+}
+
+}  // namespace
+
+compiler::BackendResult run_backend(const compiler::Lowered& lowered, const BackendOptions& options,
+                                    const compiler::Facts& facts, compiler::Stage stage) {
+  const BlockingScope blocking;
+  static const auto compile =
+      reinterpret_cast<compiler::BackendFunction>(driver::require_symbol(Library::llvm, compiler::backend_symbol));
+  compiler::BackendResult result;
+  compile({lowered, options, facts, libdevice(), stage}, result);
+  if (!result.error.empty()) throw BackendError(concat("cannot compile ", lowered.symbol, ": ", result.error));
+  return result;
+}
+
+ObjectCode compile_to_ltoir(const compiler::Lowered& lowered, const BackendOptions& options,
+                            const compiler::Facts& facts) {
+  std::string text = run_backend(lowered, options, facts, compiler::Stage::nvvm_ir).text;
+  ProgramOptions program = {.name = lowered.symbol, .arch = options.arch};
+  program.use_libdevice = text.find("@\"__nv_") != std::string::npos;
+  if (!options.optimize) program.device_code_optimize = false;
+  if (options.fastmath) {
+    program.ftz = true;
+    program.prec_div = program.prec_sqrt = false;
+  }
+  return Program(std::move(text), SourceType::nvvm, program).compile(CodeType::ltoir);
+}
+
+ObjectCode assemble(const std::vector<ObjectCode>& inputs, const BackendOptions& options) {
+  return link(inputs, linker_options(inputs, options)).second;
+}
+
+Resources measure_resources(const std::vector<ObjectCode>& inputs, const BackendOptions& options) {
+  LinkerOptions verbose = linker_options(inputs, options);
+  verbose.verbose = true;
+  verbose.ptxas_options = {"-v"};
+  const std::string log = link(inputs, verbose).first.info_log();
+  return {greatest_before(log, " registers"), greatest_before(log, " bytes spill stores"),
+          greatest_before(log, " bytes spill loads")};
+}
+
+const std::string& toolchain_identity() {
+  static const std::string identity = [] {
+    std::string all = file_identity(libdevice());
+    for (const Library library : {Library::llvm, Library::nvjitlink, Library::nvrtc, Library::nvvm}) {
+      all += concat('\n', file_identity(driver::library_path(library)));
+    }
+    return all;
+  }();
+  return identity;
+}
+
+}  // namespace cupola::jit

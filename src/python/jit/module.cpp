@@ -1,0 +1,103 @@
+// cupola._jit: the pipeline from the frontend's MLIR to loadable code. cupola.cuda._build is its only user.
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "driver/cpu_device.hpp"
+#include "jit/build.hpp"
+#include "jit/cuda_source.hpp"
+
+namespace cupola::jit {
+namespace {
+
+namespace nb = nanobind;
+using namespace nb::literals;
+using compiler::BackendOptions;
+using compiler::DebugLevel;
+using compiler::Lowered;
+using compiler::Stage;
+
+void translate_backend_error(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const BackendError& error) {
+    const nb::module_ errors = nb::module_::import_("cupola.errors");
+    PyErr_SetString(errors.attr("compatible")(errors.attr("LoweringError")).ptr(), error.what());
+  }
+}
+
+void bind_options(nb::module_& m) {
+  nb::enum_<DebugLevel>(m, "DebugLevel")
+      .value("none", DebugLevel::none)
+      .value("lines", DebugLevel::lines)
+      .value("full", DebugLevel::full);
+  nb::enum_<Stage>(m, "Stage")
+      .value("llvm_dialect", Stage::llvm_dialect)
+      .value("llvm_ir", Stage::llvm_ir)
+      .value("ptx", Stage::ptx);
+  nb::class_<BackendOptions>(m, "BackendOptions")
+      .def(nb::init<>())
+      .def_rw("arch", &BackendOptions::arch)
+      .def_rw("optimize", &BackendOptions::optimize)
+      .def_rw("fastmath", &BackendOptions::fastmath)
+      .def_rw("debug", &BackendOptions::debug)
+      .def_rw("launch_bounds", &BackendOptions::launch_bounds)
+      .def_rw("max_registers", &BackendOptions::max_registers)
+      .def_rw("force_inline", &BackendOptions::force_inline);
+}
+
+void bind_steps(nb::module_& m) {
+  m.def("wants_line_info", &wants_line_info, "Whether the device quotes source lines when a kernel faults.");
+  m.def(
+      "translate",
+      [](const Lowered& lowered, const BackendOptions& options, Stage stage) {
+        return run_backend(lowered, options, {}, stage).text;
+      },
+      "The general version of a function, as text.");
+  m.def("to_ltoir",
+        [](const Lowered& lowered, const BackendOptions& options) { return compile_to_ltoir(lowered, options, {}); });
+  m.def("assemble", &assemble, "Assemble and link object code into a cubin.");
+  m.def(
+      "compile_cuda_source",
+      [](const std::string& text, const std::string& name, const std::vector<std::string>& include_path,
+         const BackendOptions& options, bool lto, bool cache) {
+        const auto [code, log] =
+            compile_cuda_source({text, name, include_path}, options, lto ? CodeType::ltoir : CodeType::ptx, cache);
+        return std::pair(code, log);
+      },
+      "text"_a, "name"_a, "include_path"_a, "options"_a, "lto"_a, "cache"_a, "The code, and NVRTC's log.");
+}
+
+void bind_build(nb::module_& m) {
+  nb::class_<Resources>(m, "Resources")
+      .def_ro("registers", &Resources::registers)
+      .def_ro("spill_stores", &Resources::spill_stores)
+      .def_ro("spill_loads", &Resources::spill_loads);
+  nb::class_<Build>(m, "Build", "One kernel with one signature. The methods describe the version compiled last.")
+      .def(
+          "__init__",
+          [](Build* self, const Lowered& lowered, const BackendOptions& options, std::vector<ObjectCode> links,
+             bool cache, bool specialize, bool lto, bool quote_lines) {
+            new (self) Build(lowered, {options, cache, specialize, lto, quote_lines}, std::move(links));
+          },
+          "lowered"_a, "options"_a, "links"_a, "cache"_a, "specialize"_a, "lto"_a, "quote_lines"_a)
+      .def("object_code", [](Build& build) { return build.latest().code; })
+      .def("text", &Build::text)
+      .def("cubin", &Build::cubin)
+      .def("resources", &Build::resources)
+      .def_prop_ro("version_count", &Build::version_count)
+      .def_prop_ro("cache_hits", &Build::cache_hits);
+}
+
+}  // namespace
+}  // namespace cupola::jit
+
+NB_MODULE(_jit, m) {
+  nanobind::module_::import_("cupola._core");
+  nanobind::register_exception_translator(cupola::jit::translate_backend_error);
+  cupola::jit::bind_options(m);
+  cupola::jit::bind_steps(m);
+  cupola::jit::bind_build(m);
+}
