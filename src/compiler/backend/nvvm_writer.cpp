@@ -46,7 +46,7 @@ std::string type_text(const Type* type) {
   if (type->isArrayTy())
     return concat('[', type->getArrayNumElements(), " x ", type_text(type->getArrayElementType()), ']');
   if (const auto* record = dyn_cast<StructType>(type)) {
-    return concat(record->isPacked() ? "<{" : "{", join(record->elements(), ", ", type_text),
+    return concat(record->isPacked() ? "<{" : "{", cupola::join(record->elements(), ", ", type_text),
                   record->isPacked() ? "}>" : "}");
   }
   if (type->getScalarType()->isBFloatTy()) refuse("bfloat16");
@@ -60,7 +60,8 @@ std::string symbol(const GlobalValue& global) {
   std::string name = global.getName().str();
   while (StringRef(name).starts_with("llvm.") && pointer_suffix.match(name))
     name = pointer_suffix.sub(".p\\1i8\\2", name);
-  if (global.hasLocalLinkage()) std::replace_if(name.begin(), name.end(), [](char letter) { return !isAlnum(letter); }, '_');
+  if (global.hasLocalLinkage())
+    std::replace_if(name.begin(), name.end(), [](char letter) { return !isAlnum(letter); }, '_');
   return concat('@', quoted(name));
 }
 
@@ -71,7 +72,7 @@ class Writer {
     for (const Function& function : module) {
       if (!function.isDeclaration() || !function.use_empty()) write(function);
     }
-    line("!nvvm.annotations = !{", join(annotations_, ", "), "}");
+    line("!nvvm.annotations = !{", cupola::join(annotations_, ", "), "}");
     line("!nvvmir.version = !{", node("!{i32 2, i32 0, i32 3, i32 1}"), "}");
     if (!unit_.empty()) {
       line("!llvm.dbg.cu = !{", unit_, "}");
@@ -112,10 +113,10 @@ class Writer {
     if (const Type* type = value.getType(); type->isAggregateType() || type->isVectorTy()) {
       SmallVector<std::string> members;
       while (const Constant* member = value.getAggregateElement(members.size())) members.push_back(typed(member));
-      if (type->isArrayTy()) return concat('[', join(members, ", "), ']');
-      if (type->isVectorTy()) return concat('<', join(members, ", "), '>');
-      return cast<StructType>(type)->isPacked() ? concat("<{", join(members, ", "), "}>")
-                                                : concat('{', join(members, ", "), '}');
+      if (type->isArrayTy()) return concat('[', cupola::join(members, ", "), ']');
+      if (type->isVectorTy()) return concat('<', cupola::join(members, ", "), '>');
+      return cast<StructType>(type)->isPacked() ? concat("<{", cupola::join(members, ", "), "}>")
+                                                : concat('{', cupola::join(members, ", "), '}');
     }
     if (isa<Function>(value)) refuse("the address of a function");
     std::string out;
@@ -133,7 +134,7 @@ class Writer {
 
   template <class Values>
   std::string typed_list(const Values& values) {
-    return join(values, ", ", [&](const Value* value) { return typed(value); });
+    return cupola::join(values, ", ", [&](const Value* value) { return typed(value); });
   }
 
   /// Casts `pointer` on a line of its own, and gives the result with its type.
@@ -204,7 +205,8 @@ class Writer {
     if (isa<GetElementPtrInst>(instruction))
       return concat("getelementptr inbounds i8, ", typed_list(instruction.operands()));
     if (const auto* phi = dyn_cast<PHINode>(&instruction)) {
-      return concat(opcode, type_text(phi->getType()), ' ', join(phi->incoming_values(), ", ", [&](const Use& use) {
+      return concat(opcode, type_text(phi->getType()), ' ',
+                    cupola::join(phi->incoming_values(), ", ", [&](const Use& use) {
                       return concat('[', name(use), ", ", name(phi->getIncomingBlock(use)), ']');
                     }));
     }
@@ -213,19 +215,20 @@ class Writer {
                     typed(branch->getSuccessor(1)));
     }
     if (const auto* choice = dyn_cast<SwitchInst>(&instruction)) {
-      return concat(
-          opcode, typed(choice->getCondition()), ", ", typed(choice->getDefaultDest()), " [",
-          join(choice->cases(), " ",
-               [&](const auto& arm) { return concat(typed(arm.getCaseValue()), ", ", typed(arm.getCaseSuccessor())); }),
-          ']');
+      return concat(opcode, typed(choice->getCondition()), ", ", typed(choice->getDefaultDest()), " [",
+                    cupola::join(choice->cases(), " ",
+                                 [&](const auto& arm) {
+                                   return concat(typed(arm.getCaseValue()), ", ", typed(arm.getCaseSuccessor()));
+                                 }),
+                    ']');
     }
     if (isa<ReturnInst>(instruction) && instruction.getNumOperands() == 0) return "ret void";
 
     std::string plain = concat(opcode, typed_list(instruction.operands()));
     if (const auto* extract = dyn_cast<ExtractValueInst>(&instruction))
-      plain += concat(", ", join(extract->indices(), ", "));
+      plain += concat(", ", cupola::join(extract->indices(), ", "));
     if (const auto* insert = dyn_cast<InsertValueInst>(&instruction))
-      plain += concat(", ", join(insert->indices(), ", "));
+      plain += concat(", ", cupola::join(insert->indices(), ", "));
     if (const auto* shuffle = dyn_cast<ShuffleVectorInst>(&instruction))
       plain += concat(", ", typed(shuffle->getShuffleMaskForBitcode()));
     return plain;
@@ -261,7 +264,7 @@ class Writer {
   }
 
   void annotate_kernel(const Function& kernel) {
-    const auto types = join(kernel.getFunctionType()->params(), ", ", type_text);
+    const auto types = cupola::join(kernel.getFunctionType()->params(), ", ", type_text);
     const auto annotate = [&](StringRef key, StringRef value) {
       annotations_.push_back(
           node(concat("!{void (", types, ")* ", symbol(kernel), ", !", quoted(key), ", i32 ", value.str(), '}')));
