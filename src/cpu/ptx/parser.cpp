@@ -1,0 +1,614 @@
+// The grammar of PTX. It resolves names; what an instruction's operands must be is left to the translator.
+#include <bit>
+#include <charconv>
+#include <unordered_map>
+#include <utility>
+
+#include "cpu/ptx/lexer.hpp"
+#include "support/text.hpp"
+
+namespace cupola::cpu::ptx {
+namespace {
+
+using Kind = Operand::Kind;
+constexpr int newest_major_version = 9;
+constexpr std::uint64_t largest_variable = std::uint64_t{1} << 40;
+
+/// What precedes the names in a declaration.
+struct Declaration {
+  Variable variable;
+  Type type;
+  unsigned vector = 1;
+};
+
+/// `.reg .b32 %r<100>`. A member becomes a register when it is first used.
+struct Family {
+  Declaration declaration;
+  std::uint32_t count = 0;
+};
+
+struct Scope {
+  std::unordered_map<std::string_view, Operand> names;
+  std::unordered_map<std::string_view, Family> families;
+  std::unordered_map<std::string_view, std::uint32_t> labels;
+};
+
+/// A label may be used before its scope is known. One that its scope never defines stands for the outer one.
+struct LabelUse {
+  std::uint32_t line = 0;
+  bool defined = false;
+  std::uint32_t outer = none;
+};
+
+class Parser {
+ public:
+  explicit Parser(Unit& unit) : unit_(unit), in_(unit) {}
+
+  void parse_unit() {
+    parse_header();
+    while (!in_.at(Token::Kind::end)) {
+      if (parse_annotation()) continue;
+      const Linkage linkage = parse_linkage();
+      if (in_.at(".entry") || in_.at(".func")) {
+        parse_function(linkage);
+      } else if (in_.accept(".alias")) {
+        parse_alias();
+      } else {
+        parse_module_variables(linkage);
+      }
+    }
+  }
+
+ private:
+  std::string_view name() { return in_.expect(Token::Kind::word, "a name"); }
+  [[noreturn]] void refuse(std::string_view what) const {
+    unit_.fail(in_.peek().line, concat("the CPU device does not support ", what), LoadError::Kind::unsupported);
+  }
+
+  void parse_header() {
+    in_.expect(".version");
+    const std::uint32_t line = in_.peek().line;
+    const std::string_view version = in_.expect(Token::Kind::number, "a version");
+    int major = 0;
+    std::from_chars(version.begin(), version.end(), major);
+    if (major > newest_major_version) {
+      unit_.fail(line, concat("PTX ", version, " is newer than the CPU device"), LoadError::Kind::unsupported_version);
+    }
+    in_.expect(".target");
+    do {
+      const std::string_view target = name();
+      if (target.starts_with("sm_") || target.starts_with("compute_")) {
+        std::from_chars(target.begin() + target.find('_') + 1, target.end(), unit_.target);
+      }
+    } while (in_.accept(","));
+    if (unit_.target <= 0) unit_.fail(line, ".target names no architecture");
+    if (in_.accept(".address_size") && in_.count() != 64) refuse("addresses of other than 64 bits");
+  }
+
+  /// Debugging directives and pragmas, which may stand inside and outside functions.
+  bool parse_annotation() {
+    if (in_.accept(".loc")) {
+      parse_location();
+    } else if (in_.accept(".file")) {
+      std::string& path = unit_.files[in_.count()];
+      path = in_.string();
+      if (in_.at(Token::Kind::string)) {
+        const std::string file = in_.string();
+        path = file.starts_with('/') || path.empty() ? file : concat(path, '/', file);
+      }
+      while (in_.accept(",")) in_.integer();
+    } else if (in_.accept(".pragma")) {
+      do parse_pragma(in_.string());
+      while (in_.accept(","));
+      in_.expect(";");
+    } else if (in_.accept(".section")) {
+      while (!in_.accept("}")) {
+        if (in_.next().kind == Token::Kind::end) in_.expected("'}'");
+      }
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  void parse_pragma(std::string_view text) {
+    constexpr std::string_view prefix = "used_bytes_mask ";
+    if (!text.starts_with(prefix)) return;
+    text.remove_prefix(prefix.size());
+    const bool hexadecimal = text.starts_with("0x");
+    std::from_chars(text.begin() + (hexadecimal ? 2 : 0), text.end(), used_bytes_, hexadecimal ? 16 : 10);
+  }
+
+  void parse_location() {
+    const auto position = [&] { return Dim3{in_.count(), in_.count(), in_.count()}; };
+    const auto add = [&](const Dim3& at, std::uint32_t inlined_at) {
+      unit_.locations.push_back({at[0], at[1], inlined_at});
+      return positions_[at] = static_cast<std::uint32_t>(unit_.locations.size() - 1);
+    };
+    const Dim3 here = position();
+    std::uint32_t inlined_at = none;
+    while (in_.accept(",")) {
+      if (in_.accept("function_name")) {
+        in_.next();
+        if (in_.accept("+")) in_.count();
+        continue;
+      }
+      in_.expect("inlined_at");
+      const Dim3 caller = position();
+      const auto known = positions_.find(caller);
+      inlined_at = known != positions_.end() ? known->second : add(caller, none);
+    }
+    location_ = add(here, inlined_at);
+  }
+
+  Linkage parse_linkage() {
+    if (in_.accept(".extern")) return Linkage::external;
+    if (in_.accept(".visible")) return Linkage::visible;
+    return in_.accept(".weak") || in_.accept(".common") ? Linkage::weak : Linkage::internal;
+  }
+
+  bool parse_attribute() {
+    bool managed = false;
+    in_.expect("(");
+    for (int open = 1; open > 0;) {
+      if (in_.at(Token::Kind::end)) in_.expected("')'");
+      managed |= in_.at(".managed");
+      open += int{in_.at("(")} - int{in_.at(")")};
+      in_.next();
+    }
+    return managed;
+  }
+
+  Declaration parse_declaration() {
+    Declaration result{.variable = {.space = Space::generic, .line = in_.peek().line}};
+    Variable& variable = result.variable;
+    bool describes_pointee = false;
+    while (in_.at(Token::Kind::dotted)) {
+      const std::string_view word = in_.peek().text.substr(1);
+      if (word == "texref" || word == "surfref" || word == "samplerref" || word == "tex") refuse(in_.peek().text);
+      in_.next();
+      if (word == "align") {
+        const std::uint32_t alignment = in_.count();
+        if (!std::has_single_bit(alignment) || alignment > 1U << 20) in_.fail("an alignment is a small power of two");
+        if (!describes_pointee) variable.alignment = alignment;
+      } else if (word == "ptr") {
+        describes_pointee = true;
+      } else if (word == "attribute") {
+        variable.managed = parse_attribute();
+      } else if (word == "v2" || word == "v4") {
+        result.vector = word[1] - '0';
+      } else if (const auto space = find_space(word)) {
+        if (!describes_pointee) variable.space = *space;
+      } else if (const auto type = find_type(word)) {
+        result.type = *type;
+      } else {
+        unit_.fail(variable.line, concat("unknown directive '.", word, "'"));
+      }
+    }
+    if (variable.space == Space::generic || result.type.width == 0) in_.expected("a state space and a type");
+    if (result.type == pred && variable.space != Space::reg) in_.fail("a predicate must be a register");
+    variable.size = (result.type.bits() + 7) / 8 * result.vector;
+    variable.alignment = std::max(variable.alignment, variable.size);
+    return result;
+  }
+
+  /// The name, extents and initialiser of one variable.
+  Variable parse_variable(const Declaration& declaration) {
+    Variable variable = declaration.variable;
+    variable.name = name();
+    std::vector<std::uint64_t> extents;
+    while (in_.accept("[")) {
+      extents.push_back(in_.at("]") ? 0 : in_.integer());
+      in_.expect("]");
+    }
+    if (declaration.vector > 1) extents.push_back(declaration.vector);
+    std::vector<std::uint64_t> sizes(extents.size() + 1, (declaration.type.bits() + 7) / 8);
+    for (std::size_t i = extents.size(); i-- > 0;) {
+      if (__builtin_mul_overflow(extents[i], sizes[i + 1], &sizes[i]) || sizes[i] > largest_variable) {
+        in_.fail(concat("'", variable.name, "' is too large"));
+      }
+    }
+    variable.size = sizes[0];
+    if (!in_.accept("=")) return variable;
+    if (variable.space != Space::global && variable.space != Space::constant)
+      in_.fail("this space has no initialisers");
+    const std::uint64_t end = parse_initializer(variable, declaration.type, sizes, 0);
+    if (variable.size == 0) variable.size = end;
+    if (end > variable.size || end > largest_variable) in_.fail(concat("too many values for '", variable.name, "'"));
+    return variable;
+  }
+
+  /// `sizes` holds the bytes at this level of braces and at each below. Returns the offset that follows.
+  std::uint64_t parse_initializer(Variable& variable, Type type, std::span<const std::uint64_t> sizes,
+                                  std::uint64_t offset) {
+    const Lexer::Nesting nesting(in_);
+    if (offset > largest_variable) in_.fail("the initialiser is too large");
+    if (sizes.size() == 1 || !in_.accept("{")) {
+      variable.data.push_back(parse_datum(type));
+      variable.data.back().offset = offset;
+      return offset + sizes.back();
+    }
+    std::uint64_t end = offset;
+    if (!in_.at("}")) {
+      do end = parse_initializer(variable, type, sizes.subspan(1), end);
+      while (in_.accept(","));
+    }
+    in_.expect("}");
+    return std::max(end, offset + sizes[0]);
+  }
+
+  Datum parse_datum(Type type) {
+    const Lexer::Nesting nesting(in_);
+    Datum datum{.size = static_cast<std::uint8_t>(std::min(type.bits() / 8, 8U))};
+    if (in_.at(Token::Kind::word) && !in_.at("WARP_SZ")) {
+      datum.generic = in_.accept("generic");
+      if (datum.generic) in_.expect("(");
+      datum.symbol = symbol(name());
+      if (datum.generic) in_.expect(")");
+      datum.value = parse_displacement();
+      return datum;
+    }
+    const Operand literal = in_.constant();
+    if (in_.accept("(")) {  // `0xFF00(address)` picks one byte.
+      datum = parse_datum(type);
+      datum.shift = std::countr_zero(literal.value) % 64;
+      in_.expect(")");
+      return datum;
+    }
+    const auto bits = literal_bits(literal, type);
+    if (!bits) in_.fail("the value does not suit the variable's type");
+    datum.value = *bits;
+    return datum;
+  }
+
+  std::uint32_t symbol(std::string_view word) const {
+    const auto found = symbols_.find(word);
+    if (found == symbols_.end()) in_.fail(concat("unknown symbol '", word, "'"));
+    return found->second;
+  }
+
+  /// Adds a function or variable to the unit, or completes its earlier declaration.
+  template <class Item>
+  void declare(std::vector<Item>& items, Item item, bool (*is_defined)(const Item&)) {
+    constexpr bool is_function = std::is_same_v<Item, Function>;
+    const auto [entry, fresh] = symbols_.emplace(item.name, unit_.symbols.size());
+    if (fresh) {
+      unit_.symbols.push_back({is_function, static_cast<std::uint32_t>(items.size())});
+      items.push_back(std::move(item));
+      return;
+    }
+    const Symbol earlier = unit_.symbols[entry->second];
+    if (earlier.is_function != is_function || (is_defined(items[earlier.index]) && is_defined(item))) {
+      unit_.fail(item.line, concat("'", item.name, "' is defined twice"));
+    }
+    if (is_defined(item)) items[earlier.index] = std::move(item);
+  }
+
+  void declare(Function function) {
+    declare<Function>(unit_.functions, std::move(function), [](const Function& f) { return f.defined; });
+  }
+
+  void parse_module_variables(Linkage linkage) {
+    if (!in_.at(Token::Kind::dotted)) in_.expected("a directive");
+    Declaration declaration = parse_declaration();
+    declaration.variable.linkage = linkage;
+    const Space space = declaration.variable.space;
+    if (space == Space::reg || space == Space::param || space == Space::local) {
+      in_.fail("this state space belongs inside a function");
+    }
+    const auto is_defined = [](const Variable& v) { return v.linkage != Linkage::external; };
+    do {
+      // Declared ahead, because an initialiser may hold the variable's own address.
+      declare<Variable>(unit_.variables, {.name = in_.peek().text, .linkage = Linkage::external}, is_defined);
+      Variable variable = parse_variable(declaration);
+      Variable& earlier = unit_.variables[unit_.symbols[symbol(variable.name)].index];
+      if (!is_defined(earlier)) {
+        earlier = std::move(variable);
+      } else {
+        declare<Variable>(unit_.variables, std::move(variable), is_defined);
+      }
+    } while (in_.accept(","));
+    in_.expect(";");
+  }
+
+  void parse_alias() {
+    const std::uint32_t alias = symbol(name());
+    in_.expect(",");
+    const Symbol target = unit_.symbols[symbol(name())];
+    if (!target.is_function || !unit_.symbols[alias].is_function) in_.fail("only functions have aliases");
+    unit_.symbols[alias] = target;
+    in_.expect(";");
+  }
+
+  void bind(std::string_view word, Operand operand) {
+    if (word != "_" && !scopes_.back().names.emplace(word, std::move(operand)).second) {
+      in_.fail(concat("'", word, "' is declared twice"));
+    }
+  }
+
+  Operand add_register(const Declaration& declaration) {
+    Operand vector{.kind = Kind::vector};
+    for (unsigned i = 0; i < declaration.vector; ++i) {
+      vector.items.push_back({.kind = Kind::reg, .index = static_cast<std::uint32_t>(function_.registers.size())});
+      function_.registers.push_back(declaration.type.bits());
+    }
+    return declaration.vector == 1 ? vector.items[0] : vector;
+  }
+
+  void add_variable(const Declaration& declaration) {
+    Variable variable = parse_variable(declaration);
+    Operand operand{.kind = Kind::variable, .index = static_cast<std::uint32_t>(function_.variables.size())};
+    if (variable.space == Space::reg) {
+      if (declaration.vector != 1) refuse("vector registers as parameters");
+      operand = add_register(declaration);
+      variable.reg = operand.index;
+      variable.size = declaration.variable.size;
+    }
+    bind(variable.name, operand);
+    function_.variables.push_back(std::move(variable));
+  }
+
+  std::uint32_t parse_parameters() {
+    std::uint32_t count = 0;
+    if (!in_.accept("(") || in_.accept(")")) return count;
+    do {
+      const Declaration declaration = parse_declaration();
+      const Space space = declaration.variable.space;
+      if (space != Space::param && (space != Space::reg || function_.is_kernel)) in_.fail("expected a .param");
+      add_variable(declaration);
+      ++count;
+    } while (in_.accept(","));
+    in_.expect(")");
+    return count;
+  }
+
+  Dim3 parse_extents() {
+    Dim3 extents{in_.count(), 1, 1};
+    for (int axis = 1; axis < 3 && in_.accept(","); ++axis) extents[axis] = in_.count();
+    return extents;
+  }
+
+  bool parse_function_directive() {
+    if (in_.accept(".maxntid")) {
+      function_.max_threads = parse_extents();
+    } else if (in_.accept(".reqntid")) {
+      function_.required_threads = parse_extents();
+    } else if (in_.accept(".reqnctapercluster")) {
+      function_.required_cluster = parse_extents();
+    } else if (in_.accept(".explicitcluster")) {
+      function_.explicit_cluster = true;
+    } else if (in_.accept(".maxnreg")) {
+      function_.max_registers = in_.count();
+    } else if (in_.accept(".minnctapersm") || in_.accept(".maxnctapersm") || in_.accept(".maxclusterrank") ||
+               in_.accept(".abi_preserve") || in_.accept(".abi_preserve_control")) {
+      in_.count();
+    } else if (in_.at(".blocksareclusters")) {
+      refuse(".blocksareclusters");
+    } else {
+      return in_.accept(".noreturn") || parse_annotation();
+    }
+    return true;
+  }
+
+  void parse_function(Linkage linkage) {
+    const Token keyword = in_.next();
+    function_ = {.linkage = linkage, .is_kernel = keyword.text == ".entry", .line = keyword.line};
+    scopes_.assign(1, {});
+    label_uses_.clear();
+    positions_.clear();
+    location_ = none;
+    if (in_.accept(".attribute")) parse_attribute();
+    if (!function_.is_kernel) function_.result_count = parse_parameters();
+    function_.name = name();
+    function_.parameter_count = parse_parameters();
+    while (parse_function_directive()) {
+    }
+    declare(function_);
+    if (!in_.at("{")) {
+      in_.accept(";");
+      return;
+    }
+    parse_block();
+    function_.body.push_back({.opcode = "ret", .line = in_.peek().line, .location = location_});
+    resolve_labels();
+    function_.defined = true;
+    if (linkage == Linkage::external) function_.linkage = Linkage::visible;
+    declare(std::move(function_));
+  }
+
+  void parse_block() {
+    const Lexer::Nesting nesting(in_);
+    in_.expect("{");
+    scopes_.emplace_back();
+    while (!in_.accept("}")) {
+      if (in_.at("{")) {
+        parse_block();
+      } else if (!in_.at(Token::Kind::dotted)) {
+        if (!in_.accept(";")) parse_statement();
+      } else if (!parse_annotation()) {
+        parse_local_declaration();
+      }
+    }
+    const Scope closed = std::move(scopes_.back());
+    scopes_.pop_back();
+    for (const auto& [word, index] : closed.labels) {
+      if (label_uses_[index].defined) continue;
+      const std::uint32_t line = label_uses_[index].line;
+      if (scopes_.size() == 1) unit_.fail(line, concat("unknown symbol '", word, "'"));
+      const std::uint32_t outer = label(word, line);
+      label_uses_[index].outer = outer;
+    }
+  }
+
+  void parse_local_declaration() {
+    const Linkage linkage = parse_linkage();
+    Declaration declaration = parse_declaration();
+    declaration.variable.linkage = linkage;
+    do {
+      if (declaration.variable.space != Space::reg) {
+        add_variable(declaration);
+        continue;
+      }
+      const std::string_view word = name();
+      if (in_.accept("<")) {
+        scopes_.back().families[word] = {declaration, in_.count()};
+        in_.expect(">");
+      } else {
+        bind(word, add_register(declaration));
+      }
+    } while (in_.accept(","));
+    in_.expect(";");
+  }
+
+  std::uint32_t label(std::string_view word, std::uint32_t line) {
+    const auto [entry, fresh] = scopes_.back().labels.emplace(word, function_.labels.size());
+    if (fresh) {
+      function_.labels.emplace_back();
+      label_uses_.push_back({line});
+    }
+    return entry->second;
+  }
+
+  void resolve_labels() {
+    for (std::size_t i = 0; i < label_uses_.size(); ++i) {
+      std::size_t definition = i;
+      while (!label_uses_[definition].defined) definition = label_uses_[definition].outer;
+      if (definition != i) function_.labels[i] = function_.labels[definition];
+    }
+  }
+
+  void define_label(const Token& token) {
+    const std::uint32_t index = label(token.text, token.line);
+    if (label_uses_[index].defined) unit_.fail(token.line, concat("'", token.text, "' is defined twice"));
+    label_uses_[index].defined = true;
+    if (in_.accept(".branchtargets")) {
+      do {
+        const std::uint32_t target = label(name(), token.line);
+        function_.labels[index].targets.push_back(target);
+      } while (in_.accept(","));
+      in_.expect(";");
+    } else if (in_.accept(".callprototype") || in_.accept(".calltargets")) {
+      while (!in_.accept(";")) {  // A call is checked against the function that it reaches.
+        if (in_.next().kind == Token::Kind::end) in_.expected("';'");
+      }
+    } else {
+      function_.labels[index].instruction = static_cast<std::uint32_t>(function_.body.size());
+    }
+  }
+
+  void parse_statement() {
+    Instruction instruction{.line = in_.peek().line, .location = location_};
+    if (in_.accept("@")) {
+      const Operand guard = parse_operand();
+      if (guard.kind != Kind::reg || function_.registers[guard.index] != 1) in_.fail("a guard must be a predicate");
+      instruction.guard = guard.index;
+      instruction.guard_negated = guard.negated;
+    }
+    const Token first = in_.peek();
+    instruction.opcode = in_.expect(Token::Kind::word, "an instruction");
+    if (instruction.guard == none && in_.accept(":")) return define_label(first);
+    while (in_.at(Token::Kind::dotted)) instruction.modifiers.push_back(in_.next().text.substr(1));
+    instruction.operands = parse_operands(";");
+    instruction.used_bytes = std::exchange(used_bytes_, 0);
+    function_.body.push_back(std::move(instruction));
+  }
+
+  std::vector<Operand> parse_operands(std::string_view closer) {
+    const Lexer::Nesting nesting(in_);
+    std::vector<Operand> operands;
+    if (in_.accept(closer)) return operands;
+    do {
+      operands.push_back(parse_operand());
+      if (in_.accept("|")) operands.back() = {.kind = Kind::pair, .items = {operands.back(), parse_operand()}};
+    } while (in_.accept(","));
+    in_.expect(closer);
+    return operands;
+  }
+
+  std::uint64_t parse_displacement() { return in_.at("+") || in_.at("-") ? in_.integer() : 0; }
+
+  Operand parse_operand() {
+    if (in_.accept("{")) return {.kind = Kind::vector, .items = parse_operands("}")};
+    if (in_.accept("[")) return {.kind = Kind::address, .items = parse_operands("]")};
+    if (in_.at("(")) {
+      Lexer ahead = in_;
+      ahead.next();
+      if (ahead.at(Token::Kind::word) || ahead.at(")")) {
+        in_.next();
+        return {.kind = Kind::list, .items = parse_operands(")")};
+      }
+    }
+    const bool negated = in_.accept("!");
+    if (!in_.at(Token::Kind::word) || in_.at("WARP_SZ")) {
+      Operand literal = in_.constant();
+      if (negated) literal = {.kind = Kind::integer, .value = literal.value == 0};
+      return literal;
+    }
+    Operand operand = resolve(in_.next());
+    if (in_.at(Token::Kind::dotted)) select(operand, in_.next().text.substr(1));
+    operand.negated = negated;
+    operand.value = parse_displacement();
+    return operand;
+  }
+
+  void select(Operand& operand, std::string_view selector) const {
+    if (operand.kind == Kind::reg) {
+      operand.name = selector;
+      return;
+    }
+    const std::size_t axis =
+        selector.size() == 1 ? std::string_view("xyzwrgba").find(selector) : std::string_view::npos;
+    if (axis < 3 && operand.kind == Kind::special) {
+      operand.index = static_cast<std::uint32_t>(axis);
+    } else if (axis < 8 && axis % 4 < operand.items.size()) {
+      operand = Operand(operand.items[axis % 4]);
+    } else {
+      in_.fail(concat("the operand has no element '.", selector, "'"));
+    }
+  }
+
+  Operand resolve(const Token& token) {
+    const std::string_view word = token.text;
+    if (word == "_") return {};
+    const std::size_t digits = word.find_last_not_of("0123456789") + 1;
+    for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
+      if (const auto found = scope->names.find(word); found != scope->names.end()) return found->second;
+      for (std::size_t split = digits; split < word.size(); ++split) {
+        const auto family = scope->families.find(word.substr(0, split));
+        std::uint32_t member = none;
+        std::from_chars(word.begin() + split, word.end(), member);
+        if (family == scope->families.end() || member >= family->second.count) continue;
+        return scope->names[word] = add_register(family->second.declaration);
+      }
+    }
+    if (const auto found = symbols_.find(word); found != symbols_.end()) {
+      return {.kind = Kind::symbol, .index = found->second};
+    }
+    if (word.starts_with('%')) return {.kind = Kind::special, .name = word};
+    return {.kind = Kind::label, .index = label(word, token.line)};
+  }
+
+  Unit& unit_;
+  Lexer in_;
+  std::unordered_map<std::string_view, std::uint32_t> symbols_;
+
+  // The function being parsed.
+  Function function_;
+  std::vector<Scope> scopes_;
+  std::vector<LabelUse> label_uses_;
+  std::map<Dim3, std::uint32_t> positions_;  ///< The latest location at each file, line and column.
+  std::uint32_t location_ = none;
+  std::uint32_t used_bytes_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Unit> parse(std::string_view text, std::string_view name) {
+  auto unit = std::make_unique<Unit>();
+  unit->name = name;
+  unit->text = text.substr(0, text.find('\0'));
+  Parser(*unit).parse_unit();
+  return unit;
+}
+
+}  // namespace cupola::cpu::ptx

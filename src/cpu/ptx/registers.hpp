@@ -1,0 +1,18 @@
+// What a look at a whole function tells about its registers.
+#pragma once
+
+#include "cpu/ptx/syntax.hpp"
+
+namespace cupola::cpu::ptx {
+
+struct RegisterUse {
+  std::uint32_t mentions = 0;
+
+  /// Whenever it holds a NaN, f32 arithmetic made it, and so the GPU would hold 0x7fffffff. Such a register may keep
+  /// the host's NaN until something looks at its bits, which keeps that correction out of chains of arithmetic.
+  bool computed_float = false;
+};
+
+std::vector<RegisterUse> register_uses(const Function& function);
+
+}  // namespace cupola::cpu::ptx

@@ -1,0 +1,135 @@
+// What translated code and the runtime share: the state that the code reads, and the functions that it calls.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "cpu/engine.hpp"
+
+namespace cupola::cpu {
+
+using Word = std::uint64_t;
+
+inline constexpr unsigned warp_size = 32;
+
+/// The start of shared memory, which the system keeps for itself, as on the GPU.
+inline constexpr std::uint32_t reserved_shared_bytes = 1024;
+
+/// The addresses that one access is known to be allowed: `count` steps of its alignment from `first`.
+struct KnownRange {
+  Word first = 0;
+  Word count = 0;
+};
+
+/// The same for all threads of a block, and constant while they run.
+struct BlockState {
+  Dim3 ctaid{};
+  Dim3 ntid{};
+  Dim3 nctaid{};
+  Dim3 cluster_nctaid{};
+  std::byte* shared = nullptr;      ///< Where the shared memory of the cluster starts.
+  std::uint32_t shared_origin = 0;  ///< The shared address at which this block's part starts.
+  std::uint32_t shared_stride = 0;  ///< From one block's part to the next.
+  std::uint32_t shared_size = 0;    ///< Of the whole cluster.
+  std::uint32_t dynamic_shared_size = 0;
+  std::uint32_t total_shared_size = 0;
+  std::uint32_t parameter_size = 0;
+  std::uint32_t worker = 0;
+  std::uint32_t workers = 0;
+  const std::byte* parameters = nullptr;
+  KnownRange* known = nullptr;  ///< One for each site.
+  const std::atomic<bool>* cancelled = nullptr;
+  const std::atomic<bool>* faulted = nullptr;
+  void* grid_workspace = nullptr;  ///< Null unless the launch is cooperative.
+  Word gridid = 0;
+};
+
+struct ThreadState {
+  Dim3 tid{};
+  std::byte* local = nullptr;  ///< Local address 0.
+  Word local_top = 0;          ///< The end of the newest frame.
+  Word local_size = 0;
+  Word stack_floor = 0;
+  Word place = 0;    ///< The running function's share of the order in which a warp converges starts here,
+  Word span = 0;     ///< and is this long.
+  Word skipped = 0;  ///< A bit for each barrier that the thread has gone around since it last waited at one.
+};
+
+/// Runs one thread, or a whole block if the kernel's threads never wait for each other.
+using Entry = void (*)(ThreadState*, const BlockState*, const std::byte* parameters);
+
+enum class Stop : std::uint8_t { interrupted, trap, breakpoint, stack_overflow, bad_call, bad_branch };
+enum class BarrierKind : std::uint8_t { sync, arrive, popc, all, any };
+enum class WarpKind : std::uint8_t {
+  sync,
+  shuffle_up,
+  shuffle_down,
+  shuffle_xor,
+  shuffle_index,
+  ballot,
+  match_any,
+  match_all,
+  add,
+  min_signed,
+  min_unsigned,
+  max_signed,
+  max_unsigned,
+  bit_and,
+  bit_or,
+  bit_xor,
+  elect,
+};
+enum class MbarrierKind : std::uint8_t { init, arrive, arrive_drop, expect, complete, test_state, test_parity };
+
+/// The width of the counts in an mbarrier. The lowest is that of the pending arrivals.
+inline constexpr unsigned mbarrier_field_bits = 20;
+
+enum class Format : std::uint8_t { f16, bf16, tf32, f32, f64, e4m3, e5m2, s64, u64 };
+enum class Rounding : std::uint8_t { nearest, zero, down, up, away };
+enum class Operation : std::uint8_t { convert, add, multiply, fma, divide, sqrt };
+
+/// A floating-point operation that the host has no instruction for.
+struct Recipe {
+  Operation operation = Operation::convert;
+  Format from = Format::f32;
+  Format to = Format::f32;
+  Rounding rounding = Rounding::nearest;
+  std::uint32_t finite = 0;  ///< Saturate rather than overflow.
+};
+
+/// Translated code calls these by name. `site` indexes the kernel's sites, and tells where a fault is.
+namespace abi {
+
+[[noreturn]] void stop(ThreadState* thread, Word site, Word why);
+[[noreturn]] void exit_thread(ThreadState* thread, Word site);
+void check_access(ThreadState* thread, Word site, Word address);
+/// `site` describes the source, and the next site the destination. What the source lacks is zeroed.
+void copy(ThreadState* thread, Word site, Word to, Word from, Word size, Word source_size);
+
+/// `threads` is 0 for the whole block.
+Word barrier(ThreadState* thread, Word site, Word kind, Word id, Word threads, Word vote);
+/// The result, with a predicate in bit 32.
+Word warp(ThreadState* thread, Word site, Word kind, Word mask, Word value, Word selector);
+/// Waits for the lanes that a GPU would run together with this one, and returns their mask.
+Word converge(ThreadState* thread, Word site, Word place);
+/// Told what a read that may be part of a spin loop saw, lets other threads run when it seems to be one.
+void poll(ThreadState* thread, Word site, Word address, Word value);
+void sleep(ThreadState* thread, Word site, Word nanoseconds);
+void cluster_arrive(ThreadState* thread, Word site);
+void cluster_wait(ThreadState* thread, Word site);
+Word mbarrier(ThreadState* thread, Word site, Word kind, Word address, Word value);
+
+Word vprintf(ThreadState* thread, Word site, const Word* arguments);
+Word assertfail(ThreadState* thread, Word site, const Word* arguments);
+Word malloc(ThreadState* thread, Word site, const Word* arguments);
+Word aligned_malloc(ThreadState* thread, Word site, const Word* arguments);
+Word free(ThreadState* thread, Word site, const Word* arguments);
+Word nanoseconds();
+
+// These depend on their arguments alone.
+Word compute(Word recipe, Word a, Word b, Word c);
+Word find_nth_bit(Word mask, Word base, Word offset);
+
+}  // namespace abi
+}  // namespace cupola::cpu

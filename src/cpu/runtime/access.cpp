@@ -1,0 +1,161 @@
+#include "cpu/runtime/access.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "cpu/runtime/report.hpp"
+#include "support/text.hpp"
+
+namespace cupola::cpu {
+namespace {
+
+using ptx::Space;
+using translate::Site;
+
+/// The piece of memory that holds an address, or else the one that was probably meant.
+struct Region {
+  Space space = Space::global;
+  Range range;
+  std::string_view kind;  ///< Empty for an allocation.
+  std::string_view name;
+};
+
+Region shared_region(const Block& block, Word address) {
+  const translate::Layout& layout = block.grid().code.layout();
+  const Word offset = address - address_of(block.shared);
+  const Word origin = address_of(block.shared) +
+                      (offset < block.shared_size ? offset - offset % block.shared_stride : block.shared_origin);
+  const Range reserved{origin, reserved_shared_bytes};
+  if (block.grid().code.traits().reserved_shared && reserved.holds(address))
+    return {Space::shared, reserved, "reserved shared memory"};
+  Region best{
+      Space::shared, {origin + layout.dynamic_shared_offset, block.dynamic_shared_size}, "dynamic shared memory"};
+  bool plausible = block.dynamic_shared_size != 0 || layout.uses_dynamic_shared;
+  for (const translate::Extent& extent : layout.shared) {
+    const Range range{origin + extent.offset, extent.size};
+    if (plausible && distance(address, range) >= distance(address, best.range)) continue;
+    best = {Space::shared, range, "the shared array ", extent.variable->name};
+    plausible = true;
+  }
+  return best;
+}
+
+Region find_region(const Thread& thread, Space space, Word address) {
+  const Block& block = *thread.block;
+  const auto is_in = [&](Space candidate, const void* start, Word size) {
+    return space == candidate || (space == Space::generic && address - address_of(start) < size);
+  };
+  if (is_in(Space::shared, block.shared, block.shared_size)) return shared_region(block, address);
+  if (is_in(Space::local, thread.local, thread.local_size)) {
+    constexpr Word first = translate::first_local_address;
+    const Word top = std::clamp(thread.local_top, first, thread.local_size);
+    return {Space::local, {address_of(thread.local) + first, top - first}, "the thread's local memory"};
+  }
+  const Word parameter_size = translate::align_up(block.parameter_size, 16);
+  if (is_in(Space::param, block.parameters, parameter_size)) {
+    return {Space::param, {address_of(block.parameters), parameter_size}, "the kernel's parameters"};
+  }
+  if (const Range workspace{address_of(block.grid_workspace), 64}; block.grid_workspace && workspace.holds(address)) {
+    return {Space::global, workspace, "the grid's workspace"};
+  }
+  return {Space::global, find_allocation(address).value_or(Range{})};
+}
+
+std::string describe_access(const Site& site, Word size) {
+  const std::string_view opcode = site.instruction->opcode;
+  const std::string_view verb = opcode == "atom" || opcode == "red" ? "atomic update" : site.writes ? "write" : "read";
+  return concat(verb, " of ", size, size == 1 ? " byte" : " bytes");
+}
+
+[[noreturn]] void fail_out_of_bounds(const Thread& thread, Word site, const Region& region, Word address, Word size) {
+  const std::string access = describe_access(thread.block->site(site), size);
+  std::string what;
+  if (!region.kind.empty()) {
+    what = concat("out-of-bounds ", access, ", ",
+                  describe_position(address, region.range, concat(region.kind, readable_name(region.name))));
+  } else {
+    what = concat(was_freed(address) ? "use after free: " : "out-of-bounds ", access, " at ", hex(address), ", ",
+                  describe_stray_access(address));
+  }
+  throw fault_at(thread, site, Fault::Kind::illegal_address, what);
+}
+
+void check_for_race(const Thread& thread, Word site, const Region& region, Word address, Word size) {
+  const Block& block = *thread.block;
+  const Site& described = block.site(site);
+  RaceDetector& races = *block.cluster().races;
+  const auto number = static_cast<std::uint16_t>(block.number(thread));
+  const bool synchronizes = described.strong && block.grid().code.traits().orders_memory;
+  if (synchronizes) races.observe(number, races.clock_at(address));
+  if (region.space == Space::shared) {
+    const RaceDetector::Access access{static_cast<std::uint32_t>(site), number, described.writes, described.strong};
+    if (const auto other = races.access(access, address - address_of(block.shared), size)) {
+      const Word threads = volume(block.ntid);
+      const Block& other_block = block.cluster().blocks[other->thread / threads];
+      throw fault_at(thread, site, Fault::Kind::race,
+                     concat("data race in shared memory: ", describe_access(described, size), ", ",
+                            describe_position(address, region.range, concat(region.kind, readable_name(region.name)))),
+                     concat("nothing orders it after the ", other->writes ? "write" : "read", " by thread ",
+                            describe_dim(unflatten(other->thread % threads, block.ntid)),
+                            &other_block == &block ? "" : concat(" of block ", describe_dim(other_block.ctaid)),
+                            describe_site(block.site(other->site))));
+    }
+  }
+  if (synchronizes && described.writes) races.publish(number, races.clock_at(address));
+}
+
+/// Returns the range within which the same access needs no further check.
+Range check(const Thread& thread, Word site, Word address, Word size) {
+  const Block& block = *thread.block;
+  const Site& described = block.site(site);
+  Region region = find_region(thread, described.space, address);
+  // Compilers emulate an atomic on the last bytes of an array with one on the whole word.
+  const bool emulated = size == 4 && block.grid().code.traits().swaps_words && region.range.holds(address);
+  const bool inside = emulated || region.range.holds(address, size);
+  if (address % described.alignment != 0 && region.range.holds(address)) {
+    throw fault_at(thread, site, Fault::Kind::misaligned_address,
+                   concat("misaligned ", describe_access(described, size), " at ", hex(address),
+                          ", which is no multiple of ", described.alignment));
+  }
+  if (!inside) fail_out_of_bounds(thread, site, region, address, size);
+  if (!block.cluster().races) return region.range;
+  check_for_race(thread, site, region, address, size);
+  return region.space == Space::shared || described.strong ? Range{} : region.range;
+}
+
+[[gnu::noinline]] void check_and_remember(const Thread& thread, Word site, Word address) {
+  const Site& described = thread.block->site(site);
+  const Range range = check(thread, site, address, described.size);
+  const Word first = translate::align_up(range.start, described.alignment);
+  if (range.holds(first, described.size)) {
+    thread.block->known[site] = {first, (range.end() - described.size - first) / described.alignment + 1};
+  }
+}
+
+}  // namespace
+
+Range readable_range(const Thread& thread, Word site, Word address, Word size) {
+  const Region region = find_region(thread, Space::generic, address);
+  if (!region.range.holds(address, size)) fail_out_of_bounds(thread, site, region, address, size);
+  return region.range;
+}
+
+void abi::check_access(ThreadState* state, Word site, Word address) {
+  const Thread& thread = thread_of(state);
+  const KnownRange& known = thread.block->known[site];
+  const Word steps = std::rotr(address - known.first, std::countr_zero(thread.block->site(site).alignment));
+  if (steps >= known.count) check_and_remember(thread, site, address);
+}
+
+void abi::copy(ThreadState* state, Word site, Word to, Word from, Word size, Word source_size) {
+  const Thread& thread = thread_of(state);
+  source_size = std::min(source_size, size);
+  if (thread.block->checked()) {
+    if (source_size != 0) check(thread, site, from, source_size);
+    if (size != 0) check(thread, site + 1, to, size);
+  }
+  if (source_size != 0) std::memmove(reinterpret_cast<void*>(to), reinterpret_cast<const void*>(from), source_size);
+  std::memset(reinterpret_cast<void*>(to + source_size), 0, size - source_size);
+}
+
+}  // namespace cupola::cpu

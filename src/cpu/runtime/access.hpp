@@ -1,0 +1,11 @@
+// The memory checks.
+#pragma once
+
+#include "cpu/runtime/block.hpp"
+
+namespace cupola::cpu {
+
+/// The variable, frame or allocation that holds the generic `address`. Throws Fault if `size` bytes cannot be read.
+Range readable_range(const Thread& thread, Word site, Word address, Word size);
+
+}  // namespace cupola::cpu

@@ -1,0 +1,119 @@
+// The barriers of a block, and what can go wrong at them.
+#include "cpu/runtime/block.hpp"
+#include "cpu/runtime/report.hpp"
+#include "support/text.hpp"
+
+namespace cupola::cpu {
+
+Word Block::barrier(Thread& thread, BarrierKind kind, Word id, Word threads, bool vote) {
+  if (id >= barriers_.size() || threads % warp_size != 0) [[unlikely]] {
+    throw fault_at(
+        thread, thread.site, Fault::Kind::illegal_instruction,
+        concat("barrier ", id, " for ", threads, " threads: there are 16 barriers, and they count whole warps"));
+  }
+  if (kind == BarrierKind::arrive) {  // A warp arrives as one.
+    thread.kind = WarpKind::sync;
+    thread.members = ~Lanes{0};
+    warp_operation(thread);
+  }
+  Barrier& barrier = barriers_[id];
+  if (barrier.count == 0) {
+    open_barriers_ |= 1U << id;
+    barrier.first = &thread;
+    barrier.first_site = thread.site;
+    barrier.expected = threads;
+  } else if (thread.site != barrier.first_site && checked() && site(thread.site).aligned &&
+             site(barrier.first_site).aligned) {
+    throw fault_at(
+        thread, thread.site, Fault::Kind::barrier, "the threads of a block wait at different barriers",
+        concat("while ", describe_thread(*barrier.first), " waits", describe_site(site(barrier.first_site))));
+  }
+  const unsigned warp = thread.warp();
+  barrier.arrived[warp] |= thread.lane_bit();
+  barrier.whole_warps += (warps_[warp].live & ~barrier.arrived[warp]) == 0;
+  barrier.votes += vote;
+  ++barrier.count;
+  thread.skipped = 0;
+  if (cluster_->races) cluster_->races->publish(number(thread), barrier.clock);
+  if (kind != BarrierKind::arrive) barrier.waiting[warp] |= thread.lane_bit();
+  try_barrier(id);
+  if (kind == BarrierKind::arrive) return 0;
+  if (kind == BarrierKind::sync) return suspend(thread), 0;
+
+  suspend(thread);
+  return kind == BarrierKind::popc  ? barrier.last_votes
+         : kind == BarrierKind::any ? barrier.last_votes != 0
+                                    : barrier.last_votes == barrier.last_count;
+}
+
+void Block::try_barrier(unsigned id) {
+  Barrier& barrier = barriers_[id];
+  if (barrier.expected == 0 ? barrier.count < live_ : barrier.whole_warps * warp_size < barrier.expected) return;
+  if (barrier.expected == 0 && skipped_ != 0) check_barrier(barrier);
+  if (cluster_->races) order_barrier(barrier);
+  for (unsigned warp = 0; warp < warp_count_; ++warp) {
+    if (barrier.waiting[warp] != 0) wake(warp, barrier.waiting[warp]);
+    barrier.arrived[warp] = barrier.waiting[warp] = 0;
+  }
+  if (barrier.expected == 0) current_warp_ = 0;
+  barrier.last_count = barrier.count;
+  barrier.last_votes = barrier.votes;
+  barrier.count = barrier.whole_warps = barrier.votes = 0;
+  open_barriers_ &= ~(1U << id);
+}
+
+void Block::check_barrier(const Barrier& barrier) const {
+  const Word bit = site(barrier.first_site).skip_bit & skipped_;
+  if (bit == 0) return;
+  for (const Thread& thread : threads_) {
+    if ((thread.skipped & bit) == 0) continue;
+    throw fault_at(*barrier.first, barrier.first_site, Fault::Kind::barrier,
+                   "some threads of a block never reach a barrier",
+                   concat(describe_thread(thread), " went around it and ran on; only ", barrier.count, " of ",
+                          threads_.size(), " threads arrived"));
+  }
+}
+
+void Block::order_barrier(Barrier& barrier) {
+  RaceDetector& races = *cluster_->races;
+  if (barrier.expected == 0 && cluster_->blocks.size() == 1) {
+    races.order_all();
+  } else {
+    for (const Thread& thread : threads_) {
+      if ((warps_[thread.warp()].live & thread.lane_bit()) == 0) races.publish(number(thread), barrier.clock);
+    }
+    for (const Thread& thread : threads_) {
+      if ((barrier.waiting[thread.warp()] & thread.lane_bit()) != 0) races.observe(number(thread), barrier.clock);
+    }
+  }
+  barrier.clock.clear();
+}
+
+Fault Block::deadlock() const {
+  const Thread* first = nullptr;
+  std::string others = "no other thread of the block can arrive";
+  for (const Thread& thread : threads_) {
+    if ((warps_[thread.warp()].live & thread.lane_bit()) == 0) continue;
+    if (!first) first = &thread;
+    const bool operating = (warps_[thread.warp()].operating & thread.lane_bit()) != 0;
+    const bool other_mask = operating && thread.warp() == first->warp() && thread.members != first->members;
+    if (thread.site == first->site && !other_mask) continue;
+    others = concat("while ", describe_thread(thread), " waits",
+                    operating ? concat(" for lanes ", hex(thread.members)) : "", describe_site(site(thread.site)));
+    break;
+  }
+  const bool operating = (warps_[first->warp()].operating & first->lane_bit()) != 0;
+  return fault_at(*first, first->site, Fault::Kind::barrier,
+                  operating ? concat("deadlock: some of the lanes ", hex(first->members),
+                                     " never reach a warp barrier or operation")
+                            : "deadlock: some threads of a block never reach a barrier",
+                  others);
+}
+
+Word abi::barrier(ThreadState* state, Word site, Word kind, Word id, Word threads, Word vote) {
+  Thread& thread = thread_of(state);
+  thread.site = site;
+  return thread.block->barrier(thread, static_cast<BarrierKind>(kind), id, threads, vote != 0);
+}
+
+}  // namespace cupola::cpu

@@ -1,0 +1,47 @@
+#include "cpu/runtime/races.hpp"
+
+namespace cupola::cpu {
+namespace {
+
+void join(RaceDetector::Clock& into, const RaceDetector::Clock& other) {
+  if (into.size() < other.size()) into.resize(other.size());
+  for (std::size_t i = 0; i < other.size(); ++i) into[i] = std::max(into[i], other[i]);
+}
+
+}  // namespace
+
+bool RaceDetector::is_ordered(const Access& earlier, unsigned thread) const {
+  const Clock& clock = clocks_[thread];
+  return earlier.time <= settled_ || earlier.thread == thread ||
+         (earlier.thread < clock.size() && earlier.time <= clock[earlier.thread]);
+}
+
+std::optional<RaceDetector::Access> RaceDetector::access(Access access, std::size_t offset, std::size_t size) {
+  access.time = now_;
+  const auto races = [&](const Access& earlier) {
+    return !is_ordered(earlier, access.thread) && !(earlier.strong && access.strong);
+  };
+  for (std::size_t i = offset; i < offset + size; ++i) {
+    Byte& byte = bytes_[i];
+    if (races(byte.write)) return byte.write;
+    if (!access.writes) {
+      byte.reads[is_ordered(byte.reads[0], access.thread) ? 0 : 1] = access;
+      continue;
+    }
+    for (const Access& read : byte.reads) {
+      if (races(read)) return read;
+    }
+    byte.write = access;
+  }
+  return std::nullopt;
+}
+
+void RaceDetector::publish(unsigned thread, Clock& clock) {
+  join(clock, clocks_[thread]);
+  if (clock.size() <= thread) clock.resize(thread + 1);
+  clock[thread] = now_++;
+}
+
+void RaceDetector::observe(unsigned thread, const Clock& clock) { join(clocks_[thread], clock); }
+
+}  // namespace cupola::cpu

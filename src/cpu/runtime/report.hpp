@@ -1,0 +1,21 @@
+// The wording of faults.
+#pragma once
+
+#include "cpu/runtime/block.hpp"
+
+namespace cupola::cpu {
+
+std::string describe_dim(const Dim3& dim);
+/// "thread (1, 0, 0)"
+std::string describe_thread(const Thread& thread);
+/// Lines, each after a line break, with the site's source line and those into which it was inlined.
+std::string describe_site(const translate::Site& site);
+/// The name as its author wrote it.
+std::string readable_name(std::string_view symbol);
+
+/// `what`, the kernel, block, thread and source line, and then `more`.
+Fault fault_at(const Thread& thread, Word site, Fault::Kind kind, std::string_view what, std::string_view more = {});
+Fault interruption(const Grid& grid);
+Fault host_failure(const KernelInfo& kernel, const std::exception& error);
+
+}  // namespace cupola::cpu

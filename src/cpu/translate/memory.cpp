@@ -1,0 +1,361 @@
+// Loads, stores, atomics, copies and conversions of addresses.
+#include <bit>
+
+#include "cpu/translate/floats.hpp"
+
+namespace cupola::cpu::translate {
+namespace {
+
+using ptx::b32;
+using ptx::b64;
+constexpr std::string_view storable = "b8 b16 b32 b64 b128 u8 u16 u32 u64 s8 s16 s32 s64 f16 f16x2 bf16 bf16x2 f32 f64";
+constexpr std::string_view addresses = "u32 u64";
+
+unsigned take_vector(Emitter& e) { return 1U << (e.choose({"v2", "v4", "v8"}) + 1); }
+
+/// Scopes make no difference on the host, and neither do hints for the caches. A cache policy is the last operand.
+void take_hints(Emitter& e) {
+  if (e.take("L2::cache_hint")) e.read(e.operand_count() - 1, b64);
+  e.ignore({"L1::", "L2::"});
+  e.choose({"cta", "cluster", "gpu", "sys"});
+}
+
+/// LLVM's ordering for the instruction's `.sem`, if it has one.
+std::string_view take_ordering(Emitter& e) {
+  e.take("mmio");
+  const int index = e.choose({"relaxed", "volatile", "acquire", "release", "acq_rel"});
+  e.traits.orders_memory |= index >= 2;
+  return index < 0                        ? ""
+         : index < 2                      ? "monotonic"
+         : e.instruction().opcode == "ld" ? "acquire"
+         : e.instruction().opcode == "st" ? "release"
+                                          : "acq_rel";
+}
+
+/// What `ld` and `st` share.
+struct Transfer {
+  Transfer(Emitter& e, bool writes) : space(e.take_space()), count(take_vector(e)), type(e.take_type(storable)) {
+    take_hints(e);
+    ordering = take_ordering(e);
+    // Code older than the memory model talks through accesses that bypass the first cache.
+    const bool uncached = e.choose({"cg", "cv", "wt"}) >= 0;
+    e.choose({"ca", "cs", "lu", "wb"});
+    e.take("weak");
+    const bool read_only = e.take("nc");
+    const unsigned size = type.bits() / 8 * count;
+    if (ordering.empty() && uncached && !read_only && size <= 16) ordering = "monotonic";
+    if (space == Space::param || space == Space::constant || space == Space::local) ordering = {};
+    if (size > (ordering.empty() ? 32 : 16)) e.fail("the vector is too long");
+    const unsigned used = e.instruction().used_bytes;
+    const unsigned checked = used == 0 || writes ? size : std::min<unsigned>(std::bit_width(used), size);
+    address =
+        e.access(e.operand(writes ? 0 : 1),
+                 {.space = space, .size = checked, .alignment = size, .writes = writes, .strong = !ordering.empty()});
+    suffix = ordering.empty() ? std::string(plain_access) : concat(' ', ordering, ", align ", size);
+    e.traits.impure |= !ordering.empty();
+  }
+
+  Space space;
+  unsigned count;
+  Type type;
+  std::string_view ordering;  ///< If there is one, a vector moves in one piece.
+  Value address;
+  std::string suffix;
+};
+
+void load(Emitter& e) {
+  const Transfer t(e, false);
+  const unsigned bits = t.type.bits();
+  Value whole;
+  if (!t.ordering.empty()) {
+    whole = e.define(integer(bits * t.count), "load atomic ", integer(bits * t.count), ", ", t.address, t.suffix);
+    e.poll(t.address, whole);
+  }
+  const bool is_constant =
+      (t.space == Space::param && e.function().is_kernel && e.operand(1).items[0].kind == Operand::Kind::variable &&
+       e.operand(1).items[0].index < e.function().parameter_count);
+  const std::string suffix = is_constant ? concat(t.suffix, invariant) : t.suffix;
+  const std::span<const Operand> items = e.elements(e.operand(0), t.count);
+  for (unsigned i = 0; i < t.count; ++i) {
+    if (items[i].kind == Operand::Kind::sink) continue;
+    const Value value =
+        whole ? e.extract(whole, i * bits, bits) : e.load(integer(bits), e.offset(t.address, i * bits / 8), suffix);
+    e.write_extended(items[i], value, t.type);
+  }
+}
+
+void store(Emitter& e) {
+  if (e.instruction().has("async") || e.instruction().has("bulk")) e.refuse();
+  // Older code relies on a warp that moves in step from one volatile access of shared memory to the next.
+  const bool in_step = e.instruction().has("volatile") && e.instruction().has("shared");
+  if (in_step) e.converge();
+  const Transfer t(e, true);
+  std::vector<Value> values;
+  for (const Operand& item : e.elements(e.operand(1), t.count)) {
+    values.push_back(item.kind == Operand::Kind::sink && t.ordering.empty() ? Value{} : e.read_low(item, t.type));
+  }
+  if (!t.ordering.empty()) e.line("store atomic ", e.pack(values), ", ", t.address, t.suffix);
+  for (unsigned i = 0; i < t.count && t.ordering.empty(); ++i) {
+    if (values[i]) e.store(values[i], e.offset(t.address, i * t.type.bits() / 8), t.suffix);
+  }
+  if (in_step) e.converge();
+}
+
+/// `atom` and `red` on one element.
+class Atomic {
+ public:
+  explicit Atomic(Emitter& e)
+      : e_(e),
+        space_(e.take_space()),
+        kind_(static_cast<Kind>(e.require({"and", "or", "xor", "add", "min", "max", "inc", "dec", "exch", "cas"}))),
+        type_(e.take_type(swaps() || kind_ == exchange   ? "b16 b32 b64 b128"
+                          : kind_ >= add && kind_ <= max ? "u32 u64 s32 s64 f16 f16x2 bf16 bf16x2 f32 f64"
+                                                         : "b32 b64 u32 u64 s32 s64")),
+        ordering_(take_ordering(e)) {
+    take_hints(e);
+    e.take("noftz");
+    if (ordering_.empty()) ordering_ = "monotonic";
+    if (space_ != Space::generic && space_ != Space::global && space_ != Space::shared)
+      e.fail("the state space has no atomics");
+    e.traits.impure = true;
+    e.traits.swaps_words |= swaps();
+  }
+
+  Space space() const { return space_; }
+  Type type() const { return type_; }
+  bool swaps() const { return kind_ == compare_and_swap; }
+
+  /// Returns the old value.
+  Value apply(Value address, Value b, Value c) const {
+    if (space_ == Space::shared) {  // One host thread runs all that can see it.
+      const Value old = e_.load(b.type, address);
+      e_.store(combine(address, old, b, c), address);
+      return old;
+    }
+    if (swaps()) return swap(address, b, c);
+    if (!type_.is_float()) {
+      static constexpr std::string_view names[] = {"and", "or",        "xor",       "add", "min",
+                                                   "max", "uinc_wrap", "udec_wrap", "xchg"};
+      const bool unsigned_extremum = (kind_ == min || kind_ == max) && !type_.is_signed();
+      return e_.define(b.type, "atomicrmw ", unsigned_extremum ? "u" : "", names[kind_], ' ', address, ", ", b, ' ',
+                       ordering_);
+    }
+    const Block again = e_.block();
+    const Block done = e_.block();
+    e_.jump(again);
+    e_.start(again);
+    const Value old = e_.define(b.type, "load atomic ", b.type, ", ", address, " monotonic, align ", b.bits() / 8);
+    e_.branch(e_.icmp("eq", swap(address, old, combine(address, old, b, c)), old), done, again);
+    e_.start(done);
+    return old;
+  }
+
+ private:
+  enum Kind { bit_and, bit_or, bit_xor, add, min, max, increment, decrement, exchange, compare_and_swap };
+
+  Value swap(Value address, Value expected, Value desired) const {
+    const Value pair =
+        e_.define(expected.type, "cmpxchg ", address, ", ", expected, ", ", desired, ' ', ordering_, " monotonic");
+    return e_.define(expected.type, "extractvalue {", expected.type, ", i1} ", Untyped{pair}, ", 0");
+  }
+
+  Value combine_floats(Value address, Value old, Value b) const;
+
+  Value combine(Value address, Value old, Value b, Value c) const {
+    if (type_.is_float()) return combine_floats(address, old, b);
+    switch (kind_) {
+      case min:
+      case max:
+        return e_.intrinsic(concat(type_.is_signed() ? 's' : 'u', kind_ == min ? "min" : "max"), {old, b});
+      case increment:
+        return e_.select(e_.icmp("ult", old, b), e_.op("add", old, 1), 0);
+      case decrement:
+        return e_.select(e_.icmp("ult", e_.op("sub", old, 1), b), e_.op("sub", old, 1), b);
+      case exchange:
+        return b;
+      case compare_and_swap:
+        return e_.select(e_.icmp("eq", old, b), c, old);
+      default:
+        return e_.op(kind_ == bit_and ? "and" : kind_ == bit_or ? "or" : kind_ == bit_xor ? "xor" : "add", old, b);
+    }
+  }
+
+  Emitter& e_;
+  const Space space_;
+  const Kind kind_;
+  const Type type_;
+  std::string_view ordering_;
+};
+
+/// Whether a generic address lies in a state space other than the global one.
+Value lies_in(Emitter& e, Space space, Value address) {
+  Value size;
+  if (space == Space::shared) {
+    size = e.resize(e.block_field(i32, offsetof(BlockState, shared_size)), 64);
+  } else if (space == Space::local) {
+    size = e.load(i64, e.thread_field(offsetof(ThreadState, local_size)));
+  } else if (space == Space::param) {
+    size = e.resize(e.block_field(i32, offsetof(BlockState, parameter_size)), 64);
+  } else {
+    size = word(e.program().const_storage_bytes());
+  }
+  return e.icmp("ult", e.op("sub", address, e.as_bits(e.window(space))), size);
+}
+
+Value Atomic::combine_floats(Value address, Value old, Value b) const {
+  return lanewise(e_, type_, {old, b}, [&](const Value* x) {
+    if (kind_ != add) return float_extremum(e_, type_.lane(), kind_ == max, x[0], x[1]);
+    const auto exact = [&] { return float_sum(e_, type_.lane(), x[0], x[1]); };
+    if (type_ != ptx::f32 || space_ == Space::shared) return exact();
+    // In global memory, the GPU adds floats without subnormals.
+    const Value flushed = flush(e_, type_, float_sum(e_, type_, flush(e_, type_, x[0]), flush(e_, type_, x[1])));
+    return space_ == Space::global ? flushed
+                                   : e_.select(lies_in(e_, Space::shared, e_.as_bits(address)), exact(), flushed);
+  });
+}
+
+void atomic(Emitter& e) {
+  if (e.instruction().has("async")) e.refuse();
+  const std::size_t first = e.instruction().opcode == "atom" ? 1 : 0;
+  const unsigned count = take_vector(e);
+  const Atomic atomic(e);
+  const Type type = atomic.type();
+  const unsigned size = type.bits() / 8 * count;
+  const Value address = e.access(
+      e.operand(first), {.space = atomic.space(), .size = size, .alignment = size, .writes = true, .strong = true});
+  std::vector<Value> values;
+  for (const Operand& item : e.elements(e.operand(first + 1), count)) values.push_back(e.read(item, type));
+  const Value replacement = atomic.swaps() ? e.read(first + 2, type) : Value{};
+  for (unsigned i = 0; i < count; ++i) {
+    const Value old = atomic.apply(e.offset(address, i * type.bits() / 8), values[i], replacement);
+    if (first == 0) continue;
+    const Operand& result = e.elements(e.operand(0), count)[i];
+    e.write(result, old);
+    if (e.use(result).mentions > 1) e.poll(address, old);
+  }
+}
+
+void convert_address(Emitter& e) {
+  const bool to_space = e.take("to");
+  Space space = e.take_space();
+  const Type type = e.take_type(addresses);
+  if (space == Space::generic) e.fail("a state space is missing");
+  if (space == Space::param && !to_space) space = e.space_of(e.operand(1), space);
+  const Value address = e.read(1, type);
+  const Value start = e.window(space);
+  e.write(start ? e.op(to_space ? "sub" : "add", address, e.resize(e.as_bits(start), type.width)) : address);
+}
+
+/// Whether a shared address belongs to this block rather than to another of its cluster.
+Value is_own(Emitter& e, Value shared_address) {
+  const Value origin = e.block_field(i32, offsetof(BlockState, shared_origin));
+  return e.icmp("ult", e.op("sub", e.resize(shared_address, 32), origin),
+                e.block_field(i32, offsetof(BlockState, shared_stride)));
+}
+
+void test_space(Emitter& e) {
+  const Space space = e.take_space();
+  if (space == Space::generic) e.fail("a state space is missing");
+  const Value address = e.read(1, b64);
+  if (space == Space::global) {
+    const Value windowed = e.op("or", lies_in(e, Space::shared, address), lies_in(e, Space::local, address));
+    return e.write(e.invert(e.op("or", windowed, lies_in(e, Space::constant, address))));
+  }
+  const Value inside = lies_in(e, space, address);
+  if (space != Space::shared || e.instruction().has("shared::cluster")) return e.write(inside);
+  e.write(e.op("and", inside, is_own(e, e.op("sub", address, e.as_bits(e.window(space))))));
+}
+
+/// mapa and getctarank.
+void locate_in_cluster(Emitter& e) {
+  const bool generic = e.take_space() == Space::generic;
+  const Type type = e.take_type(addresses);
+  const Value start = e.resize(generic ? e.as_bits(e.window(Space::shared)) : word(0), type.width);
+  const Value stride = e.resize(e.block_field(i32, offsetof(BlockState, shared_stride)), type.width);
+  const Value address = e.op("sub", e.read(1, type), start);
+  if (e.instruction().opcode == "getctarank") return e.write(e.resize(e.op("udiv", address, stride), 32));
+  const Value origin = e.op("mul", e.resize(e.read(2, b32), type.width), stride);
+  e.write(e.op("add", e.op("add", start, origin), e.op("urem", address, stride)));
+}
+
+/// An asynchronous copy is done at once, which is one of the orders that the GPU allows.
+void copy(Emitter& e) {
+  const ptx::Instruction& instruction = e.instruction();
+  if (instruction.has("tensor") || instruction.has("reduce") || instruction.has("multicast::cluster")) e.refuse();
+  e.require({"async"});
+  const bool bulk = e.take("bulk");
+  if (e.choose({"commit_group", "wait_group", "wait_all", "prefetch"}) >= 0) {
+    e.ignore({""});
+    if (e.operand_count() > 0) e.operand(e.operand_count() - 1);
+    return;
+  }
+  if (e.take("mbarrier")) {
+    e.require({"arrive"});
+    const Value barrier = mbarrier_address(e, 0, e.take_space());
+    e.take_type("b64");
+    if (e.take("noinc")) e.service(i64, "mbarrier", e.add_site(), {word(MbarrierKind::arrive), barrier, word(1)});
+    return;
+  }
+  const std::size_t count = e.operand_count() - instruction.has("L2::cache_hint");
+  take_hints(e);
+  e.choose({"ca", "cg", "bulk_group"});
+  const Space to = e.take_space();
+  const Space from = e.take_space();
+  const Value size = e.read(2, b32);
+  if (!bulk && (!size.is_constant || !std::has_single_bit(size.payload))) e.fail("the size must be 4, 8 or 16");
+  Value source_size = size;
+  if (!bulk && count > 3) {
+    const Operand& limit = e.operand(3);
+    const bool is_predicate = limit.kind == Operand::Kind::reg && e.function().registers[limit.index] == 1;
+    source_size = is_predicate ? e.select(e.invert(e.read(limit, ptx::pred)), size, 0) : e.read(limit, b32);
+  }
+  const auto alignment = static_cast<std::uint32_t>(bulk ? 16 : size.payload);
+  const Value site = e.add_site({.space = from, .alignment = alignment});
+  e.add_site({.space = to, .alignment = alignment, .writes = true});
+  e.service(nothing, "copy", site,
+            {e.host_pointer(e.operand(0), to), e.host_pointer(e.operand(1), from), size, source_size});
+  if (bulk && e.take("mbarrier::complete_tx::bytes")) {
+    e.service(i64, "mbarrier", e.add_site(), {word(MbarrierKind::complete), mbarrier_address(e, 3, to), size});
+  }
+}
+
+void allocate_on_stack(Emitter& e) {
+  const Type type = e.take_type(addresses);
+  const Value requested = e.operand_count() > 2 ? e.read(2, b32) : word(0);
+  const Word alignment = std::bit_ceil(std::max<Word>(requested.is_constant ? requested.payload : 0, 16));
+  const Value top = e.thread_field(offsetof(ThreadState, local_top));
+  const Value start = e.op("and", e.op("add", e.load(i64, top), alignment - 1), ~(alignment - 1));
+  e.store(e.intrinsic("uadd.sat", {start, e.resize(e.read(1, type), 64)}), top);
+  e.traits.unbounded_stack = true;
+  e.check_stack();
+  e.write(e.resize(start, type.width));
+}
+
+constexpr Rule rules[] = {
+    {"ld", load},
+    {"ldu", load},
+    {"st", store},
+    {"atom", atomic},
+    {"red", atomic},
+    {"cp", copy},
+    {"cvta", convert_address},
+    {"isspacep", test_space},
+    {"mapa", locate_in_cluster},
+    {"getctarank", locate_in_cluster},
+    {"alloca", allocate_on_stack},
+    {"stacksave",
+     [](Emitter& e) {
+       e.write(e.resize(e.load(i64, e.thread_field(offsetof(ThreadState, local_top))), e.take_type(addresses).width));
+     }},
+    {"stackrestore",
+     [](Emitter& e) {
+       e.store(e.resize(e.read(0, e.take_type(addresses)), 64), e.thread_field(offsetof(ThreadState, local_top)));
+       e.check_stack();
+     }},
+};
+
+}  // namespace
+
+std::span<const Rule> memory_rules() { return rules; }
+
+}  // namespace cupola::cpu::translate
