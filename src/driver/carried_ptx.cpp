@@ -1,62 +1,17 @@
 // Makes the cubins of NVRTC and nvJitLink carry their inputs, for a device that runs PTX.
 #include <dlfcn.h>
-#include <elf.h>
 #include <nvJitLink.h>
 #include <nvrtc.h>
 
-#include <cstdio>
-#include <cstring>
 #include <mutex>
 #include <unordered_map>
 #include <vector>
 
+#include "driver/carried_units.hpp"
 #include "driver/cpu_device.hpp"
 
 namespace cupola {
 namespace {
-
-template <class T>
-void put(std::string& out, const T& value) {
-  out.append(reinterpret_cast<const char*>(&value), sizeof value);
-}
-
-void align(std::string& out) { out.resize((out.size() + 7) / 8 * 8); }
-
-/// `elf` with one more section. New name and section tables go to the end, followed by the program headers: readers
-/// that are given no size take the end of the last table for the end of the file.
-std::string with_units(std::string elf, std::span<const std::string> units) {
-  Elf64_Ehdr header;
-  if (elf.size() < sizeof header || !elf.starts_with(ELFMAG)) return elf;
-  std::memcpy(&header, elf.data(), sizeof header);
-  if (header.e_shstrndx >= header.e_shnum) return elf;
-  std::vector<Elf64_Shdr> sections(header.e_shnum);
-  std::memcpy(sections.data(), elf.data() + header.e_shoff, sections.size() * sizeof(Elf64_Shdr));
-  const std::string programs = elf.substr(header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr));
-
-  Elf64_Shdr& names = sections[header.e_shstrndx];
-  Elf64_Shdr added{.sh_name = static_cast<Elf64_Word>(names.sh_size), .sh_type = SHT_PROGBITS, .sh_addralign = 1};
-  const std::string table = elf.substr(names.sh_offset, names.sh_size).append(carried_units_section) + '\0';
-  names.sh_offset = elf.size();
-  names.sh_size = table.size();
-  elf += table;
-
-  added.sh_offset = elf.size();
-  for (const std::string& unit : units) {
-    put(elf, std::uint64_t{unit.size()});
-    elf += unit;
-  }
-  added.sh_size = elf.size() - added.sh_offset;
-  sections.push_back(added);
-
-  align(elf);
-  header.e_shoff = elf.size();
-  header.e_shnum = static_cast<Elf64_Half>(sections.size());
-  for (const Elf64_Shdr& section : sections) put(elf, section);
-  if (!programs.empty()) header.e_phoff = elf.size();
-  elf += programs;
-  std::memcpy(elf.data(), &header, sizeof header);
-  return elf;
-}
 
 /// The function `name` of the library that holds `sibling`.
 void* beside(void* sibling, const char* name) {
@@ -115,10 +70,6 @@ Links& links() {
 Link& link_of(nvJitLinkHandle handle) {
   const std::lock_guard lock(links().mutex);
   return links().by_handle[handle];
-}
-
-bool is_lto_ir(std::string_view input) {
-  return input.starts_with("\xed\x43\x4e\x7f") || input.starts_with("BC\xc0\xde");
 }
 
 /// The PTX of a link's LTO-IR, which takes a second link: one link yields either PTX or a cubin.
@@ -182,12 +133,7 @@ nvJitLinkResult add_data(nvJitLinkHandle handle, nvJitLinkInputType type, const 
 
 nvJitLinkResult add_file(nvJitLinkHandle handle, nvJitLinkInputType type, const char* path) {
   const nvJitLinkResult status = REAL(in_nvjitlink, nvJitLinkAddFile)(handle, type, path);
-  std::FILE* file = status == NVJITLINK_SUCCESS ? std::fopen(path, "rb") : nullptr;
-  if (file == nullptr) return status;
-  std::string& bytes = link_of(handle).inputs.emplace_back(type, "").second;
-  char block[4096];
-  while (const std::size_t count = std::fread(block, 1, sizeof block, file)) bytes.append(block, count);
-  std::fclose(file);
+  if (status == NVJITLINK_SUCCESS) append_file(path, link_of(handle).inputs.emplace_back(type, "").second);
   return status;
 }
 
@@ -216,22 +162,7 @@ void* erased(Function* function) {
 
 }  // namespace
 
-std::string unassembled_image(std::span<const std::string> units) {
-  Elf64_Ehdr header{.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
-                    .e_type = ET_EXEC,
-                    .e_machine = EM_CUDA,
-                    .e_version = EV_CURRENT,
-                    .e_shoff = sizeof header,
-                    .e_ehsize = sizeof header,
-                    .e_shentsize = sizeof(Elf64_Shdr),
-                    .e_shnum = 2,
-                    .e_shstrndx = 1};
-  std::string elf;
-  put(elf, header);
-  put(elf, Elf64_Shdr{});
-  put(elf, Elf64_Shdr{.sh_type = SHT_STRTAB, .sh_offset = sizeof header, .sh_size = 1});  // The empty name alone.
-  return with_units(std::move(elf), units);
-}
+std::string unassembled_image(std::span<const std::string> units) { return image_of_units(units); }
 
 void* carrying_ptx(std::string_view name, void* function) {
   const std::pair<std::string_view, void*> wrappers[] = {

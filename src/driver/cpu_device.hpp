@@ -10,8 +10,8 @@
 
 namespace cupola {
 
-// Failures. A fault in a kernel is reported once, by the next call that waits for or queries the work, and is not
-// sticky on the CPU device: the next launch runs.
+// Failures. A fault in a kernel is reported once, by the next call that synchronises or copies to or from the host and
+// waits, never by a query or a free. It is not sticky on the CPU device: the next launch runs.
 
 /// What the device can add to the standard text of `code`, which a driver call has just returned on this thread: the
 /// kernel, block, thread and source line of a fault, or the name of an unsupported call or instruction. Empty if there
@@ -71,8 +71,5 @@ struct CpuExtension {
   void (*set_interrupt_check)(InterruptCheck check);
 };
 inline constexpr const char* cpu_extension_name = "cupolaCpuExtension";
-
-/// The ELF section that holds the inputs of a cubin: for each, its size in 64 bits and then its bytes.
-inline constexpr std::string_view carried_units_section = ".cupola.units";
 
 }  // namespace cupola

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <unordered_map>
+
+#include "cpu/driver/api.hpp"
+#include "cpu/driver/device.hpp"
+
+namespace cupola::cpu::api {
+
+struct Stream;
+
+/// Contexts are never freed, so others may point to them. A destroyed one is merely inactive.
+struct Context : Object {
+  static Context& create();
+
+  /// Waits for its work and releases all that it owns.
+  void destroy();
+
+  /// Keeps the first fault until `report_fault`.
+  void record_fault(Failure failure);
+
+  /// Fails with the fault of earlier work, if there is one, and forgets it.
+  void report_fault();
+
+  Context* root = this;  ///< The primary context for a green one, whose modules, memory and faults it shares.
+  bool active = true;
+  unsigned flags = 0;
+  unsigned multiprocessor_count = multiprocessors;
+  CUgreenCtx green = nullptr;
+  CUfunc_cache cache_config = CU_FUNC_CACHE_PREFER_NONE;
+  std::array<std::size_t, CU_LIMIT_PERSISTING_L2_CACHE_SIZE + 1> limits{1024, 1 << 20, 8 << 20, 2, 2048, 64, 0};
+  std::optional<Failure> fault;
+
+  /// The legacy stream under key 0, and each thread's own under `thread_number`.
+  std::unordered_map<std::uint64_t, std::shared_ptr<Stream>> default_streams;
+};
+
+Context& current_context();
+Context* current_context_or_null();
+
+/// The context of a handle, or the current one for null.
+Context& context_or_current(CUcontext handle);
+
+Context& retain_primary_context();
+void release_primary_context();
+
+/// Tells the calling thread from all others, past ones too. Never zero.
+std::uint64_t thread_number();
+
+void print_unreported_faults();
+
+}  // namespace cupola::cpu::api
