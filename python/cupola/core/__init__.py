@@ -1,0 +1,156 @@
+"""Devices, streams, memory, run-time compilation and launches: the object model, under the names of `cuda.core`."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from cupola import __version__ as __version__
+from cupola._core import (
+    LEGACY_DEFAULT_STREAM,
+    PER_THREAD_DEFAULT_STREAM,
+    Buffer,
+    Context,
+    Device,
+    DeviceMemoryResource,
+    Event,
+    GraphMemoryResource,
+    Kernel,
+    LaunchConfig,
+    LegacyPinnedMemoryResource,
+    ManagedBuffer,
+    ManagedMemoryResource,
+    MemoryResource,
+    ObjectCode,
+    PinnedMemoryResource,
+    SMResource,
+    Stream,
+    TensorMapDescriptor,
+    VirtualMemoryResource,
+    WorkqueueResource,
+    launch,
+)
+
+if TYPE_CHECKING:
+    from cupola.core._attributes import DeviceResources, GraphMemoryResourceAttributes, MemPoolAttributes
+    from cupola.core._device_properties import DeviceProperties
+    from cupola.core._errors import CUDAError, CompileError, NVRTCError, OutOfMemoryError
+    from cupola.core._graphics import GraphicsResource
+    from cupola.core._ipc import IPCAllocationHandle, IPCBufferDescriptor, IPCEventDescriptor
+    from cupola.core._kernel import KernelAttributes, KernelOccupancy, MaxPotentialBlockSizeOccupancyResult, ParamInfo
+    from cupola.core._locations import Host
+    from cupola.core._options import ContextOptions, DeviceMemoryResourceOptions, EventOptions, ManagedMemoryResourceOptions, PinnedMemoryResourceOptions, SMResourceOptions, StreamOptions, VirtualMemoryResourceOptions, WorkqueueResourceOptions
+    from cupola.core._tensor_map import TensorMapDataType, TensorMapDescriptorOptions, TensorMapInterleave, TensorMapL2Promotion, TensorMapOOBFill, TensorMapSwizzle
+    from cupola.core._toolchain import Linker, Program
+    from cupola.core._toolchain_options import LinkerOptions, ProgramOptions
+
+# The names that are written in Python, by module. Each module loads when one of its names is first used.
+_LAZY = {
+    "_attributes": ("DeviceResources", "GraphMemoryResourceAttributes", "MemPoolAttributes"),
+    "_device_properties": ("DeviceProperties",),
+    "_errors": ("CUDAError", "CompileError", "NVRTCError", "OutOfMemoryError"),
+    "_graphics": ("GraphicsResource",),
+    "_ipc": ("IPCAllocationHandle", "IPCBufferDescriptor", "IPCEventDescriptor"),
+    "_kernel": ("KernelAttributes", "KernelOccupancy", "MaxPotentialBlockSizeOccupancyResult", "ParamInfo"),
+    "_locations": ("Host",),
+    "_options": (
+        "ContextOptions",
+        "DeviceMemoryResourceOptions",
+        "EventOptions",
+        "ManagedMemoryResourceOptions",
+        "PinnedMemoryResourceOptions",
+        "SMResourceOptions",
+        "StreamOptions",
+        "VirtualMemoryResourceOptions",
+        "WorkqueueResourceOptions",
+    ),
+    "_tensor_map": (
+        "TensorMapDataType",
+        "TensorMapDescriptorOptions",
+        "TensorMapInterleave",
+        "TensorMapL2Promotion",
+        "TensorMapOOBFill",
+        "TensorMapSwizzle",
+    ),
+    "_toolchain": ("Linker", "Program"),
+    "_toolchain_options": ("LinkerOptions", "ProgramOptions"),
+}
+_HOMES = {name: module for module, names in _LAZY.items() for name in names}
+# Before 1.0 these were at the top level too.
+_FORMER_HOMES = dict.fromkeys(("Graph", "GraphBuilder", "GraphCompleteOptions", "GraphDebugPrintOptions"), "graph")
+_SUBMODULES = ("checkpoint", "experimental", "graph", "system", "texture", "typing", "utils")
+
+__all__ = [
+    "Buffer",
+    "CUDAError",
+    "CompileError",
+    "Context",
+    "ContextOptions",
+    "Device",
+    "DeviceMemoryResource",
+    "DeviceMemoryResourceOptions",
+    "DeviceProperties",
+    "DeviceResources",
+    "Event",
+    "EventOptions",
+    "GraphMemoryResource",
+    "GraphMemoryResourceAttributes",
+    "GraphicsResource",
+    "Host",
+    "IPCAllocationHandle",
+    "IPCBufferDescriptor",
+    "IPCEventDescriptor",
+    "Kernel",
+    "KernelAttributes",
+    "KernelOccupancy",
+    "LEGACY_DEFAULT_STREAM",
+    "LaunchConfig",
+    "LegacyPinnedMemoryResource",
+    "Linker",
+    "LinkerOptions",
+    "ManagedBuffer",
+    "ManagedMemoryResource",
+    "ManagedMemoryResourceOptions",
+    "MaxPotentialBlockSizeOccupancyResult",
+    "MemPoolAttributes",
+    "MemoryResource",
+    "NVRTCError",
+    "ObjectCode",
+    "OutOfMemoryError",
+    "PER_THREAD_DEFAULT_STREAM",
+    "ParamInfo",
+    "PinnedMemoryResource",
+    "PinnedMemoryResourceOptions",
+    "Program",
+    "ProgramOptions",
+    "SMResource",
+    "SMResourceOptions",
+    "Stream",
+    "StreamOptions",
+    "TensorMapDataType",
+    "TensorMapDescriptor",
+    "TensorMapDescriptorOptions",
+    "TensorMapInterleave",
+    "TensorMapL2Promotion",
+    "TensorMapOOBFill",
+    "TensorMapSwizzle",
+    "VirtualMemoryResource",
+    "VirtualMemoryResourceOptions",
+    "WorkqueueResource",
+    "WorkqueueResourceOptions",
+    "launch",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return importlib.import_module(f"{__name__}.{name}")
+    home = _HOMES.get(name) or _FORMER_HOMES.get(name)
+    if home is None:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = found = getattr(importlib.import_module(f"{__name__}.{home}"), name)
+    return found
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_SUBMODULES]

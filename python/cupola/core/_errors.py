@@ -1,0 +1,49 @@
+"""The exceptions that the native library's failures become."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from cupola import errors
+
+
+class CUDAError(errors.CudaAPIError):
+    """A CUDA library reported a failure. `code` is its status, such as a `CUresult`."""
+
+    def __init__(self, msg: str = "", code: int = 0) -> None:
+        Exception.__init__(self, msg)
+        self.msg = msg
+        self.code = code
+
+    def __str__(self) -> str:
+        return str(self.msg)
+
+
+class OutOfMemoryError(CUDAError, MemoryError):
+    """An allocation failed. The program can free memory and go on."""
+
+
+class CompileError(CUDAError):
+    """A compiler or linker rejected its input. `log` is what it printed, which the message quotes too."""
+
+    log = ""
+
+
+class NVRTCError(CompileError):
+    """NVRTC rejected CUDA C++ code or an option."""
+
+
+class LinkerError(CompileError, errors.LinkerError):
+    """PTX could not be assembled, or object code could not be linked."""
+
+
+class CudaSupportError(CUDAError, errors.CudaSupportError):
+    """There is no usable driver, device or library, or the process was forked after it had started CUDA."""
+
+
+def make(class_name: str, message: str, code: int, log: str) -> Any:
+    """The exception for a C++ one."""
+    error = errors.compatible(globals()[class_name])(message, code)
+    if log:
+        error.log = log
+    return error

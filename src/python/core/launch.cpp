@@ -1,0 +1,239 @@
+// Kernel, LaunchConfig and launch.
+#include "cupola/launch.hpp"
+
+#include <algorithm>
+
+#include "cupola/object_code.hpp"
+#include "python/core/binding.hpp"
+#include "python/support/kernel_arguments.hpp"
+
+namespace cupola::python {
+namespace {
+
+Dim3 to_dim3(nb::handle value, const char* what) {
+  const bool is_sequence = PyTuple_Check(value.ptr()) || PyList_Check(value.ptr());
+  const nb::object axes = is_sequence ? nb::borrow(value) : nb::make_tuple(value);
+  const std::size_t rank = nb::len(axes);
+  unsigned sizes[] = {1, 1, 1};
+  bool valid = rank >= 1 && rank <= 3;
+  for (std::size_t i = 0; valid && i < rank; ++i) valid = nb::try_cast(nb::object(axes[i]), sizes[i]) && sizes[i] > 0;
+  if (!valid) {
+    throw std::invalid_argument(concat(
+        "LaunchConfig.", what, " must be a positive int or a tuple of up to 3 of them, got ", nb::repr(value).c_str()));
+  }
+  return {sizes[0], sizes[1], sizes[2]};
+}
+
+nb::object dim3_object(Dim3 size) { return nb::make_tuple(size.x, size.y, size.z); }
+
+void set_cluster(LaunchConfig& config, nb::handle value) {
+  config.cluster = value.is_none() ? std::nullopt : std::optional(to_dim3(value, "cluster"));
+}
+
+void set_shared_memory(LaunchConfig& config, nb::handle value) {
+  config.shmem_size = value.is_none() ? 0 : to_unsigned(value, "shmem_size", INT32_MAX);
+}
+
+nb::tuple fields_of(const LaunchConfig& config) {
+  return nb::make_tuple(dim3_object(config.grid), config.cluster ? dim3_object(*config.cluster) : nb::none(),
+                        dim3_object(config.block), config.shmem_size, config.is_cooperative,
+                        config.programmatic_stream_serialization);
+}
+
+void bind_config(nb::module_& m) {
+  nb::class_<LaunchConfig> type(m, "LaunchConfig",
+                                "The shape of a launch. With `cluster`, `grid` counts clusters and not blocks. "
+                                "`shmem_size` is the dynamic shared "
+                                "memory in bytes; a launch opts the kernel in to more than 48 KiB.",
+                                nb::is_weak_referenceable(), nb::dynamic_attr());
+  type.def(
+          "__init__",
+          [](nb::pointer_and_handle<LaunchConfig> self, nb::handle grid, nb::handle cluster, nb::handle block,
+             nb::handle shared, nb::handle cooperative, nb::handle overlapping, nb::handle former_cooperative,
+             nb::handle stream) {
+            LaunchConfig config{.grid = to_dim3(grid, "grid"),
+                                .block = to_dim3(block, "block"),
+                                .is_cooperative = truth(cooperative) || truth(former_cooperative),
+                                .programmatic_stream_serialization = truth(overlapping)};
+            set_cluster(config, cluster);
+            set_shared_memory(config, shared);
+            if (!stream.is_none()) self.h.attr("stream") = stream;
+            new (self.p) LaunchConfig(config);
+          },
+          "grid"_a = nb::none(), "cluster"_a = nb::none(), "block"_a = nb::none(), "shmem_size"_a = nb::none(),
+          "is_cooperative"_a.none() = false, "programmatic_stream_serialization"_a.none() = false, nb::kw_only(),
+          "cooperative_launch"_a = nb::none(), "stream"_a = nb::none())
+      .def_prop_rw(
+          "grid", [](const LaunchConfig& self) { return dim3_object(self.grid); },
+          [](LaunchConfig& self, nb::handle value) { self.grid = to_dim3(value, "grid"); }, "Blocks, or clusters.")
+      .def_prop_rw(
+          "block", [](const LaunchConfig& self) { return dim3_object(self.block); },
+          [](LaunchConfig& self, nb::handle value) { self.block = to_dim3(value, "block"); }, "Threads in a block.")
+      .def_prop_rw(
+          "cluster", [](const LaunchConfig& self) { return self.cluster ? dim3_object(*self.cluster) : nb::none(); },
+          set_cluster, nb::for_setter("value"_a.none()), "Blocks in a cluster, or None.")
+      .def_prop_rw(
+          "shmem_size", [](const LaunchConfig& self) { return self.shmem_size; }, set_shared_memory,
+          "Bytes of dynamic shared memory in a block.")
+      .def_rw("is_cooperative", &LaunchConfig::is_cooperative, "Whether the whole grid may synchronise.")
+      .def_rw("cooperative_launch", &LaunchConfig::is_cooperative, "The former name of `is_cooperative`.")
+      .def_rw("programmatic_stream_serialization", &LaunchConfig::programmatic_stream_serialization,
+              "Whether the kernel may start before the previous one of its stream ends, when that signals it.")
+      .def(
+          "__eq__", [](const LaunchConfig& a, const LaunchConfig& b) { return a == b; }, nb::is_operator())
+      .def("__hash__", [](const LaunchConfig& self) { return nb::hash(fields_of(self)); })
+      .def("__reduce__",
+           [](nb::pointer_and_handle<LaunchConfig> self) {
+             return nb::module_::import_("cupola._pickling").attr("versioned")(self.h.type(), *fields_of(*self.p));
+           })
+      .def("__repr__", [](const LaunchConfig& self) {
+        return nb::str(
+                   "LaunchConfig(grid={}, cluster={}, block={}, shmem_size={}, is_cooperative={}, "
+                   "programmatic_stream_serialization={})")
+            .attr("format")(*fields_of(self));
+      });
+}
+
+void bind_kernel(nb::module_& m) {
+  static const Lazy attributes("_kernel", "KernelAttributes");
+  static const Lazy occupancy("_kernel", "KernelOccupancy");
+  static const Lazy param_info("_kernel", "ParamInfo");
+  nb::class_<Kernel> type(m, "Kernel", "An entry point of loaded code.", nb::is_weak_referenceable());
+  refuse_construction(type, "use ObjectCode.get_kernel or Kernel.from_handle");
+  def_identity(type);
+  type.def_static(
+          "from_handle",
+          [](nb::handle handle, const ObjectCode* code) {
+            return Kernel::from_handle(reinterpret_cast<CUkernel>(to_unsigned(handle, "handle")),
+                                       code ? code->share() : nullptr);
+          },
+          "handle"_a, "mod"_a = nb::none(), "Wrap a CUkernel, and keep `mod`, its code, loaded.")
+      .def_prop_ro(
+          "handle", [](const Kernel& self) { return handle_object(HandleKind::kernel, self.handle()); },
+          "The CUkernel.")
+      .def_prop_ro(
+          "name", [](const Kernel& self) { return text_object(self.name()); }, "The name that it was asked for by.")
+      .def_prop_ro(
+          "num_arguments", [](const Kernel& self) { return self.parameters().size(); }, "The number of parameters.")
+      .def_prop_ro(
+          "arguments_info",
+          [](const Kernel& self) {
+            nb::list parameters;
+            for (const ParamInfo& parameter : self.parameters())
+              parameters.append(param_info(parameter.offset, parameter.size));
+            return parameters;
+          },
+          "The offset and size of each parameter.")
+      .def_prop_ro(
+          "attributes", [](nb::handle self) { return attributes(self); },
+          "Registers, memory and limits on the current device; `attributes[device]` for another.")
+      .def_prop_ro(
+          "occupancy", [](nb::handle self) { return occupancy(self); }, "How many blocks and clusters run at once.")
+      .def(
+          "_attribute",
+          [](const Kernel& self, int which, nb::handle device) {
+            return self.attribute(static_cast<CUfunction_attribute>(which), to_device(device));
+          },
+          "which"_a, "device"_a.none())
+      .def(
+          "_set_attribute",
+          [](const Kernel& self, int which, int value, nb::handle device) {
+            self.set_attribute(static_cast<CUfunction_attribute>(which), value, to_device(device));
+          },
+          "which"_a, "value"_a, "device"_a.none())
+      .def("_max_active_blocks", &Kernel::max_active_blocks_per_multiprocessor)
+      .def("_available_shared_memory", &Kernel::available_dynamic_shared_memory_per_block)
+      .def("_max_block_size",
+           [](const Kernel& self, std::size_t shared, int limit, std::uintptr_t callback) {
+             const auto best =
+                 self.max_potential_block_size(shared, limit, reinterpret_cast<CUoccupancyB2DSize>(callback));
+             return nb::make_tuple(best.min_grid_size, best.max_block_size);
+           })
+      .def("_max_cluster_size",
+           [](const Kernel& self, const LaunchConfig& config, nb::handle stream) {
+             return self.max_potential_cluster_size(config, to_stream(stream));
+           })
+      .def("_max_active_clusters",
+           [](const Kernel& self, const LaunchConfig& config, nb::handle stream) {
+             return self.max_active_clusters(config, to_stream(stream));
+           })
+      .def("__repr__", [](const Kernel& self) {
+        return text_object(
+            concat("<Kernel '", self.name(), "' handle=", hex(reinterpret_cast<std::uintptr_t>(self.handle())), ">"));
+      });
+}
+
+template <class T>
+const T& expect(nb::handle object, const char* what) {
+  if (!nb::isinstance<T>(object) || !nb::inst_ready(object)) {
+    nb::raise_type_error("launch() needs a %s, got %s", what, Py_TYPE(object.ptr())->tp_name);
+  }
+  return *nb::inst_ptr<T>(object);
+}
+
+void run(nb::handle stream_object, nb::handle config_object, nb::handle kernel_object,
+         std::span<PyObject* const> values) {
+  const Stream stream = to_stream(stream_object);
+  const LaunchConfig config = expect<LaunchConfig>(config_object, "LaunchConfig as `config`");
+  const Kernel& kernel = expect<Kernel>(kernel_object, "Kernel as `kernel`");
+  KernelArguments arguments(kernel, values, &stream);
+  const BlockingScope blocking;  // A full queue may be waiting for a host callback that is written in Python.
+  launch_unchecked(stream, config, kernel, arguments.parameters());
+}
+
+/// Keywords, and the first release's `launch(kernel, config, *args)` with the stream in the configuration.
+void run_unusual(std::span<PyObject* const> positional, PyObject* keywords) {
+  if (!keywords && positional.size() >= 2 && nb::isinstance<Kernel>(positional[0])) {
+    return run(nb::getattr(positional[1], "stream", nb::none()), positional[1], positional[0], positional.subspan(2));
+  }
+  PyObject* given[3] = {};
+  std::copy_n(positional.begin(), std::min<std::size_t>(positional.size(), 3), given);
+  for (Py_ssize_t i = 0; keywords && i < PyTuple_GET_SIZE(keywords); ++i) {
+    PyObject*& slot = given[choose(PyTuple_GET_ITEM(keywords, i), "keyword", {"stream", "config", "kernel"})];
+    if (slot)
+      nb::raise_type_error("launch() got multiple values for %s", nb::repr(PyTuple_GET_ITEM(keywords, i)).c_str());
+    slot = positional.data()[positional.size() + i];
+  }
+  if (!given[0] || !given[1] || !given[2]) nb::raise_type_error("launch() needs a stream, a config and a kernel");
+  run(given[0], given[1], given[2], {});
+}
+
+/// A plain C function, because a tuple of the arguments would cost a tenth of the launch.
+PyObject* launch_function(PyObject*, PyObject* const* arguments, Py_ssize_t count, PyObject* keywords) {
+  try {
+    const std::span positional(arguments, static_cast<std::size_t>(count));
+    if (keywords && PyTuple_GET_SIZE(keywords) == 0) keywords = nullptr;
+    if (keywords || count < 3 || nb::isinstance<Kernel>(arguments[0])) [[unlikely]] {
+      run_unusual(positional, keywords);
+    } else {
+      run(arguments[0], arguments[1], arguments[2], positional.subspan(3));
+    }
+    Py_RETURN_NONE;
+  } catch (const std::exception&) {
+    set_current_exception();
+    return nullptr;
+  }
+}
+
+PyMethodDef launch_definition[] = {
+    {"launch", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(launch_function)), METH_FASTCALL | METH_KEYWORDS,
+     "launch(stream, config, kernel, *kernel_args)\n--\n\n"
+     "Queue `kernel` on `stream`.\n\n"
+     "A Buffer or a device array (DLPack or the CUDA array interface) passes as its address. NumPy scalars and "
+     "records, "
+     "ctypes values and structures, and tensor maps pass by value. A Python int takes the width of its parameter, a "
+     "float is a double and a complex two doubles.\n\n"
+     "Raises:\n"
+     "    TypeError: If the number of arguments, or the size of one, is not the kernel's.\n"
+     "    CUDAError: If the driver refuses the launch. The message names the limit that it broke."},
+    {}};
+
+}  // namespace
+
+void bind_launch(nb::module_& m) {
+  bind_config(m);
+  bind_kernel(m);
+  if (PyModule_AddFunctions(m.ptr(), launch_definition) != 0) throw nb::python_error();
+}
+
+}  // namespace cupola::python

@@ -1,0 +1,1 @@
+cupola_python_module(core cupola_python_support)

@@ -1,0 +1,88 @@
+// cupola._core: the object model's classes, and how the library gets along with the interpreter.
+#include <unistd.h>
+
+#include <system_error>
+
+#include "cupola/error.hpp"
+#include "python/common/interrupt.hpp"
+#include "python/core/binding.hpp"
+
+namespace cupola::python {
+namespace {
+
+void raise(const char* class_name, const char* message, int code = 0, std::string_view log = {}) {
+  static const Lazy make("_errors", "make");
+  try {
+    const nb::object error = make(class_name, text_object(message), code, text_object(log));
+    PyErr_SetObject(error.type().ptr(), error.ptr());
+  } catch (const nb::python_error&) {  // Nothing can be imported while the interpreter shuts down.
+    PyErr_SetObject(PyExc_RuntimeError, text_object(message).ptr());
+  }
+}
+
+void translate(const std::exception_ptr& thrown, void*) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const OutOfMemoryError& error) {
+    raise("OutOfMemoryError", error.what(), error.code);
+  } catch (const DriverError& error) {
+    if (!raised_interrupt(error.code)) raise("CUDAError", error.what(), error.code);
+  } catch (const CudaSupportError& error) {
+    raise("CudaSupportError", error.what());
+  } catch (const NvrtcError& error) {
+    raise("NVRTCError", error.what(), error.code, error.log);
+  } catch (const LinkError& error) {
+    raise("LinkerError", error.what(), error.code, error.log);
+  } catch (const CompileError& error) {
+    raise("CompileError", error.what(), error.code, error.log);
+  } catch (const std::system_error& error) {
+    PyErr_SetObject(PyExc_OSError, nb::make_tuple(error.code().value(), text_object(error.what())).ptr());
+  }
+}
+
+void* drop_interpreter_lock() {
+  PyThreadState* const running = _PyThreadState_UncheckedGet();
+  if (!running) return nullptr;
+#if PY_VERSION_HEX < 0x030C0000
+  if (running != PyGILState_GetThisThreadState()) return nullptr;  // It is whichever thread has the lock.
+#endif
+  return PyEval_SaveThread();
+}
+
+void retake_interpreter_lock(void* thread) {
+  try {
+    PyEval_RestoreThread(static_cast<PyThreadState*>(thread));
+  } catch (...) {
+    // At shutdown Python ends a daemon thread by unwinding it, which would abort the process from a destructor.
+    for (;;) pause();
+  }
+}
+
+}  // namespace
+
+void set_current_exception() noexcept {
+  const nb::object rethrow = nb::cpp_function([] { throw; });
+  Py_XDECREF(PyObject_CallNoArgs(rethrow.ptr()));
+}
+
+}  // namespace cupola::python
+
+NB_MODULE(_core, m) {
+  using namespace cupola::python;
+  m.doc() = "The native classes of cupola.core.";
+  nb::set_leak_warnings(false);  // Devices, the default streams and the devices' resources live until exit.
+  if (!handle_api()) throw nb::python_error();
+  nb::register_exception_translator(translate);
+  install_interrupt_check();
+  cupola::BlockingScope::set_hooks(drop_interpreter_lock, retake_interpreter_lock);
+
+  bind_streams(m);
+  bind_buffer(m);
+  bind_memory_resources(m);
+  bind_green_contexts(m);
+  bind_device(m);
+  bind_toolchain(m);
+  bind_launch(m);
+  bind_tensor_map(m);
+  bind_views(m);
+}

@@ -1,0 +1,247 @@
+// ObjectCode, and the native halves of Program and Linker.
+#include "core/toolchain/image.hpp"
+#include "core/toolchain/options.hpp"
+#include "driver/cpu_device.hpp"
+#include "driver/driver.hpp"
+#include "driver/libraries.hpp"
+#include "python/core/binding.hpp"
+
+namespace cupola::python {
+namespace {
+
+CodeType to_code_type(nb::handle name, const char* what) {
+  return static_cast<CodeType>(choose(name, what, {"cubin", "ptx", "ltoir", "fatbin", "object", "library"}));
+}
+
+const char* backend_name(CompilerBackend backend) {
+  constexpr const char* names[] = {"NVRTC", "NVVM", "nvJitLink", "driver"};
+  return names[static_cast<int>(backend)];
+}
+
+bool is_list(nb::handle value) { return PyList_Check(value.ptr()) || PyTuple_Check(value.ptr()); }
+
+/// Stores a Python value in whichever kind of field an option has.
+struct Assign {
+  const char* name;
+  nb::handle value;
+
+  void operator()(bool* field) const { *field = truth(value); }
+  void operator()(std::optional<bool>* field) const { *field = truth(value); }
+  void operator()(std::optional<int>* field) const { *field = to_int(value, name); }
+  void operator()(std::string* field) const { *field = text(value); }
+  void operator()(std::vector<int>* field) const {
+    for (const nb::handle item : items()) field->push_back(to_int(item, name));
+  }
+  void operator()(std::vector<std::string>* field) const {
+    for (const nb::handle item : items()) {
+      if (std::string_view(name) == "define_macro" && is_list(item)) {
+        if (nb::len(item) != 2) throw nb::value_error("a macro is a string, or a pair of name and value");
+        field->push_back(concat(text(item[0]), "=", text(nb::str(nb::object(item[1])))));
+      } else {
+        field->push_back(text(item));
+      }
+    }
+  }
+
+  nb::object items() const {
+    const bool one_macro = std::string_view(name) == "define_macro" && PyTuple_Check(value.ptr()) &&
+                           nb::len(value) == 2 && !is_list(value[0]) && !is_list(value[1]);
+    return is_list(value) && !one_macro ? nb::borrow(value) : nb::make_tuple(value);
+  }
+  std::string text(nb::handle item) const {
+    std::string bytes = PyLong_CheckExact(item.ptr()) ? nb::str(item).c_str() : to_bytes(item, name);
+    if (bytes.find('\0') != std::string::npos) throw std::invalid_argument(concat(name, " contains a NUL"));
+    return bytes;
+  }
+};
+
+void read_options(const std::vector<Option>& rows, nb::handle options) {
+  for (const Option& row : rows) {
+    const nb::object value = nb::getattr(options, row.name, nb::none());
+    if (!value.is_none()) std::visit(Assign{row.name, value}, row.field);
+  }
+}
+
+ProgramOptions to_program_options(nb::handle given) {
+  ProgramOptions options;
+  read_options(rows_of(options), given);
+  if (const nb::object sources = given.attr("extra_sources"); !sources.is_none()) {
+    for (const nb::handle source : sources) {
+      if (!is_list(source) || nb::len(source) != 2)
+        nb::raise_type_error("extra_sources must hold pairs of name and code");
+      options.extra_sources.emplace_back(to_bytes(source[0], "a module's name"), to_bytes(source[1], "a module"));
+    }
+  }
+  return options;
+}
+
+LinkerOptions to_linker_options(nb::handle given) {
+  LinkerOptions options;
+  read_options(rows_of(options), given);
+  return options;
+}
+
+nb::list flag_list(const std::vector<std::string>& flags) {
+  nb::list list;
+  for (const std::string& flag : flags) list.append(bytes_object(flag.data(), flag.size()));
+  return list;
+}
+
+nb::object load(CodeType type, nb::handle module, nb::handle name, nb::handle mapping) {
+  SymbolMapping symbols;
+  if (!mapping.is_none()) {
+    for (const nb::handle key : mapping)
+      symbols.emplace_back(to_bytes(key, "a name"), to_bytes(mapping[key], "a symbol"));
+  }
+  std::string label = name.is_none() ? "" : to_bytes(name, "name");
+  std::string given = to_bytes(module, "module");
+  const bool is_text = type == CodeType::ptx && given.find('\n') != std::string::npos;
+  if (PyObject_CheckBuffer(module.ptr()) || is_text) {
+    return nb::cast(ObjectCode(type, std::move(given), std::move(label), std::move(symbols)));
+  }
+  nb::object code = nb::cast(ObjectCode::from_file(type, given, std::move(label), std::move(symbols)));
+  code.attr("_path") = nb::module_::import_("os").attr("fspath")(module);
+  return code;
+}
+
+nb::bytes code_bytes(const ObjectCode& self) { return bytes_object(self.code().data(), self.code().size()); }
+
+void bind_object_code(nb::module_& m) {
+  nb::class_<ObjectCode> type(m, "ObjectCode", "Compiled device code. It is loaded when a kernel is first asked for.",
+                              nb::is_weak_referenceable(), nb::dynamic_attr());
+  refuse_construction(type, "use Program.compile, Linker.link, or from_cubin and its siblings");
+  def_forwarded(type, "__reduce__", {"_toolchain", "reduce_object_code"}, "(self) -> tuple",
+                "The code travels by value.");
+  for (const CodeType format :
+       {CodeType::cubin, CodeType::ptx, CodeType::ltoir, CodeType::fatbin, CodeType::object, CodeType::library}) {
+    type.def_static(
+        concat("from_", to_string(format)).c_str(),
+        [format](nb::handle module, nb::handle name, nb::handle mapping) {
+          return nb::typed<nb::object, ObjectCode>(load(format, module, name, mapping));
+        },
+        "module"_a, nb::kw_only(), "name"_a.none() = "", "symbol_mapping"_a = nb::none(),
+        "Code from bytes, or from the file at a path. `symbol_mapping` gives the symbols of names for `get_kernel`.");
+  }
+  type.def(
+          "get_kernel", [](const ObjectCode& self, nb::handle name) { return self.get_kernel(to_bytes(name, "name")); },
+          "name"_a, "The kernel with this symbol or name expression. It keeps the code loaded.")
+      .def(
+          "get_global", [](const ObjectCode& self, nb::handle name) { return self.get_global(to_bytes(name, "name")); },
+          "name"_a, "A `__device__`, `__constant__` or `__managed__` variable, in the current context.")
+      .def(
+          "get_module", [](const ObjectCode& self) { return handle_object(HandleKind::module, self.module()); },
+          "The CUmodule that holds the code in the current context.")
+      .def_prop_ro(
+          "handle", [](const ObjectCode& self) { return handle_object(HandleKind::library, self.handle()); },
+          "The CUlibrary.")
+      .def_prop_ro(
+          "code",
+          [](nb::pointer_and_handle<ObjectCode> self) {
+            return nb::hasattr(self.h, "_path") ? nb::object(self.h.attr("_path")) : code_bytes(*self.p);
+          },
+          "The bytes, or the path that they were read from.")
+      .def("__bytes__", code_bytes)
+      .def("_validate", [](const ObjectCode& self) { checked_image(self); })
+      .def_prop_ro(
+          "code_type", [](const ObjectCode& self) { return text_object(to_string(self.type())); },
+          "'cubin', 'ptx', 'ltoir', 'fatbin', 'object' or 'library'.")
+      .def_prop_ro(
+          "name", [](const ObjectCode& self) { return text_object(self.name()); }, "The label that it was given.")
+      .def_prop_ro(
+          "symbol_mapping",
+          [](const ObjectCode& self) {
+            nb::dict mapping;
+            for (const auto& [name, symbol] : self.symbol_mapping()) {
+              mapping[text_object(name)] = bytes_object(symbol.data(), symbol.size());
+            }
+            return mapping;
+          },
+          "The symbol of each name expression.")
+      .def(
+          "__eq__", [](const ObjectCode& a, const ObjectCode& b) { return a == b; }, nb::is_operator())
+      .def("__hash__", [](const ObjectCode& self) { return reinterpret_cast<Py_hash_t>(self.share().get()) >> 3; })
+      .def("__repr__", [](const ObjectCode& self) {
+        return text_object(concat("<ObjectCode name='", self.name(), "' code_type='", to_string(self.type()),
+                                  "' size=", self.code().size(), ">"));
+      });
+}
+
+void bind_program(nb::module_& m) {
+  nb::class_<Program>(m, "_Program")
+      .def("__init__",
+           [](Program* self, nb::handle code, nb::handle type, nb::handle options, nb::handle extra_flags) {
+             const auto language = static_cast<SourceType>(choose(type, "code_type", {"c++", "ptx", "nvvm"}));
+             if (!PyUnicode_Check(code.ptr()) && !PyObject_CheckBuffer(code.ptr())) {
+               nb::raise_type_error("code must be str or bytes, got %s", Py_TYPE(code.ptr())->tp_name);
+             }
+             ProgramOptions native = to_program_options(options);
+             Assign{"options", extra_flags}(&native.extra_flags);
+             new (self) Program(to_bytes(code, "code"), language, std::move(native));
+           })
+      .def("compile",
+           [](const Program& self, nb::handle target, nb::handle name_expressions) {
+             std::vector<std::string> names;
+             Assign{"name_expressions", name_expressions}(&names);
+             return self.compile(to_code_type(target, "target_type"), names);
+           })
+      .def("close", &Program::close)
+      .def_prop_ro("is_closed", &Program::is_closed)
+      .def_prop_ro("log", [](const Program& self) { return text_object(self.log()); })
+      .def_prop_ro("backend", [](const Program& self) { return backend_name(self.backend()); })
+      .def_prop_ro("handle", [](const Program& self) { return reinterpret_cast<std::uintptr_t>(self.handle()); })
+      .def_prop_ro("pch_status", [](const Program& self) {
+        constexpr const char* names[] = {"created", "not_attempted", "failed"};
+        return self.pch_status() ? names[static_cast<int>(*self.pch_status())] : "";
+      });
+  m.def(
+      "_program_flags",
+      [](nb::handle options, nb::handle backend, nb::handle target) {
+        return flag_list(to_program_options(options).flags(
+            static_cast<CompilerBackend>(choose(backend, "backend", {"nvrtc", "nvvm", "nvjitlink"})),
+            target.is_none() ? std::nullopt : std::optional(to_code_type(target, "target_type"))));
+      },
+      "options"_a, "backend"_a, "target_type"_a.none());
+  m.def(
+      "_toolchain_identity",
+      [](nb::handle type) {
+        using driver::Library;
+        constexpr Library compilers[] = {Library::nvrtc, Library::nvjitlink, Library::nvvm};
+        const Library library = compilers[choose(type, "code_type", {"c++", "ptx", "nvvm"})];
+        const bool found = driver::has_library(library);
+        return nb::make_tuple(found ? driver::library_version(library) : -driver::version(),
+                              text_object(driver::library_path(library)), runs_machine_code());
+      },
+      "The compiler's version and file, and the kind of device: what else decides the output.");
+}
+
+void bind_linker(nb::module_& m) {
+  nb::class_<Linker>(m, "_Linker")
+      .def("__init__",
+           [](Linker* self, nb::handle codes, nb::handle options) {
+             std::vector<ObjectCode> inputs;
+             for (const nb::handle code : codes) {
+               if (!nb::isinstance<ObjectCode>(code))
+                 nb::raise_type_error("expected ObjectCode, got %s", Py_TYPE(code.ptr())->tp_name);
+               inputs.push_back(nb::cast<ObjectCode>(code));
+             }
+             new (self) Linker(std::move(inputs), to_linker_options(options));
+           })
+      .def("link", [](const Linker& self, nb::handle target) { return self.link(to_code_type(target, "target_type")); })
+      .def("close", &Linker::close)
+      .def_prop_ro("is_closed", &Linker::is_closed)
+      .def_prop_ro("error_log", [](const Linker& self) { return text_object(self.error_log()); })
+      .def_prop_ro("info_log", [](const Linker& self) { return text_object(self.info_log()); })
+      .def_prop_ro("handle", [](const Linker& self) { return reinterpret_cast<std::uintptr_t>(self.handle()); })
+      .def_static("backend", [] { return backend_name(Linker::which_backend()); });
+  m.def("_linker_flags", [](nb::handle options) { return flag_list(to_linker_options(options).flags()); });
+}
+
+}  // namespace
+
+void bind_toolchain(nb::module_& m) {
+  bind_object_code(m);
+  bind_program(m);
+  bind_linker(m);
+}
+
+}  // namespace cupola::python

@@ -1,0 +1,22 @@
+// StridedMemoryView, for the file that turns one into a tensor map.
+#pragma once
+
+#include "python/core/binding.hpp"
+#include "python/support/array_view.hpp"
+
+namespace cupola::python {
+
+struct StridedMemoryView {
+  ArrayView array;
+  nb::object exporter;
+  /// The memory, for a view that was made from a Buffer: closing that object leaves the view valid.
+  Buffer buffer;
+  bool has_dtype = true;
+  /// False when the source gave no strides, which means C order.
+  bool has_strides = true;
+
+  /// The view itself, or a view of any array, with no stream ordering.
+  static nb::object of(nb::handle object);
+};
+
+}  // namespace cupola::python

@@ -1,0 +1,206 @@
+#include "python/support/kernel_arguments.hpp"
+
+#include <cstring>
+
+#include "cupola/capture.hpp"
+#include "cupola/tensor_map.hpp"
+#include "python/handles/handles.hpp"
+#include "python/support/array_view.hpp"
+#include "python/support/owner.hpp"
+#include "python/support/stream_order.hpp"
+#include "python/support/type_cache.hpp"
+#include "support/text.hpp"
+
+namespace cupola::python {
+namespace {
+
+enum class Kind : std::uint8_t {
+  other,
+  buffer,
+  boolean,
+  integer,
+  real,
+  complex,
+  inline_value,
+  numpy_value,
+  ctypes_value,
+  handle,
+  tensor_map
+};
+
+struct Classification {
+  Kind kind;
+  std::uint8_t size;  ///< Of an `inline_value`: a NumPy number, whose bytes follow the object's header.
+};
+
+bool derives_from(PyTypeObject* type, std::string_view name) {
+  for (const nb::handle base : nb::borrow<nb::tuple>(type->tp_mro)) {
+    if (reinterpret_cast<PyTypeObject*>(base.ptr())->tp_name == name) return true;
+  }
+  return false;
+}
+
+Classification classify(nb::handle argument) {
+  PyObject* const object = argument.ptr();
+  PyTypeObject* const type = Py_TYPE(object);
+  if (derives_from(type, "numpy.number"))
+    return {Kind::inline_value, nb::cast<std::uint8_t>(argument.attr("itemsize"))};
+  if (derives_from(type, "numpy.generic") && !derives_from(type, "numpy.character")) return {Kind::numpy_value};
+  if (derives_from(type, "_ctypes._CData")) return {Kind::ctypes_value};
+  if (PyBool_Check(object)) return {Kind::boolean};
+  if (PyLong_Check(object)) return {Kind::integer};
+  if (PyFloat_Check(object)) return {Kind::real};
+  if (PyComplex_Check(object)) return {Kind::complex};
+  if (nb::isinstance<Buffer>(argument)) return {Kind::buffer};
+  if (nb::isinstance<TensorMap>(argument)) return {Kind::tensor_map};
+  return {as_handle(object) ? Kind::handle : Kind::other};
+}
+
+bool device_can_reach(std::uintptr_t address) { return Buffer::borrow(address, 0).is_device_accessible(); }
+
+}  // namespace
+
+KernelArguments::KernelArguments(const Kernel& kernel, std::span<PyObject* const> arguments, const Stream* stream)
+    : kernel_(kernel), stream_(stream), arguments_(arguments) {
+  if (kernel.has_parameter_info()) {
+    const auto expected = kernel.parameters();
+    if (expected.size() != arguments.size()) {
+      nb::raise_type_error("kernel '%s' takes %zu argument%s, but got %zu", kernel.name().c_str(), expected.size(),
+                           expected.size() == 1 ? "" : "s", arguments.size());
+    }
+    expected_ = expected.data();
+  }
+  if (arguments.size() > std::size(first_parameters_)) parameters_ = overflow_.emplace_back(arguments.size()).data();
+  for (; index_ < arguments.size(); ++index_) add(arguments[index_]);
+}
+
+void KernelArguments::refuse(PyObject* exception, const std::string& problem) const {
+  PyErr_Format(exception, "argument %zu of kernel '%s' (%s) %s", index_, kernel_.name().c_str(),
+               Py_TYPE(arguments_[index_])->tp_name, problem.c_str());
+  throw nb::python_error();
+}
+
+void KernelArguments::add(nb::handle argument) {
+  static TypeCache<Classification> known;
+  PyObject* const object = argument.ptr();
+  const Classification found = known.get(Py_TYPE(object), [&] { return classify(argument); });
+  switch (found.kind) {
+    case Kind::buffer: {
+      const Buffer& buffer = *nb::inst_ptr<Buffer>(argument);
+      if (!nb::inst_ready(argument) || buffer.is_closed()) refuse(PyExc_RuntimeError, "has been closed");
+      if (stream_) {
+        buffer.record_use(*stream_);
+      } else {
+        hold(buffer.share());
+      }
+      const CUdeviceptr address = buffer.handle();
+      return add_bytes(&address, sizeof address);
+    }
+    case Kind::boolean:
+      return add_integer(argument, 1);
+    case Kind::integer:
+      return add_integer(argument, sizeof(void*));
+    case Kind::real: {
+      const double value = PyFloat_AS_DOUBLE(object);
+      return add_bytes(&value, sizeof value);
+    }
+    case Kind::complex: {
+      const double parts[] = {PyComplex_RealAsDouble(object), PyComplex_ImagAsDouble(object)};
+      return add_bytes(parts, sizeof parts);
+    }
+    case Kind::inline_value:
+      return add_bytes(object + 1, found.size);
+    case Kind::numpy_value:
+      return add_exported_bytes(argument.attr("tobytes")());
+    case Kind::ctypes_value:
+      return add_exported_bytes(argument);
+    case Kind::handle:
+      return add_bytes(as_handle(object)->slot, as_handle(object)->layout.size);
+    case Kind::tensor_map: {
+      const auto& map = nb::cast<const TensorMap&>(argument);
+      hold(map.view().owner);
+      return add_bytes(&map.native(), sizeof(CUtensorMap));
+    }
+    case Kind::other:
+      return add_other(argument);
+  }
+}
+
+/// A Python integer has no width of its own, so it takes the parameter's if it fits, signed or not.
+void KernelArguments::add_integer(nb::handle number, std::size_t natural_size) {
+  std::size_t size = expected_ ? expected_[index_].size : sizeof(void*);
+  if (size > sizeof(void*) || (size & (size - 1)) != 0) size = natural_size;
+  int overflow = 0;
+  long long value = PyLong_AsLongLongAndOverflow(number.ptr(), &overflow);
+  bool fits = overflow == 0 && (size == 8 || (value >= -(1LL << (8 * size - 1)) && value < 1LL << 8 * size));
+  if (overflow > 0 && size == 8) {
+    value = static_cast<long long>(PyLong_AsUnsignedLongLong(number.ptr()));
+    fits = !PyErr_Occurred();
+    PyErr_Clear();
+  }
+  if (!fits) refuse(PyExc_OverflowError, concat("does not fit the parameter's ", size, " bytes"));
+  add_bytes(&value, size);
+}
+
+void KernelArguments::add_exported_bytes(nb::handle exporter) {
+  Py_buffer view;
+  if (PyObject_GetBuffer(exporter.ptr(), &view, PyBUF_SIMPLE) != 0) throw nb::python_error();
+  const std::unique_ptr<Py_buffer, void (*)(Py_buffer*)> release(&view, PyBuffer_Release);
+  add_bytes(view.buf, view.len);
+}
+
+void KernelArguments::add_other(nb::handle argument) {
+  ArrayView view;
+  if (view_array(argument, view, {.consumer = stream_ ? std::optional(stream_->handle()) : std::nullopt})) {
+    if (view.device.device_type == kDLCPU && view.size() > 0 && !device_can_reach(view.data)) {
+      if (view.rank == 0) return add_bytes(reinterpret_cast<const void*>(view.data), view.item->size);
+      refuse(PyExc_TypeError, "is in host memory that the device cannot reach: copy it to a Buffer first");
+    }
+    if (const auto producer = stream_ ? view.producer_stream() : std::nullopt;
+        producer && !same_stream(*producer, stream_->handle())) {
+      const ContextScope scope(stream_->context_handle());
+      order_streams(*producer, stream_->handle());
+    }
+    if (!stream_ || any_capture_active()) {
+      hold(keep(nb::borrow(argument)));
+      hold(keep(view.owner));
+    }
+    if (view.owner.is_valid()) exports_.push_back(std::move(view.owner));
+    return add_bytes(&view.data, sizeof view.data);
+  }
+  if (const nb::object condition = nb::getattr(argument, "__cuda_graph_condition__", nb::none());
+      !condition.is_none()) {
+    const auto value = nb::cast<std::uint64_t>(condition);
+    return add_bytes(&value, sizeof value);
+  }
+  if (const auto value = handle_value(argument.ptr())) return add_bytes(&*value, sizeof *value);
+  refuse(PyExc_TypeError,
+         "is of an unsupported type: pass a Buffer, a device array, a number, or a NumPy or ctypes value");
+}
+
+void KernelArguments::add_bytes(const void* bytes, std::size_t size) {
+  if (expected_ && expected_[index_].size != size) [[unlikely]] {
+    const bool is_double = PyFloat_CheckExact(arguments_[index_]) && expected_[index_].size == sizeof(float);
+    refuse(PyExc_TypeError, concat("has ", size, " bytes, but the parameter has ", expected_[index_].size,
+                                   is_double ? ": a Python float is a double, so pass numpy.float32(value)" : ""));
+  }
+  const std::size_t words = (size + 7) / 8;
+  void* place = first_words_ + words_used_;
+  if (words <= std::size(first_words_) - words_used_) {
+    words_used_ += words;
+  } else {
+    place = overflow_.emplace_back(words).data();
+  }
+  parameters_[index_] = std::memcpy(place, bytes, size);
+}
+
+void KernelArguments::hold(Owner owner) {
+  if (!owner) return;
+  if (!stream_) {
+    owners_.push_back(std::move(owner));
+  } else if (any_capture_active()) {
+    keep_alive_if_capturing(stream_->handle(), std::move(owner));
+  }
+}
+
+}  // namespace cupola::python

@@ -1,0 +1,50 @@
+// Python values as the parameters of a CUDA C++ kernel.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <vector>
+
+#include "cupola/kernel.hpp"
+
+namespace cupola::python {
+
+namespace nb = nanobind;
+
+/// Packs arguments, and raises TypeError or OverflowError for one that does not fit the kernel's parameter.
+/// Up to 64 scalars and buffers need no heap.
+class KernelArguments {
+ public:
+  /// For a launch on `stream`, which is ordered after the streams of foreign arrays. Without a stream, as for a
+  /// graph's node, `owners` lists what must outlive the work instead.
+  KernelArguments(const Kernel& kernel, std::span<PyObject* const> arguments, const Stream* stream = nullptr);
+  KernelArguments(const KernelArguments&) = delete;
+
+  void** parameters() { return parameters_; }
+  const std::vector<Owner>& owners() const { return owners_; }
+
+ private:
+  void add(nb::handle argument);
+  void add_integer(nb::handle number, std::size_t natural_size);
+  void add_exported_bytes(nb::handle exporter);
+  void add_other(nb::handle argument);
+  void add_bytes(const void* bytes, std::size_t size);
+  void hold(Owner owner);
+  [[noreturn]] void refuse(PyObject* exception, const std::string& problem) const;
+
+  const Kernel& kernel_;
+  const Stream* stream_;
+  std::span<PyObject* const> arguments_;
+  const ParamInfo* expected_ = nullptr;  ///< Null when the driver cannot tell.
+  std::size_t index_ = 0;
+
+  void** parameters_ = first_parameters_;
+  std::size_t words_used_ = 0;
+  void* first_parameters_[64];
+  std::uint64_t first_words_[128];
+  std::vector<std::vector<void*>> overflow_;
+  std::vector<Owner> owners_;
+  std::vector<nb::object> exports_;
+};
+
+}  // namespace cupola::python
