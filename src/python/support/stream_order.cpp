@@ -35,4 +35,10 @@ void order_streams(CUstream earlier, CUstream later) {
   CUPOLA_CALL(cuStreamWaitEvent, later, event.handle(), 0);
 }
 
+void hand_back(CUstream consumer, CUstream producer) {
+  if (!same_stream(consumer, producer) && is_capturing(consumer) == is_capturing(producer)) {
+    order_streams(consumer, producer);
+  }
+}
+
 }  // namespace cupola::python

@@ -15,4 +15,8 @@ bool is_capturing(CUstream stream);
 /// the two, and where `later` records a graph that `earlier` has no part in. A context must be current.
 void order_streams(CUstream earlier, CUstream later);
 
+/// Makes later work on `producer` wait for what `consumer` was given to do with its data. A producer is not drawn into
+/// a graph that only the consumer records.
+void hand_back(CUstream consumer, CUstream producer);
+
 }  // namespace cupola::python

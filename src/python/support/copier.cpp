@@ -1,0 +1,160 @@
+#include "python/support/copier.hpp"
+
+#include <algorithm>
+#include <climits>
+#include <numeric>
+
+#include "cupola/capture.hpp"
+#include "driver/driver.hpp"
+#include "python/support/copy_kernel.hpp"
+
+namespace cupola::python {
+namespace {
+
+/// Moving this many bytes more than needed costs less than a second step on the device.
+constexpr std::int64_t cheap_bytes = 256 << 10;
+
+std::int64_t byte_count(const ArrayLayout& layout) { return layout.size() * layout.item->size; }
+
+std::int64_t span_of(const ArrayLayout& layout) {
+  const AddressRange range = layout.range();
+  return static_cast<std::int64_t>(range.end - range.begin);
+}
+
+/// A layout without gaps whose axes run in the order and directions of `model`'s. Where `repeated` has a stride of
+/// zero, so has the result.
+ArrayLayout packed_like(const ArrayLayout& model, const ArrayLayout* repeated = nullptr) {
+  unsigned order[max_rank];
+  std::iota(order, order + model.rank, 0U);
+  std::sort(order, order + model.rank,
+            [&](unsigned a, unsigned b) { return std::abs(model.axis[a].stride) < std::abs(model.axis[b].stride); });
+  ArrayLayout packed = model;
+  std::int64_t step = model.item->size;
+  for (const unsigned i : std::span(order, model.rank)) {
+    Axis& axis = packed.axis[i];
+    if (axis.stride == 0 || (repeated && repeated->axis[i].stride == 0)) {
+      axis.stride = 0;
+    } else {
+      axis.stride = axis.stride < 0 ? -step : step;
+      step *= axis.extent;
+    }
+  }
+  return packed;
+}
+
+void move_to(ArrayLayout& layout, std::uintptr_t begin) { layout.data += begin - layout.range().begin; }
+
+/// The bytes from the lowest item to the highest, gaps included.
+CopyPlan whole_span(const ArrayLayout& target, const ArrayLayout& source) {
+  CopyPlan plan(target, source);
+  plan.target = target.range().begin;
+  plan.source = source.range().begin;
+  plan.width = span_of(source);
+  plan.depth = 0;
+  return plan;
+}
+
+}  // namespace
+
+bool Copier::copy_by_driver(const CopyPlan& plan, CUmemorytype target, CUmemorytype source) const {
+  auto* const host_target = reinterpret_cast<void*>(plan.target);
+  const auto* const host_source = reinterpret_cast<const void*>(plan.source);
+  if (plan.depth == 0) {
+    if (source == CU_MEMORYTYPE_HOST) {
+      CUPOLA_CALL(cuMemcpyHtoDAsync, plan.target, host_source, plan.width, stream_);
+    } else if (target == CU_MEMORYTYPE_HOST) {
+      CUPOLA_CALL(cuMemcpyDtoHAsync, host_target, plan.source, plan.width, stream_);
+    } else {
+      CUPOLA_CALL(cuMemcpyDtoDAsync, plan.target, plan.source, plan.width, stream_);
+    }
+    return true;
+  }
+
+  const CopyPlan::Loop& rows = plan.loops[0];
+  const auto [narrowest, widest] = std::minmax(rows.target_step, rows.source_step);
+  if (plan.depth > 1 || narrowest < plan.width || widest > INT_MAX) return false;
+  if (plan.width < 256 && rows.count > 4096) return false;  // The copy engines are slow on many short rows.
+  CUDA_MEMCPY2D copy{};
+  copy.srcMemoryType = source;
+  copy.srcHost = host_source;
+  copy.srcDevice = plan.source;
+  copy.srcPitch = rows.source_step;
+  copy.dstMemoryType = target;
+  copy.dstHost = host_target;
+  copy.dstDevice = plan.target;
+  copy.dstPitch = rows.target_step;
+  copy.WidthInBytes = plan.width;
+  copy.Height = rows.count;
+  const CUresult result = CUPOLA_TRY(cuMemcpy2DAsync, &copy, stream_);
+  if (result == CUDA_ERROR_INVALID_VALUE) return false;  // The driver is free to refuse a pitch that it did not pick.
+  check(result, "cuMemcpy2DAsync");
+  return true;
+}
+
+Owner Copier::place_on_device(ArrayLayout& layout) const {
+  const Buffer scratch = scratch_(span_of(layout));
+  move_to(layout, scratch.handle());
+  keep_alive_if_capturing(stream_, scratch.share());
+  return scratch.share();
+}
+
+Owner Copier::place_on_host(ArrayLayout& layout) const {
+  // The driver has read pageable memory by the time an upload returns.
+  const std::shared_ptr<char[]> scratch(new char[span_of(layout)]);
+  move_to(layout, reinterpret_cast<std::uintptr_t>(scratch.get()));
+  keep_alive_if_capturing(stream_, scratch);
+  return scratch;
+}
+
+void Copier::upload(const ArrayLayout& device, const ArrayLayout& host) const {
+  if (byte_count(device) == 0) return;
+  const BlockingScope blocking;
+  if (copy_by_driver({device, host}, CU_MEMORYTYPE_DEVICE, CU_MEMORYTYPE_HOST)) return;
+
+  ArrayLayout packed = packed_like(device, byte_count(device) > cheap_bytes ? &host : nullptr);
+  const Owner host_scratch = place_on_host(packed);
+  copy_on_host({packed, host});
+  if (copy_by_driver({device, packed}, CU_MEMORYTYPE_DEVICE, CU_MEMORYTYPE_HOST)) return;
+
+  ArrayLayout staged = packed;
+  const Owner device_scratch = place_on_device(staged);
+  copy_by_driver(whole_span(staged, packed), CU_MEMORYTYPE_DEVICE, CU_MEMORYTYPE_HOST);
+  copy(device, staged);
+}
+
+void Copier::download(const ArrayLayout& host, const ArrayLayout& device) const {
+  if (byte_count(device) == 0) return;
+  const BlockingScope blocking;
+  if (copy_by_driver({host, device}, CU_MEMORYTYPE_HOST, CU_MEMORYTYPE_DEVICE)) return;
+
+  if (span_of(device) > byte_count(device) + cheap_bytes) {
+    ArrayLayout staged = packed_like(host);
+    const Owner scratch = place_on_device(staged);
+    copy(staged, device);
+    download(host, staged);
+    return;
+  }
+  ArrayLayout mirror = device;
+  const Owner scratch = place_on_host(mirror);
+  copy_by_driver(whole_span(mirror, device), CU_MEMORYTYPE_HOST, CU_MEMORYTYPE_DEVICE);
+  CUPOLA_CALL(cuStreamSynchronize, stream_);
+  copy_on_host({host, mirror});
+}
+
+void Copier::copy(const ArrayLayout& target, const ArrayLayout& source) const {
+  if (byte_count(target) == 0) return;
+  const BlockingScope blocking;
+  const AddressRange written = target.range();
+  const AddressRange read = source.range();
+  if (written.begin < read.end && read.begin < written.end) {
+    ArrayLayout staged = packed_like(source);
+    const Owner scratch = place_on_device(staged);
+    copy(staged, source);
+    copy(target, staged);
+    return;
+  }
+  const CopyPlan plan(target, source);
+  if (!copy_by_driver(plan, CU_MEMORYTYPE_DEVICE, CU_MEMORYTYPE_DEVICE)) copy_by_kernel(plan, stream_);
+}
+
+}  // namespace cupola::python
