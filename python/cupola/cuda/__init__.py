@@ -1,0 +1,106 @@
+"""Python kernels for CUDA devices, with the interface of `numba.cuda`. Importing it starts no driver."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+from cupola._cuda import synchronize
+from cupola.cuda import config, cudadrv
+from cupola.cuda._arrays import (
+    as_cuda_array,
+    device_array,
+    device_array_like,
+    from_cuda_array_interface,
+    is_cuda_array,
+    managed_array,
+    mapped,
+    mapped_array,
+    mapped_array_like,
+    open_ipc_array,
+    pinned,
+    pinned_array,
+    pinned_array_like,
+    to_device,
+)
+from cupola.cuda._devices import (
+    cuda_error,
+    defer_cleanup,
+    detect,
+    get_current_device,
+    is_available,
+    is_bfloat16_supported,
+    is_float16_supported,
+    is_supported_version,
+    list_devices,
+    profile_start,
+    profile_stop,
+    profiling,
+    select_device,
+)
+from cupola.cuda.args import In, InOut, Out
+from cupola.cuda.cudadrv import devicearray, devices, driver, runtime
+from cupola.cuda.cudadrv._streams import (
+    default_stream,
+    event,
+    event_elapsed_time,
+    external_stream,
+    legacy_default_stream,
+    per_thread_default_stream,
+    stream,
+)
+from cupola.cuda.cudadrv.devicearray import DeviceNDArray
+from cupola.cuda.cudadrv.devices import get_context as current_context
+from cupola.cuda.cudadrv.devices import gpus, require_context
+from cupola.cuda.cudadrv.devices import reset as close
+from cupola.cuda.cudadrv.driver import (
+    BaseCUDAMemoryManager,
+    GetIpcHandleMixin,
+    HostOnlyCUDAMemoryManager,
+    IpcHandle,
+    MappedMemory,
+    MemoryInfo,
+    MemoryPointer,
+    PinnedMemory,
+    set_memory_manager,
+)
+from cupola.cuda.decorators import jit
+from cupola.errors import CudaSupportError
+
+# What is imported on first use: submodules, and the names of each other module. The rest is the kernel language's.
+_SUBMODULES = "core errors extending kernels random types".split()
+_LAZY_NAMES = {
+    "cupola.cuda._compile": """
+        compile compile_all compile_cubin compile_for compile_for_current_device compile_mlir compile_ptx
+        compile_ptx_for_current_device""",
+    "cupola.cuda._ufunc": "guvectorize vectorize",
+    "cupola.cuda.cudadrv.linkable_code": "Archive CUSource Cubin Fatbin LTOIR LinkableCode Object PTXSource",
+    "cupola.cuda.kernels.reduction": "Reduce reduce",
+    "cupola.types": """
+        b1 bfloat16 bool bool_ boolean byte c8 c16 char complex32 complex64 complex128 double f2 f4 f8 float16 float32
+        float64 i1 i2 i4 i8 int8 int16 int32 int64 int_ intc intp long_ longlong none optional short size_t ssize_t
+        typeof u1 u2 u4 u8 uchar uint uint8 uint16 uint32 uint64 uintc uintp ulong ulonglong ushort void""",
+}
+_HOMES = {name: module for module, names in _LAZY_NAMES.items() for name in names.split()}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__all__":
+        return [each for each in __dir__() if not each.startswith("_") and each not in ("bool", "compile")]
+    if name in _SUBMODULES:
+        found = importlib.import_module(f"{__name__}.{name}")
+    elif name in _HOMES:
+        found = getattr(importlib.import_module(_HOMES[name]), "Reduce" if name == "reduce" else name)
+    elif name.startswith("_") or (found := getattr(_kernel_language(), name, None)) is None:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = found
+    return found
+
+
+def __dir__() -> list[str]:
+    imported = (name for name in globals() if name not in ("Any", "annotations", "importlib"))
+    return sorted({*imported, *_SUBMODULES, *_HOMES, *_kernel_language().__all__})
+
+
+def _kernel_language() -> Any:
+    return importlib.import_module(f"{__name__}._language")

@@ -1,0 +1,254 @@
+"""From the arguments of a launch to the parameters of an overload. It runs once for each pattern of argument types.
+
+The launcher reads the arguments into words, and describes them. The plan made here tells it, from then on, which
+bytes among those words are the kernel's parameters.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cupola import types
+from cupola.errors import NumbaNotImplementedError, NumbaTypeError, compatible
+
+MAX_PARAMETER_BYTES = 32764
+_WORD = 8
+_VARARGS = 0x04
+_NUMBERS = (types.Number, types.Boolean)
+_POINTERS = (types.CPointer, types.RawPointer)
+_EXACT, _PROMOTE, _SAFE, _UNSAFE = range(4)
+
+
+class Value(NamedTuple):
+    """An argument, or a member of one."""
+
+    type: Any
+    offset: int = 0
+    members: tuple[Value, ...] = ()
+
+
+def read_values(description: list[tuple[Any, ...]]) -> list[Value]:
+    """The arguments that the launcher has described."""
+    entries = iter(description)
+    return [_read_value(entry, entries) for entry in entries]
+
+
+def _read_value(entry: tuple[Any, ...], rest: Iterator[tuple[Any, ...]]) -> Value:
+    kind, offset, *details = entry
+    if kind == "none":
+        return Value(types.none)
+    if kind == "packed":
+        return Value(details[0], offset)
+    if kind == "tuple":
+        members = tuple(_read_value(next(rest), rest) for _ in range(details[1]))
+        return Value(types.BaseTuple.from_types([member.type for member in members], details[0]), offset, members)
+    try:
+        item = (
+            types.bfloat16 if isinstance(details[0], str) and details[0] == "bfloat16" else types.from_dtype(details[0])
+        )
+    except NumbaNotImplementedError as error:
+        raise compatible(NumbaTypeError)(f"a kernel cannot take this argument: {error}") from None
+    if kind != "array":
+        return Value(item, offset)
+    _, rank, layout, readonly, misaligned = details
+    if misaligned:
+        raise ValueError(f"the items of an array of {item} do not lie at aligned addresses: pass its copy()")
+    return Value(types.Array(item, rank, layout, readonly=readonly), offset)
+
+
+def match_parameters(func: Any, values: Sequence[Value], keywords: Sequence[str] = ()) -> list[Value]:
+    """One value for each parameter of `func`, by Python's rules. The last values are named by `keywords`."""
+    code, name = func.__code__, func.__name__
+    ordered = code.co_varnames[: code.co_argcount]
+    named_only = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
+    positional = values[: len(values) - len(keywords)]
+    extra = tuple(positional[len(ordered) :])
+    if extra and not code.co_flags & _VARARGS:
+        raise TypeError(f"{name}() takes {len(ordered)} positional arguments, but got {len(positional)}")
+
+    given = dict(zip(ordered, positional, strict=False))
+    for keyword, value in zip(keywords, values[len(positional) :], strict=True):
+        if keyword not in ordered[code.co_posonlyargcount :] + named_only:
+            raise TypeError(f"{name}() got an unexpected keyword argument {keyword!r}")
+        if keyword in given:
+            raise TypeError(f"{name}() got multiple values for argument {keyword!r}")
+        given[keyword] = value
+    defaults = dict(zip(reversed(ordered), reversed(func.__defaults__ or ()), strict=False))
+    for parameter, default in (defaults | (func.__kwdefaults__ or {})).items():
+        given.setdefault(parameter, Value(types.Omitted(default)))
+    if missing := [repr(parameter) for parameter in ordered + named_only if parameter not in given]:
+        raise TypeError(f"{name}() lacks the argument{'s' * (len(missing) > 1)} {', '.join(missing)}")
+
+    rest = [Value(types.Tuple([value.type for value in extra]), 0, extra)] if code.co_flags & _VARARGS else []
+    return [given[parameter] for parameter in ordered] + rest + [given[parameter] for parameter in named_only]
+
+
+def choose_signature(func: Any, given: tuple[Any, ...], declared: Sequence[tuple[Any, ...]]) -> tuple[Any, ...]:
+    """The declared argument types that the given ones convert to best."""
+    rated = {}
+    for candidate in declared:
+        if len(candidate) == len(given):
+            costs = list(map(_conversion, given, candidate))
+            if None not in costs:
+                rated[candidate] = costs.count(_UNSAFE), costs.count(_SAFE), costs.count(_PROMOTE)
+    if not rated:
+        offered = "".join(f"\n  ({', '.join(map(str, candidate))})" for candidate in declared)
+        raise TypeError(
+            f"No matching definition for argument type(s) {', '.join(map(str, given))}\n{func.__name__} takes:{offered}"
+        )
+    best = [candidate for candidate, rating in rated.items() if rating == min(rated.values())]
+    if len(best) > 1:
+        offered = "".join(f"\n{types.signature(types.none, *candidate)}" for candidate in best)
+        raise TypeError(f"Ambiguous overloading for {func} {given}:{offered}")
+    return best[0]
+
+
+def _conversion(given: Any, wanted: Any) -> int | None:
+    """How lossy it is to pass one type for another; None if it cannot be done."""
+    if given is wanted:
+        return _EXACT
+    if isinstance(given, types.Omitted):
+        plain = given.value is None or isinstance(given.value, (int, float, complex, np.number, np.bool_))
+        return _conversion(types.typeof(given.value), wanted) if plain else None
+    if isinstance(wanted, types.Literal):
+        return None
+    if isinstance(wanted, types.Optional):
+        inner = _SAFE if given is types.none else _conversion(given, wanted.type)
+        return None if inner is None else max(inner, _SAFE)
+    if isinstance(given, types.Array):
+        if isinstance(wanted, _POINTERS):
+            return _SAFE if given.is_contig and getattr(wanted, "dtype", given.dtype) is given.dtype else None
+        if not isinstance(wanted, types.Array) or (given.dtype, given.ndim) != (wanted.dtype, wanted.ndim):
+            return None
+        fits = {"A": True, "C": given.is_c_contig, "F": given.is_f_contig}[wanted.layout]
+        return None if not fits else _UNSAFE if given.readonly and wanted.mutable else _SAFE
+    if isinstance(given, types.BaseTuple):
+        members = _members(wanted)
+        if members is None or len(members) != len(given):
+            return None
+        costs: list[Any] = list(map(_conversion, given, members))
+        return None if None in costs else max([_PROMOTE, *costs])
+    if isinstance(wanted, _POINTERS):
+        return _SAFE if given in (types.int64, types.uint64) else None
+    if isinstance(given, types.IntEnumMember):
+        inner = _conversion(given.dtype, wanted)
+        return None if inner is None else max(inner, _SAFE)
+    if isinstance(given, _NUMBERS) and isinstance(wanted, _NUMBERS):
+        return _number_conversion(given, wanted)
+    return None
+
+
+def _number_conversion(given: Any, wanted: Any) -> int | None:
+    if isinstance(given, types.Complex) and not isinstance(wanted, types.Complex):
+        return None
+    if not all(each is types.bfloat16 or each.name in np.sctypeDict for each in (given, wanted)):
+        return None
+    source = "float32" if given is types.bfloat16 else given.name
+    if wanted is types.bfloat16 or not np.can_cast(source, wanted.name):
+        return _UNSAFE
+    return _PROMOTE if np.dtype(source).kind == np.dtype(wanted.name).kind else _SAFE
+
+
+def _members(of: Any) -> Sequence[Any] | None:
+    if isinstance(of, types.VectorType):
+        return [of.dtype] * of.count
+    return of.types if isinstance(of, types.BaseTuple) else None
+
+
+def keep_readonly(given: Any, wanted: Any) -> Any:
+    """`wanted`, with each array made read-only for which a read-only one is given."""
+    if isinstance(wanted, types.Optional):
+        return types.Optional(keep_readonly(given, wanted.type))
+    if isinstance(given, types.Array) and isinstance(wanted, types.Array) and given.readonly:
+        return wanted.copy(readonly=True)
+    if isinstance(given, types.BaseTuple) and isinstance(wanted, types.BaseTuple):
+        return types.BaseTuple.from_types(map(keep_readonly, given, wanted), wanted.instance_class)
+    return wanted
+
+
+def _parameter_shapes(of: Any) -> list[tuple[int, int]]:
+    """The size and alignment of each parameter that a value of this type becomes."""
+    if isinstance(of, (types.Literal, types.Omitted, types.Opaque, types.NoneType)):
+        return []
+    if isinstance(of, types.Array):
+        return [(_WORD, _WORD)] * (1 + of.ndim * (2 if of.layout == "A" else 1))
+    if isinstance(of, types.Optional):
+        return [(1, 1), *_parameter_shapes(of.type)]
+    if isinstance(of, types.EnumMember):
+        return _parameter_shapes(of.dtype)
+    if isinstance(of, types.Complex):
+        return _parameter_shapes(of.underlying_float) * 2
+    if isinstance(of, _NUMBERS):
+        return [(of.bitwidth // 8,) * 2]
+    if isinstance(of, types.TensorMap):
+        return [(128, 64)]
+    if (members := _members(of)) is not None:
+        return [shape for member in members for shape in _parameter_shapes(member)]
+    return [(_WORD, _WORD)]
+
+
+def check_parameter_size(argtypes: Sequence[Any]) -> None:
+    """Raises ValueError if a launch cannot hold such arguments."""
+    total = 0
+    for size, alignment in (shape for each in argtypes for shape in _parameter_shapes(each)):
+        total += -total % alignment + size
+    if total > MAX_PARAMETER_BYTES:
+        raise ValueError(f"the arguments take {total} bytes, and a launch has {MAX_PARAMETER_BYTES}: pass an array")
+
+
+class Plan:
+    """Where the launcher finds each parameter of `overload`.
+
+    Attributes:
+        parameters: The offset among the words, the size and the alignment of each.
+        conversions: The offset, the type and the new type of each number that is first converted in place.
+        constants: Bytes to append to the words, which are `size` bytes long.
+    """
+
+    def __init__(self, overload: Any, values: Sequence[Value], size: int) -> None:
+        self.overload = overload
+        self.parameters: list[tuple[int, int, int]] = []
+        self.conversions: list[tuple[int, str, str]] = []
+        self.constants = b""
+        self._size = size
+        for value, wanted in zip(values, overload.argument_types, strict=True):
+            self._add(value, wanted)
+
+    def _add(self, value: Value, wanted: Any) -> None:
+        if isinstance(value.type, types.Omitted) and value.type is not wanted:
+            value = self._default(value.type.value)
+        given = value.type.dtype if isinstance(value.type, types.EnumMember) else value.type
+        if isinstance(wanted, types.Optional):
+            if given is types.none:
+                self._add_bytes(self._constant(bytes(sum(size for size, _ in _parameter_shapes(wanted)))), wanted)
+            else:
+                self._add_bytes(self._constant(b"\1"), types.boolean)
+                self._add(value, wanted.type)
+        elif isinstance(given, types.BaseTuple):
+            for member, member_type in zip(value.members, _members(wanted) or (), strict=True):
+                self._add(member, member_type)
+        else:
+            if given is not wanted and isinstance(given, _NUMBERS) and isinstance(wanted, _NUMBERS):
+                self.conversions.append((value.offset, given.name, wanted.name))
+            self._add_bytes(value.offset, wanted)
+
+    def _add_bytes(self, offset: int, of: Any) -> None:
+        for size, alignment in _parameter_shapes(of):
+            self.parameters.append((offset, size, alignment))
+            offset += size
+
+    def _default(self, default: Any) -> Value:
+        found = types.typeof(default)
+        if found is types.none:
+            return Value(found)
+        return Value(
+            found, self._constant(np.asarray(default, types.as_dtype(found)).tobytes().ljust(2 * _WORD, b"\0"))
+        )
+
+    def _constant(self, data: bytes) -> int:
+        offset = self._size + len(self.constants)
+        self.constants += data + bytes(-len(data) % _WORD)
+        return offset

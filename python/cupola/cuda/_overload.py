@@ -1,0 +1,170 @@
+"""A kernel compiled for one tuple of argument types."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+from cupola import _cuda, types
+from cupola.cuda._build import Build
+from cupola.cuda.cudadrv.devices import get_context
+
+# Values of CUfunction_attribute.
+_MAX_THREADS, _SHARED_BYTES, _CONSTANT_BYTES, _LOCAL_BYTES, _REGISTERS = range(5)
+
+
+class Report(NamedTuple):
+    """What a kernel uses of the device. Printing it gives a table."""
+
+    name: str
+    signature: tuple[Any, ...]
+    registers: int
+    spill_store_bytes: int
+    spill_load_bytes: int
+    local_bytes: int
+    shared_bytes: int
+    max_threads_per_block: int
+    block: int
+    blocks_per_multiprocessor: int
+    occupancy: float
+    widenings: list[tuple[str, int, str]]
+
+    def __str__(self) -> str:
+        rows = {
+            "registers per thread": self.registers,
+            "spills": f"{self.spill_store_bytes} bytes stored, {self.spill_load_bytes} loaded",
+            "local memory": f"{self.local_bytes} bytes per thread",
+            "static shared memory": f"{self.shared_bytes} bytes per block",
+            "largest block": f"{self.max_threads_per_block} threads",
+            "occupancy": f"{self.occupancy:.0%} with blocks of {self.block} threads",
+            "float32 widened": f"on {len(self.widenings)} line{'s' * (len(self.widenings) != 1)}",
+        }
+        lines = [f"{self.name}({', '.join(map(str, self.signature))})"]
+        lines += [f"  {label:22}{value}" for label, value in rows.items()]
+        lines += [f"    {file}:{line}: {text}" for file, line, text in self.widenings]
+        return "\n".join(lines)
+
+
+class Overload(_cuda.Overload):
+    """One entry of `kernel.overloads`. Its figures are those of the version that was compiled last.
+
+    Attributes:
+        argument_types: One type for each parameter.
+        signature: Those types, and the result's.
+    """
+
+    def __init__(self, func: Any, argtypes: tuple[Any, ...], options: dict[str, Any], **target: Any) -> None:
+        self._build = Build(func, argtypes, options, **target)
+        super().__init__(self._build, options.get("shared_memory_carveout", -1))
+        self._name = func.__name__
+        self._contexts: set[int] = set()
+        self.argument_types = argtypes
+        self.signature = types.signature(self._build.lowering.return_type, *argtypes)
+
+    @property
+    def entry_name(self) -> str:
+        """The symbol in the compiled code."""
+        return self._build.lowering.lowered.symbol
+
+    @property
+    def regs_per_thread(self) -> int:
+        """The registers that each thread uses."""
+        return self._attribute(_REGISTERS)
+
+    @property
+    def const_mem_size(self) -> int:
+        """The bytes of constant memory."""
+        return self._attribute(_CONSTANT_BYTES)
+
+    @property
+    def shared_mem_per_block(self) -> int:
+        """The bytes of static shared memory."""
+        return self._attribute(_SHARED_BYTES)
+
+    @property
+    def local_mem_per_thread(self) -> int:
+        """The bytes of local memory that each thread uses."""
+        return self._attribute(_LOCAL_BYTES)
+
+    @property
+    def max_threads_per_block(self) -> int:
+        """The largest block that can be launched."""
+        return self._attribute(_MAX_THREADS)
+
+    def max_cooperative_grid_blocks(self, blockdim: Any, dynsmemsize: int = 0) -> int:
+        """The most blocks of this size that can run at once, and so the largest grid that can synchronise."""
+        threads = math.prod(blockdim) if isinstance(blockdim, (tuple, list)) else blockdim
+        return self._active_blocks(threads, dynsmemsize) * get_context().device.MULTIPROCESSOR_COUNT
+
+    def inspect_types(self, file: Any = None) -> None:
+        """Prints the source with the type of each variable."""
+        print(f"{self._name} {self.argument_types}", self._build.lowering.annotated, sep="\n", file=file)
+
+    def inspect_mlir(self) -> str:
+        """The MLIR that the frontend made."""
+        return self._build.mlir()
+
+    def inspect_mlir_optimized(self) -> str:
+        """The MLIR from which LLVM IR is made."""
+        return self._build.mlir(optimized=True)
+
+    def inspect_llvm(self) -> str:
+        """The optimised LLVM IR."""
+        return self._build.llvm()
+
+    def inspect_asm(self, cc: Any = None) -> str:
+        """The PTX."""
+        return self._build.ptx()
+
+    def inspect_sass(self) -> str:
+        """The machine code, as nvdisasm shows it."""
+        return self._build.sass()
+
+    def report(self, block: int | None = None, sharedmem: int = 0) -> Report:
+        """Registers, spills, occupancy for a block size, and the lines where float32 became float64."""
+        block = block or min(256, self.max_threads_per_block)
+        blocks = self._active_blocks(block, sharedmem)
+        device = get_context().device
+        threads = -(-block // device.WARP_SIZE) * device.WARP_SIZE
+        stored, loaded = self._build.spills()
+        return Report(
+            name=self._name,
+            signature=self.argument_types,
+            registers=self.regs_per_thread,
+            spill_store_bytes=stored,
+            spill_load_bytes=loaded,
+            local_bytes=self.local_mem_per_thread,
+            shared_bytes=self.shared_mem_per_block,
+            max_threads_per_block=self.max_threads_per_block,
+            block=block,
+            blocks_per_multiprocessor=blocks,
+            occupancy=blocks * threads / device.MAX_THREADS_PER_MULTIPROCESSOR,
+            widenings=list(self._build.lowering.widenings),
+        )
+
+    def _set_up(self) -> None:
+        """Called when a version has been loaded into the current context."""
+        context = get_context()
+        if context.handle not in self._contexts:
+            self._contexts.add(context.handle)
+            if (teardown := self._build.set_up()) is not None:
+                context._teardowns.append(teardown)
+
+    def _raise(
+        self, site: int, message: str, function: str, file: str, line: int, thread: Any, block: Any, detail: Any
+    ) -> None:
+        """Raises the exception with which a thread has stopped."""
+        cls, args = self._build.lowering.exceptions[site]
+        if args is None:
+            args = (message.replace("{0}", str(detail[0])).replace("{1}", str(detail[1])),) if message else ()
+        place = f'In function "{function}", file {file}, line {line}, tid={list(thread)} ctaid={list(block)}'
+        if not args or isinstance(args[0], str):
+            try:
+                error = cls(f"{place}: {args[0]}" if args else place, *args[1:])
+            except TypeError:  # The class has a constructor of its own.
+                pass
+            else:
+                raise error
+        error = cls(*args)
+        error.add_note(place)
+        raise error

@@ -1,0 +1,194 @@
+"""Launches whose arguments need Python first: host data, extensions, and the rarer kinds of value."""
+
+from __future__ import annotations
+
+import enum
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from cupola import _cuda, types
+from cupola.cuda import _binding, config
+from cupola.cuda._warnings import warn
+from cupola.cuda.args import ArgHint, InOut
+from cupola.cuda.cudadrv import devicearray
+from cupola.cuda.cudadrv.devices import get_context
+from cupola.errors import NumbaPerformanceWarning
+
+_READ_NATIVELY = (int, float, complex, bool, type(None), devicearray.DeviceNDArray, devicearray.DeviceRecord)
+_WIDEST_ALIGNMENT = 16
+
+
+class _HostValue:
+    """A host array or record, and its copy on the device."""
+
+    def __init__(self, host: Any, hint: type[ArgHint]) -> None:
+        self.host = host
+        self.writeable = host.flags.writeable
+        self.copies_in = hint._copies_in
+        self.copies_back = hint._copies_back and self.writeable
+        self.device: Any = None
+
+
+class _Tuple:
+    """A tuple of which some members are not on the device yet."""
+
+    def __init__(self, original: tuple[Any, ...], members: list[Any]) -> None:
+        self.make = getattr(original, "_make", tuple)
+        self.members = members
+
+
+def launch(launcher: Any, values: list[Any], keywords: tuple[str, ...], extensions: list[Any]) -> None:
+    """Launches with `values`, of which the last are named by `keywords`."""
+    stream = launcher.stream
+    afterwards: list[Callable[[], object]] = []
+    if extensions:
+        values = [_extend(value, extensions, stream, afterwards) for value in values]
+    hosts: list[_HostValue] = []
+    values = [_prepare(value, InOut, hosts) for value in values]
+    if hosts:
+        _upload(hosts, stream)
+    values = list(map(_finish, values))
+
+    positional = len(values) - len(keywords)
+    launcher._launch_prepared(*values[:positional], **dict(zip(keywords, values[positional:], strict=True)))
+
+    for value in hosts:
+        if value.copies_back:
+            value.device.copy_to_host(value.host)
+    if hosts and stream:
+        _cuda.synchronize_stream(stream)
+    for callback in afterwards:
+        callback()
+
+
+def prepare_on_device(values: Any) -> list[Any]:
+    """The values as the launcher reads them. Raises TypeError for host data."""
+    hosts: list[_HostValue] = []
+    prepared = [_prepare(value, InOut, hosts) for value in values]
+    if hosts:
+        raise TypeError("a graph cannot copy a host argument in and back: pass a device array")
+    return list(map(_finish, prepared))
+
+
+def _extend(value: Any, extensions: list[Any], stream: Any, afterwards: list[Callable[[], object]]) -> Any:
+    try:
+        given = types.typeof(value.value if isinstance(value, ArgHint) else value)
+    except ValueError:
+        given = types.Opaque(type(value))
+    found = given
+    for extension in reversed(extensions):
+        found, value = extension.prepare_args(found, value, stream=stream, retr=afterwards)
+    if found is not given and isinstance(value, (int, float, complex, np.number)):
+        found = types.as_type(found)
+        if isinstance(found, (types.CPointer, types.RawPointer)):
+            return _cuda.Packed(found, np.uint64(value).tobytes())
+        if isinstance(found, (types.Number, types.Boolean)):
+            return found(value)
+    return value
+
+
+def _prepare(value: Any, hint: type[ArgHint], hosts: list[_HostValue], depth: int = 0) -> Any:
+    if type(value) in _READ_NATIVELY or isinstance(value, _cuda.Packed):
+        return value
+    if isinstance(value, ArgHint):
+        return _prepare(value.value, type(value), hosts, depth)
+    if isinstance(value, tuple):
+        if depth == 64:
+            raise ValueError("tuples can be nested at most 64 deep")
+        return _Tuple(value, [_prepare(member, hint, hosts, depth + 1) for member in value])
+    if isinstance(value, np.void) and value.dtype.names is not None:
+        host = value
+    elif type(value) is not np.ndarray and _cuda.is_on_device(value):
+        return value
+    elif isinstance(value, np.ndarray) or (hasattr(type(value), "__dlpack__") and not isinstance(value, np.generic)):
+        host = devicearray.host_array(value)
+    else:
+        return pack(value)
+    hosts.append(_HostValue(host, hint))
+    return hosts[-1]
+
+
+def _finish(value: Any) -> Any:
+    if isinstance(value, _Tuple):
+        return value.make(map(_finish, value.members))
+    if isinstance(value, _HostValue):
+        readonly = not value.writeable and isinstance(value.host, np.ndarray)
+        return value.device._as_readonly() if readonly else value.device
+    return value
+
+
+def _upload(hosts: list[_HostValue], stream: Any) -> None:
+    if _cuda.is_capturing(stream):
+        raise TypeError("a graph cannot copy a host argument in and back: pass a device array")
+    arrays = [value for value in hosts if isinstance(value.host, np.ndarray)]
+    if arrays and config.CUDA_WARN_ON_IMPLICIT_COPY:
+        warn(NumbaPerformanceWarning, "Host array used in CUDA kernel will incur a copy overhead in both directions")
+    for group in _overlapping(arrays):
+        _place_together(group, stream)
+    for value in hosts:
+        if value.device is None:
+            value.device = devicearray.auto_device(value.host, stream, copy=False)[0]
+        if value.copies_in:
+            value.device.copy_to_device(value.host)
+
+
+def _overlapping(arrays: list[_HostValue]) -> list[list[_HostValue]]:
+    """The groups of two or more whose memory overlaps."""
+    groups: list[list[_HostValue]] = []
+    reached = 0
+    for begin, end, index in sorted((*_cuda.host_extents(value.host), index) for index, value in enumerate(arrays)):
+        if begin >= reached:
+            groups.append([])
+        groups[-1].append(arrays[index])
+        reached = max(reached, end)
+    return [group for group in groups if len(group) > 1]
+
+
+def _place_together(group: list[_HostValue], stream: Any) -> None:
+    """Lays the arrays out as on the host, so that the kernel sees through each what it stores through another."""
+    group = [value for value in group if value.host.flags.aligned and value.host.size]
+    if len(group) < 2:
+        return
+    begins, ends = zip(*(_cuda.host_extents(value.host) for value in group), strict=True)
+    begin = min(begins) // _WIDEST_ALIGNMENT * _WIDEST_ALIGNMENT
+    memory = get_context().memalloc(max(ends) - begin)
+    for value in group:
+        value.device = devicearray.from_array_like(value.host, stream, memory.view(value.host.ctypes.data - begin))
+
+
+def pack(value: Any) -> Any:
+    """A value that is no array and no tuple, as the launcher reads it."""
+    if (condition := getattr(value, "__cuda_graph_condition__", None)) is not None:
+        return np.uint64(condition)
+    if (ctypes := sys.modules.get("ctypes")) and isinstance(value, ctypes._SimpleCData):
+        return np.uint64(value.value or 0) if isinstance(value, ctypes.c_void_p) else np.asarray(value)[()]
+    if type(value).__module__.startswith(("cupola._handles", "cupola.bindings")) and not isinstance(value, enum.Enum):
+        return np.uint64(int(value))
+    if isinstance(value, str):
+        return _cuda.Packed(types.literal(str(value)), b"")
+    try:
+        found = types.typeof(value)
+    except ValueError as error:
+        raise TypeError(f"a kernel cannot take a {type(value).__name__} as an argument ({error})") from None
+    if isinstance(found, types.Opaque):
+        return _cuda.Packed(found, b"")
+    if isinstance(found, types.TensorMap):
+        return _cuda.Packed(found, bytes(value))
+    if isinstance(found, (types.Number, types.Boolean)):
+        return types.as_dtype(found).type(value)
+    if isinstance(found, (types.EnumMember, types.NPDatetime, types.NPTimedelta)):
+        plain = value.value if isinstance(value, enum.Enum) else value
+        return _cuda.Packed(found, np.asarray(plain, types.as_dtype(found)).tobytes())
+    raise TypeError(f"a kernel cannot take a value of type {found} as an argument")
+
+
+def type_of(value: Any) -> Any:
+    """The type that a launch gives an argument."""
+    hosts: list[_HostValue] = []
+    prepared = _prepare(value, InOut, hosts)
+    for each in hosts:  # A stand-in with the layout that the copy would have.
+        each.device = devicearray.auto_device(each.host, copy=False)[0]
+    return _binding.read_values(_cuda.describe(_finish(prepared)))[0].type

@@ -1,0 +1,178 @@
+"""`cuda.jit` and its options."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from types import FunctionType
+from typing import Any
+
+from cupola.cuda import config
+from cupola.cuda._warnings import warn
+from cupola.cuda.dispatcher import CUDADispatcher
+from cupola.errors import NumbaInvalidConfigWarning
+
+__all__ = ["jit"]
+
+_CARVEOUTS = {"default": -1, "maxl1": 0, "maxshared": 100}
+# Options of Numba-CUDA and Numba-CUDA-MLIR that steer only their own internals.
+_WITHOUT_EFFECT = """
+    _dbg_optnone abi abi_info annotations_as_signatures capi dump experimental_ast_transforms features nopython nogil
+    print_after_all print_before_all profile_jit ptxas_options
+""".split()
+
+
+def jit(
+    func_or_sig: Any = None,
+    device: bool = False,
+    inline: Any = "never",
+    forceinline: bool = False,
+    link: Sequence[Any] = (),
+    debug: bool | None = None,
+    opt: bool | None = None,
+    lineinfo: bool = False,
+    cache: bool | None = None,
+    launch_bounds: Any = None,
+    lto: bool | None = None,
+    shared_memory_carveout: int | str | None = None,
+    fastmath: Any = False,
+    max_registers: int | None = None,
+    extensions: Sequence[Any] = (),
+    *,
+    boundscheck: bool | None = None,
+    weak_scalars: bool = False,
+    **others: Any,
+) -> Any:
+    """Makes a function a kernel, or with `device=True` a function that kernels call.
+
+    Args:
+        func_or_sig: The function; or a signature or a list of them, which are compiled at once and admit no others.
+        device: Whether it is called from kernels, and may return a value.
+        inline: "always" or True to inline a device function everywhere. Otherwise the optimiser decides.
+        forceinline: The same as `inline="always"`.
+        link: Paths or `LinkableCode` objects that define the functions of `declare_device`.
+        debug: Emit debug information, and raise on division by zero.
+        opt: Whether to optimise; by default, yes.
+        lineinfo: Let profilers and sanitizers show Python lines.
+        cache: False keeps the compiled code out of the disk cache.
+        launch_bounds: The most threads in a block, or a tuple that adds the least blocks per multiprocessor and the
+            most per cluster.
+        lto: Whether to optimise together with the linked code.
+        shared_memory_carveout: The percentage of the L1 cache to use as shared memory, or "default", "MaxL1" or
+            "MaxShared".
+        fastmath: Trade accuracy for speed in float32.
+        max_registers: The most registers for each thread.
+        extensions: Objects whose `prepare_args(ty, val, stream, retr)` sees each argument before a launch.
+        boundscheck: Raise IndexError for an index out of bounds.
+        weak_scalars: Give Python literals the type of the other operand, as NumPy 2 does.
+        **others: Numba-CUDA-MLIR's `signature`, `opt_level`, `cc` and `chip`, and its options that have no effect here.
+    """
+    signatures = others.pop("signature", None)
+    is_function = isinstance(getattr(func_or_sig, "py_func", func_or_sig), FunctionType)
+    if func_or_sig is not None and not is_function:
+        if signatures is not None:
+            raise TypeError("the signature was given twice")
+        signatures = func_or_sig
+    options = {
+        "device": device,
+        "inline": _inline(inline),
+        "forceinline": forceinline,
+        "link": list(link or ()),
+        "debug": bool(config.CUDA_DEBUGINFO_DEFAULT if debug is None else debug),
+        "opt": opt,
+        "lineinfo": lineinfo,
+        "cache": cache,
+        "launch_bounds": launch_bounds,
+        "lto": lto,
+        "shared_memory_carveout": _carveout(shared_memory_carveout),
+        "fastmath": fastmath,
+        "max_registers": max_registers,
+        "extensions": list(extensions or ()),
+        "boundscheck": bool(boundscheck if config.BOUNDSCHECK is None else config.BOUNDSCHECK),
+        "weak_scalars": weak_scalars,
+    }
+    _add_other_options(options, others)
+    _check(options)
+    declared = [] if signatures is None else _signatures(signatures, device)
+
+    def decorate(func: Any) -> CUDADispatcher:
+        func = getattr(func, "py_func", func)
+        if not isinstance(func, FunctionType):
+            raise TypeError(f"cuda.jit takes a Python function, not a {type(func).__name__}")
+        dispatcher = CUDADispatcher(func, options, declared)
+        if not device:  # A device function may yet call one that is defined after it.
+            for signature in declared:
+                dispatcher.compile(signature)
+        return dispatcher
+
+    return decorate(func_or_sig) if is_function else decorate
+
+
+def _inline(inline: Any) -> Any:
+    if isinstance(inline, bool):
+        return "always" if inline else "never"
+    if inline not in ("always", "never") and not callable(inline):
+        raise ValueError(f"inline must be 'always', 'never', a bool or a function, not {inline!r}")
+    return inline
+
+
+def _carveout(carveout: int | str | None) -> int:
+    if isinstance(carveout, str):
+        if carveout.lower() not in _CARVEOUTS:
+            raise ValueError(f"Invalid carveout value {carveout!r}: it is 'default', 'MaxL1', 'MaxShared' or a number")
+        return _CARVEOUTS[carveout.lower()]
+    if carveout is None:
+        return -1
+    if not hasattr(carveout, "__index__"):
+        raise TypeError(f"shared_memory_carveout must be a string or an integer, not {carveout!r}")
+    if not -1 <= carveout <= 100:
+        raise ValueError(f"shared_memory_carveout must be between -1 and 100, not {carveout}")
+    return int(carveout)
+
+
+def _add_other_options(options: dict[str, Any], others: dict[str, Any]) -> None:
+    for name, value in others.items():
+        if name == "opt_level":
+            options["opt"] = options["opt"] if value is None else value > 0
+        elif name in ("cc", "chip"):
+            options["cc"] = options.get("cc") if value is None else _capability(value)
+        elif name in ("argtypes", "restype", "bind"):
+            raise TypeError(f"cuda.jit no longer takes {name}: give a signature as its first argument")
+        elif name in _WITHOUT_EFFECT or name.startswith("dump_"):
+            if value and name in ("ptxas_options", "features", "capi"):
+                warn(NumbaInvalidConfigWarning, f"the option {name} has no effect in Cupola")
+        else:
+            raise ValueError(f"cuda.jit has no option {name!r}")
+
+
+def _capability(given: Any) -> tuple[int, int]:
+    """Takes (9, 0), "9.0" or "sm_90"."""
+    if not isinstance(given, str):
+        return int(given[0]), int(given[1])
+    digits = "".join(filter(str.isdigit, given))
+    if len(digits) < 2:
+        raise ValueError(f"{given!r} is not a compute capability such as 'sm_90'")
+    return int(digits[:-1]), int(digits[-1])
+
+
+def _check(options: dict[str, Any]) -> None:
+    if options["debug"] and options["opt"] is not False:
+        message = "debug=True with optimisation is not supported by CUDA's debuggers: add opt=False, or use lineinfo"
+        warn(NumbaInvalidConfigWarning, message)
+    if options["debug"] and options["lineinfo"]:
+        warn(NumbaInvalidConfigWarning, "debug and lineinfo are mutually exclusive: debug already records lines")
+    if any(options[name] for name in ("link", "launch_bounds", "max_registers", "lto", "fastmath")):
+        from cupola.cuda import _build
+
+        _build.check_options(**options)
+
+
+def _signatures(given: Any, device: bool) -> list[Any]:
+    from cupola import types
+
+    found = []
+    for each in given if isinstance(given, list) else [given]:
+        argtypes, return_type = types.normalize_signature(each)
+        if not device and return_type not in (None, types.none):
+            raise TypeError(f"CUDA kernel must have void return type, not {return_type}")
+        found.append(types.signature(return_type, *argtypes))
+    return list(dict.fromkeys(found))

@@ -1,0 +1,235 @@
+#include "python/cuda/arguments.hpp"
+
+#include "python/support/stream_order.hpp"
+#include "python/support/type_cache.hpp"
+#include "support/text.hpp"
+
+namespace cupola::python {
+namespace {
+
+constexpr unsigned max_tuple_depth = 64;
+constexpr std::size_t max_values = 16384;
+
+enum class Sort : std::uint8_t { own, numpy_scalar, integer, real, complex, boolean, none, tuple, packed, host, other };
+
+struct Reading {
+  Sort sort = Sort::other;
+  const ItemType* item = nullptr;
+};
+
+Reading choose_reading(nb::handle value) {
+  PyObject* object = value.ptr();
+  const auto number = [](Sort sort, DLDataTypeCode code, std::uint8_t bits) {
+    return Reading{sort, &item_type(DLDataType{static_cast<std::uint8_t>(code), bits, 1})};
+  };
+  if (nb::isinstance<DeviceArray>(value)) return {Sort::own};
+  if (PyLong_CheckExact(object)) return number(Sort::integer, kDLInt, 64);
+  if (PyFloat_CheckExact(object)) return number(Sort::real, kDLFloat, 64);
+  if (PyComplex_CheckExact(object)) return number(Sort::complex, kDLComplex, 128);
+  if (PyBool_Check(object)) return number(Sort::boolean, kDLBool, 8);
+  if (value.is_none()) return {Sort::none};
+  if (PyTuple_Check(object)) return {Sort::tuple};
+  if (nb::isinstance<Packed>(value)) return {Sort::packed};
+  if (value.type().is(numpy().attr("ndarray"))) return {Sort::host};
+  if (nb::isinstance(value, numpy().attr("generic"))) {
+    const nb::object dtype = value.attr("dtype");
+    const ItemType& item = item_type(dtype);
+    return {item.name && value.type().is(dtype.attr("type")) ? Sort::numpy_scalar : Sort::host, &item};
+  }
+  return {Sort::other};
+}
+
+TypeCache<Reading> readings;
+
+[[noreturn]] void refuse(const std::string& message) { throw nb::value_error(message.c_str()); }
+
+[[gnu::noinline]] void require_reachable(int from, int device) {
+  if (Device(from).can_access_peer(Device(device))) return;
+  refuse(concat("an argument lies on device ", device, ", which a kernel on device ", from,
+                " cannot reach: launch inside `with cuda.gpus[", device, "]:`"));
+}
+
+}  // namespace
+
+inline void Arguments::add_scalar(const ItemType& item, const void* value, std::size_t size) {
+  keys.push_back(ArgumentKey::scalar(item));
+  std::memcpy(words.extend(2), value, size);
+}
+
+inline void Arguments::add_array(ArgumentKey key, const ArrayLayout& layout, int device) {
+  if (device != device_ && device >= 0) [[unlikely]] {
+    require_reachable(device_, device);
+  }
+  keys.push_back(key);
+  const unsigned rank = layout.rank;
+  std::uint64_t* out = words.extend(1 + 2 * rank);
+  out[0] = layout.data;
+#pragma GCC unroll 1
+  for (unsigned i = 0; i < rank; ++i) {
+    out[1 + i] = layout.axis[i].extent;
+    out[1 + rank + i] = layout.axis[i].stride;
+  }
+}
+
+[[gnu::always_inline]] inline bool Arguments::read_value(PyObject* value, unsigned depth) {
+  const Reading reading = readings.get(Py_TYPE(value), [&] { return choose_reading(value); });
+  switch (reading.sort) {
+    case Sort::own: {
+      if (!nb::inst_ready(value)) throw nb::type_error("a device array was passed before it was initialised");
+      const DeviceArray& array = *nb::inst_ptr<DeviceArray>(value);
+      array.require_memory();
+      add_array(array.key, array.layout, array.memory.device);
+      return true;
+    }
+    case Sort::numpy_scalar: {
+      const void* stored = value + 1;  // NumPy's scalars hold their value right after the object's head.
+      if (reading.item->size == 4) {
+        add_scalar(*reading.item, stored, 4);
+      } else if (reading.item->size == 8) {
+        add_scalar(*reading.item, stored, 8);
+      } else {
+        add_scalar(*reading.item, stored, reading.item->size);
+      }
+      return true;
+    }
+    case Sort::integer: {
+      int overflow = 0;
+      const std::int64_t number = PyLong_AsLongLongAndOverflow(value, &overflow);
+      overflow == 0 ? add_scalar(*reading.item, &number, sizeof number) : read_large_integer(value);
+      return true;
+    }
+    case Sort::real:
+      add_scalar(*reading.item, &reinterpret_cast<PyFloatObject*>(value)->ob_fval, sizeof(double));
+      return true;
+    case Sort::complex:
+      add_scalar(*reading.item, &reinterpret_cast<PyComplexObject*>(value)->cval, 2 * sizeof(double));
+      return true;
+    case Sort::boolean: {
+      const bool truth = value == Py_True;
+      add_scalar(*reading.item, &truth, sizeof truth);
+      return true;
+    }
+    case Sort::none:
+      keys.push_back(ArgumentKey::none());
+      return true;
+    case Sort::tuple:
+      return read_tuple(value, depth);
+    case Sort::packed: {
+      const auto& packed = nb::cast<const Packed&>(nb::handle(value));
+      const unsigned count = (packed.bytes.size() + 15) / 16 * 2;  // A number needs room to be converted.
+      keys.push_back(ArgumentKey::packed(packed.type, count));
+      std::memcpy(words.extend(count), packed.bytes.data(), packed.bytes.size());
+      return true;
+    }
+    case Sort::other:
+      return read_foreign(value);
+    case Sort::host:
+      break;
+  }
+  return false;
+}
+
+bool Arguments::read(std::span<PyObject* const> values) {
+  for (PyObject* value : values) {
+    if (!read_value(value, 0)) return false;
+  }
+  return true;
+}
+
+bool Arguments::read_tuple(PyObject* tuple, unsigned depth) {
+  const std::size_t count = PyTuple_GET_SIZE(tuple);
+  if (depth == max_tuple_depth) refuse(concat("tuples can be nested at most ", max_tuple_depth, " deep"));
+  if (count > ArgumentKey::max_members || keys.size() + count > max_values) {
+    refuse(concat("a tuple argument can have at most ", ArgumentKey::max_members, " members, and a launch ", max_values,
+                  " values: pass an array"));
+  }
+  keys.push_back(ArgumentKey::tuple(Py_TYPE(tuple), count));
+  for (std::size_t i = 0; i < count; ++i) {
+    if (!read_value(PyTuple_GET_ITEM(tuple, i), depth + 1)) return false;
+  }
+  return true;
+}
+
+void Arguments::read_large_integer(PyObject* value) {
+  const std::uint64_t number = PyLong_AsUnsignedLongLong(value);
+  if (PyErr_Occurred()) {
+    PyErr_Clear();
+    refuse("Int value is too large: an integer argument must fit in 64 bits");
+  }
+  add_scalar(item_type(DLDataType{kDLUInt, 64, 1}), &number, sizeof number);
+}
+
+bool Arguments::read_foreign(PyObject* value) {
+  ArrayView view;
+  if (!view_array(value, view, {.consumer = stream_})) return false;
+  const DLDeviceType place = view.device.device_type;
+  if (place == kDLCPU) return false;
+  if (place != kDLCUDA && place != kDLCUDAHost && place != kDLCUDAManaged) {
+    refuse(concat("a ", Py_TYPE(value)->tp_name, " argument lies on DLPack device type ", int{place}, ", not on CUDA"));
+  }
+  if (view.owner) owners_.push_back(view.owner.release().ptr());
+  add_array(ArgumentKey::array(view), view, place == kDLCUDA ? view.device.device_id : -1);
+
+  if (view.stated_stream) {
+    add_producer({*view.stated_stream, true});
+  } else if (view.stream_source && view.stream_source != asked_source_) {
+    asked_source_ = view.stream_source;
+    add_producer({view.stream_source->current(view.device), false});
+  }
+  return true;
+}
+
+void Arguments::add_producer(Producer producer) {
+  if (same_stream(producer.stream, stream_)) return;
+  for (const Producer& known : producers) {
+    if (same_stream(producer.stream, known.stream)) return;
+  }
+  producers.push_back(producer);
+}
+
+nb::list Arguments::describe() const {
+  const auto item = [](ArgumentKey key) {
+    return key.item().dtype ? nb::borrow(key.item().dtype) : nb::object(nb::str(key.item().name));
+  };
+  nb::list described;
+  std::size_t offset = 0;
+  for (const ArgumentKey key : keys) {
+    switch (key.kind()) {
+      case ArgumentKey::Kind::none:
+        described.append(nb::make_tuple("none", offset));
+        break;
+      case ArgumentKey::Kind::scalar:
+        described.append(nb::make_tuple("scalar", offset, item(key)));
+        break;
+      case ArgumentKey::Kind::record:
+        described.append(nb::make_tuple("record", offset, item(key)));
+        break;
+      case ArgumentKey::Kind::array:
+        described.append(
+            nb::make_tuple("array", offset, item(key), key.rank(), key.order(), key.readonly(), key.misaligned()));
+        break;
+      case ArgumentKey::Kind::tuple:
+        described.append(nb::make_tuple("tuple", offset, key.type(), key.members()));
+        break;
+      case ArgumentKey::Kind::packed:
+        described.append(nb::make_tuple("packed", offset, key.type()));
+        break;
+    }
+    offset += sizeof(std::uint64_t) * key.words();
+  }
+  return described;
+}
+
+nb::list Arguments::kept_objects(std::span<PyObject* const> values, bool foreign_too) const {
+  nb::list kept;
+  for (PyObject* value : values) {
+    if (PyTuple_Check(value)) {
+      kept.append(kept_objects({PySequence_Fast_ITEMS(value), nb::len(nb::handle(value))}, foreign_too));
+    } else if (foreign_too || nb::isinstance<DeviceArray>(value)) {
+      kept.append(nb::handle(value));
+    }
+  }
+  return kept;
+}
+
+}  // namespace cupola::python

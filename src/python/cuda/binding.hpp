@@ -1,0 +1,61 @@
+// How launches with one pattern of argument types become the parameters of one overload.
+#pragma once
+
+#include <vector>
+
+#include "python/cuda/arguments.hpp"
+
+namespace cupola::python {
+
+class Overload;
+
+using Parameters = SmallVector<void*, 128>;
+
+class Binding {
+ public:
+  /// `plan` is what `CUDADispatcher._bind` made of `description`, the arguments' own.
+  Binding(const Arguments& arguments, nb::handle keywords, ComputeCapability capability, nb::object description,
+          nb::handle plan);
+
+  bool matches(const Arguments& arguments, PyObject* keywords, ComputeCapability capability) const {
+    return arguments.keys.size() == keys_.size() && capability == capability_ &&
+           (keys_.empty() ||
+            std::memcmp(arguments.keys.begin(), keys_.data(), keys_.size() * sizeof(ArgumentKey)) == 0) &&
+           (keywords == keywords_.ptr() || has_keywords(keywords));
+  }
+
+  /// Converts the arguments' words where the overload asks for other types, and points at each parameter among them.
+  void apply(Arguments& arguments, Parameters& parameters) const;
+
+  /// The parameters that `apply` gave, in one block, as the kernel sees them.
+  std::string pack(const Parameters& parameters) const;
+
+  const nb::object& overload() const { return overload_; }
+  int traverse(visitproc visit, void* arg) const;
+
+ private:
+  struct Conversion {
+    std::uint32_t offset;
+    DLDataType from;
+    DLDataType to;
+  };
+
+  struct Shape {
+    std::uint32_t size;
+    std::uint32_t alignment;
+  };
+
+  bool has_keywords(PyObject* keywords) const;
+
+  std::vector<ArgumentKey> keys_;
+  ComputeCapability capability_;
+  nb::object keywords_;
+  nb::object overload_;
+  std::vector<std::uint32_t> offsets_;
+  std::vector<Conversion> conversions_;
+  std::string constants_;  ///< Appended to the words: defaults, and the flags and zeros of optionals.
+  std::vector<Shape> shapes_;
+  nb::object description_;  ///< Keeps alive the types whose addresses are in the keys.
+};
+
+}  // namespace cupola::python

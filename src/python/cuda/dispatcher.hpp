@@ -1,0 +1,38 @@
+// The two objects of `kernel[grid, block](...)`. They are plain CPython types, since this path is counted in
+// nanoseconds: when warm, it runs no Python code and allocates nothing.
+#pragma once
+
+#include "python/cuda/binding.hpp"
+#include "python/cuda/overload.hpp"
+
+namespace cupola::python {
+
+/// The base of `CUDADispatcher`, which is called for whatever is new or unusual: `_bind`, `_launch_staged`,
+/// `_wait_for` and `_warn_of_small_grid`.
+struct Dispatcher {
+  PyObject head;
+  PyObject* extensions;  ///< A list.
+  bool warned_of_small_grid;
+  std::vector<std::unique_ptr<Binding>> bindings;  ///< The one last used comes first.
+};
+
+/// A kernel with its launch configuration.
+struct Launcher {
+  PyObject head;
+  vectorcallfunc vectorcall;
+  Dispatcher* dispatcher;
+  PyObject* stream;  ///< Null if none was given.
+  LaunchShape shape;
+  std::optional<std::uint64_t> tasks;  ///< For `forall`, which settles the shape at each launch.
+};
+
+enum class LaunchMode : std::uint8_t {
+  user,      ///< The arguments may need Python code to prepare them.
+  prepared,  ///< They have had it.
+  node,      ///< They have had it, and the result is what a graph's node needs in place of a launch.
+};
+
+/// `values` are the positional arguments, then those that `keywords` names.
+nb::object launch(Launcher& launcher, std::span<PyObject* const> values, PyObject* keywords, LaunchMode mode);
+
+}  // namespace cupola::python

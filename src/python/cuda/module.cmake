@@ -1,0 +1,1 @@
+cupola_python_module(cuda cupola_python_support cupola_jit)

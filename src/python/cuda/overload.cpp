@@ -1,0 +1,176 @@
+#include "python/cuda/overload.hpp"
+
+#include <climits>
+
+#include "cupola/launch.hpp"
+#include "driver/driver.hpp"
+#include "python/cuda/bindings.hpp"
+#include "python/support/stream_order.hpp"
+#include "support/text.hpp"
+
+namespace cupola::python {
+namespace {
+
+constexpr unsigned portable_cluster_size = 8;
+constexpr unsigned largest_block = 1024;
+
+std::uint64_t volume(Dim3 dim) { return std::uint64_t{dim.x} * dim.y * dim.z; }
+
+}  // namespace
+
+Overload::Overload(jit::Build& build, int carveout)
+    : build_(build),
+      cooperative_(build.lowered().cooperative),
+      can_fail_(!build.lowered().errors.empty()),
+      carveout_(carveout) {}
+
+inline Overload::Loaded& Overload::in_context(const jit::Version& version, CUcontext context) {
+  for (Loaded& loaded : loaded_[version.index]) {
+    if (loaded.context == context) return loaded;
+  }
+  return load(version, context);
+}
+
+Overload::Loaded& Overload::load(const jit::Version& version, CUcontext context) {
+  Loaded loaded{.context = context};
+  {
+    const BlockingScope blocking;
+    loaded.kernel = version.code.get_kernel(build_.lowered().symbol);
+    loaded.function = loaded.kernel.function();
+    if (can_fail_) loaded.error_record = version.code.get_global(compiler::error_symbol);
+    if (carveout_ >= 0) loaded.kernel.set_attribute(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, carveout_);
+  }
+  nb::find(*this).attr("_set_up")();
+  return loaded_[version.index].emplace_front(std::move(loaded));
+}
+
+Overload::Loaded& Overload::select(CUcontext context, const LaunchShape& shape, void** parameters) {
+  const jit::LaunchView view{
+      parameters, {shape.grid.x, shape.grid.y, shape.grid.z}, {shape.block.x, shape.block.y, shape.block.z}};
+  const jit::Version* version = build_.find(view);
+  if (!version) [[unlikely]] {
+    const BlockingScope blocking;
+    version = &build_.compile(view);
+  }
+  Loaded& loaded = in_context(*version, context);
+  if (shape.shared_memory > loaded.reserved_shared_memory) [[unlikely]] {
+    loaded.kernel.reserve_shared_memory(shape.shared_memory);
+    loaded.reserved_shared_memory = shape.shared_memory;
+  }
+  if (shape.cluster && volume(*shape.cluster) > portable_cluster_size && !loaded.allows_large_clusters) [[unlikely]] {
+    loaded.kernel.set_attribute(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
+    loaded.allows_large_clusters = true;
+  }
+  return loaded;
+}
+
+Overload::Loaded& Overload::select_for_tasks(CUcontext context, std::uint64_t tasks, LaunchShape& shape,
+                                             void** parameters) {
+  const auto select_with = [&](unsigned threads) -> Loaded& {
+    const std::uint64_t blocks = (tasks - 1) / threads + 1;
+    if (blocks > INT_MAX) {
+      throw nb::value_error(concat(tasks, " tasks are too many for one grid of blocks of ", threads).c_str());
+    }
+    shape.grid = static_cast<unsigned>(blocks);
+    shape.block = threads;
+    return select(context, shape, parameters);
+  };
+  if (shape.block.x != 0) return select_with(shape.block.x);
+
+  // The version depends on the shape, and the best block on the version. The block only shrinks, so this ends.
+  for (unsigned threads = largest_block;;) {
+    Loaded& loaded = select_with(threads);
+    if (loaded.best_block == 0 || loaded.best_block_shared_memory != shape.shared_memory) {
+      loaded.best_block = std::max(loaded.kernel.max_potential_block_size(shape.shared_memory).max_block_size, 1);
+      loaded.best_block_shared_memory = shape.shared_memory;
+    }
+    if (loaded.best_block >= threads) return loaded;
+    threads = loaded.best_block;
+  }
+}
+
+Overload::Loaded& Overload::latest(CUcontext context) {
+  const jit::Version* version = nullptr;
+  {
+    const BlockingScope blocking;
+    version = &build_.latest();
+  }
+  return in_context(*version, context);
+}
+
+LaunchConfig Overload::to_config(const LaunchShape& shape) const {
+  const Dim3 unit = shape.cluster.value_or(Dim3{});
+  return {.grid = {shape.grid.x / unit.x, shape.grid.y / unit.y, shape.grid.z / unit.z},
+          .block = shape.block,
+          .cluster = shape.cluster,
+          .shmem_size = shape.shared_memory,
+          .is_cooperative = cooperative_};
+}
+
+void Overload::launch(Loaded& loaded, const LaunchShape& shape, CUstream stream, void** parameters) const {
+  CUresult result = CUDA_SUCCESS;
+  if (cooperative_ || shape.cluster) [[unlikely]] {
+    const NativeLaunchConfig native(to_config(shape), stream);
+    const BlockingScope blocking;
+    result = CUPOLA_TRY(cuLaunchKernelEx, &native.get(), loaded.function, parameters, nullptr);
+  } else {
+    // The driver waits when its queue is full, perhaps for a callback that needs the GIL.
+    const BlockingScope blocking;
+    result = CUPOLA_TRY(cuLaunchKernel, loaded.function, shape.grid.x, shape.grid.y, shape.grid.z, shape.block.x,
+                        shape.block.y, shape.block.z, shape.shared_memory, stream, parameters, nullptr);
+  }
+  if (result != CUDA_SUCCESS) [[unlikely]] {
+    refuse(result, loaded, shape, stream);
+  }
+}
+
+void Overload::refuse(CUresult result, const Loaded& loaded, const LaunchShape& shape, CUstream stream) const {
+  try {
+    throw_launch_error(result, Stream::from_handle(stream), to_config(shape), loaded.kernel);
+  } catch (const DriverError& error) {
+    const std::uint64_t threads = volume(shape.block);
+    const bool refused = result == CUDA_ERROR_INVALID_VALUE || result == CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
+    if (!refused || threads > largest_block) throw;
+    const unsigned most = loaded.kernel.attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+    if (threads <= most) throw;
+    throw DriverError(result, error.call,
+                      concat(error.what(), ". Use blocks of at most ", most,
+                             " threads, or compile with cuda.jit(launch_bounds=", threads,
+                             "), which makes the kernel fit, if need be by spilling registers"));
+  }
+}
+
+void Overload::check_errors(const Loaded& loaded, CUstream stream) const {
+  if (is_capturing(stream)) return;
+  compiler::ErrorRecord record;
+  {
+    const BlockingScope blocking;
+    CUPOLA_CALL(cuMemcpyDtoHAsync, &record, loaded.error_record.handle(), sizeof record, stream);
+    CUPOLA_CALL(cuStreamSynchronize, stream);
+    if (record.site == 0) return;
+    CUPOLA_CALL(cuMemsetD8Async, loaded.error_record.handle(), 0, sizeof record, stream);
+    CUPOLA_CALL(cuStreamSynchronize, stream);
+  }
+  const auto triple = [](const std::uint32_t (&of)[3]) { return nb::make_tuple(of[0], of[1], of[2]); };
+  const compiler::ErrorSite& site = build_.lowered().errors.at(record.site - 1);
+  nb::find(*this).attr("_raise")(record.site - 1, site.message.c_str(), site.function.c_str(), site.file.c_str(),
+                                 site.line, triple(record.thread), triple(record.block),
+                                 nb::make_tuple(record.detail[0], record.detail[1]));
+}
+
+void bind_overload(nb::module_& module) {
+  nb::class_<Overload>(module, "Overload")
+      .def(nb::init<jit::Build&, int>())
+      .def_prop_ro("cooperative", &Overload::is_cooperative, "Whether the kernel synchronises its whole grid.")
+      .def("_attribute",
+           [](Overload& self, int which) {
+             return self.latest(current_state().handle).kernel.attribute(static_cast<CUfunction_attribute>(which));
+           })
+      .def("_active_blocks", [](Overload& self, int threads, unsigned shared_memory) {
+        const Kernel& kernel = self.latest(current_state().handle).kernel;
+        kernel.reserve_shared_memory(shared_memory);
+        return kernel.max_active_blocks_per_multiprocessor(threads, shared_memory);
+      });
+}
+
+}  // namespace cupola::python

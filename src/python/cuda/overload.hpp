@@ -1,0 +1,67 @@
+// A kernel compiled for one tuple of argument types: loading its versions, and launching them. Needs the GIL.
+#pragma once
+
+#include <forward_list>
+
+#include "jit/build.hpp"
+#include "python/cuda/session.hpp"
+
+namespace cupola::python {
+
+/// What stands between the brackets of `kernel[...]`, apart from the stream.
+struct LaunchShape {
+  Dim3 grid;  ///< In blocks, with or without clusters.
+  Dim3 block;
+  unsigned shared_memory = 0;
+  std::optional<Dim3> cluster;
+};
+
+/// The base of `dispatcher.Overload`, which keeps the build alive and has the methods `_set_up` and `_raise`.
+class Overload {
+ public:
+  /// One version of the kernel in one context.
+  struct Loaded {
+    CUcontext context;
+    CUfunction function;
+    Kernel kernel;
+    Buffer error_record;
+    unsigned reserved_shared_memory = 0;
+    bool allows_large_clusters = false;
+    unsigned best_block = 0;  ///< For `best_block_shared_memory`, once it has been asked for.
+    unsigned best_block_shared_memory = 0;
+  };
+
+  /// `carveout` is the share of the L1 cache to use as shared memory, in percent, or -1.
+  Overload(jit::Build& build, int carveout);
+
+  /// The version for this launch, compiled and loaded if it is new, and ready for the shape's shared memory.
+  Loaded& select(CUcontext context, const LaunchShape& shape, void** parameters);
+
+  /// As `select`, having first filled in a shape with one thread for each task. A block size of 0 is chosen here.
+  Loaded& select_for_tasks(CUcontext context, std::uint64_t tasks, LaunchShape& shape, void** parameters);
+
+  /// The version that was last compiled, or else a typical one.
+  Loaded& latest(CUcontext context);
+
+  void launch(Loaded& loaded, const LaunchShape& shape, CUstream stream, void** parameters) const;
+
+  /// Waits for a kernel that can fail, and raises its exception.
+  void check_errors(const Loaded& loaded, CUstream stream) const;
+
+  bool is_cooperative() const { return cooperative_; }
+  bool can_fail() const { return can_fail_; }
+
+ private:
+  Loaded& in_context(const jit::Version& version, CUcontext context);
+  Loaded& load(const jit::Version& version, CUcontext context);
+  LaunchConfig to_config(const LaunchShape& shape) const;
+  [[noreturn]] void refuse(CUresult result, const Loaded& loaded, const LaunchShape& shape, CUstream stream) const;
+
+  jit::Build& build_;
+  bool cooperative_;
+  bool can_fail_;
+  int carveout_;
+  std::forward_list<Loaded> loaded_[jit::Build::max_versions];
+};
+
+}  // namespace cupola::python
