@@ -24,7 +24,9 @@ std::atomic<bool> starting = false;
 
 std::string_view choice() {
   const char* value = std::getenv("CUPOLA_DEVICE");
-  return value != nullptr && *value != '\0' ? value : "auto";
+  if (value != nullptr && *value != '\0') return value;
+  const char* simulator = std::getenv("NUMBA_ENABLE_CUDASIM");
+  return simulator != nullptr && std::string_view(simulator) == "1" ? "cpu" : "auto";
 }
 
 Session failed(CUresult code, std::string problem) { return {.failure = code, .problem = std::move(problem)}; }
@@ -106,6 +108,18 @@ Session choose() {
   return cpu;
 }
 
+/// The driver that is or would be chosen, for the calls that work before cuInit.
+Session unstarted() {
+  if (const Session* known = current) return *known;
+  void* get_proc_address = nullptr;
+  if (cpu_device_expected()) {
+    if (has_library(Library::llvm)) get_proc_address = find_symbol(Library::llvm, cpu_device_entry);
+  } else if (nvidia_driver().problem.empty()) {
+    get_proc_address = dlsym(nvidia_driver().handle, "cuGetProcAddress_v2");
+  }
+  return {.get_proc_address = reinterpret_cast<GetProcAddress>(get_proc_address)};
+}
+
 /// Neither driver survives a fork: its threads are gone and its locks may be held. So the child gets errors.
 void forget_in_child() {
   if (!starting) return;
@@ -153,7 +167,7 @@ bool expects_gpu() {
 }
 
 void initialize() {
-  if (!is_available()) throw CudaSupportError(concat("CUDA cannot be used: ", session().problem, '.'));
+  if (!is_available()) throw CudaSupportError(concat("CUDA cannot be used: ", session().problem));
 }
 
 bool is_available() noexcept { return session().failure == CUDA_SUCCESS; }
@@ -172,9 +186,18 @@ int version() {
 
 int installed_version() noexcept { return nvidia_driver().version; }
 
+int expected_version() {
+  const auto get = reinterpret_cast<decltype(&cuDriverGetVersion)>(unstarted().find("cuDriverGetVersion", 2020));
+  int version = 0;
+  return get != nullptr && get(&version) == CUDA_SUCCESS ? version : 0;
+}
+
 std::string version_text(int version) { return concat(version / 1000, '.', version % 1000 / 10); }
 
 void* lookup(const char* name, int version) {
+  for (const std::string_view harmless : {"cuDriverGetVersion", "cuGetErrorName", "cuGetErrorString"}) {
+    if (void* function = name == harmless ? unstarted().find(name, version) : nullptr) return function;
+  }
   initialize();
   return session().find(name, version);
 }

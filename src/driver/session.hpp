@@ -1,4 +1,4 @@
-// Which driver this process uses. Private to src/driver.
+// Which driver this process uses.
 #pragma once
 
 #include <cuda.h>
@@ -34,5 +34,8 @@ const Session& session() noexcept;
 
 /// Whether `session` would pick a GPU, as far as that can be told without starting CUDA.
 bool expects_gpu();
+
+/// The CUDA version of the driver that is or would be picked, or 0 without one. It does not start CUDA.
+[[gnu::visibility("default")]] int expected_version();
 
 }  // namespace cupola::driver

@@ -1,0 +1,77 @@
+"""What cuda.bindings has beyond the libraries' own functions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from cupola import _bindings
+from cupola.bindings._signatures import STATUS_TYPES
+
+if TYPE_CHECKING:
+    from cupola.bindings._view import View
+
+#: The runtime's inline functions that only fill a struct: its type, and which argument goes in which field.
+_CONSTRUCTORS = {
+    "make_cudaExtent": ("cudaExtent", {"w": "width", "h": "height", "d": "depth"}),
+    "make_cudaPos": ("cudaPos", {"x": "x", "y": "y", "z": "z"}),
+    "make_cudaPitchedPtr": ("cudaPitchedPtr", {"d": "ptr", "p": "pitch", "xsz": "xsize", "ysz": "ysize"}),
+    "cudaCreateChannelDesc": ("cudaChannelFormatDesc", {name: name for name in "xyzwf"}),
+}
+
+
+def names(api: str) -> list[str]:
+    if api == "runtime":
+        return ["sizeof", "getLocalRuntimeVersion", *_CONSTRUCTORS]
+    if api == "nvml":
+        from cupola.bindings._nvml_errors import CLASSES
+
+        return ["sizeof", "check_status", *CLASSES]
+    return ["sizeof", *{"nvjitlink": ["nvJitLinkError"], "nvvm": ["nvvmError"]}.get(api, [])]
+
+
+def get(view: View, name: str, checked: bool) -> Any:
+    if name == "sizeof":
+        return sizeof
+    if name == "check_status":
+        return partial(_check_status, view)
+    if name.endswith("Error"):
+        from cupola.bindings import _errors, _nvml_errors
+
+        return _nvml_errors.CLASSES.get(name) or getattr(_errors, name)
+    function = _constructor(view, name) if name in _CONSTRUCTORS else _bindings.runtime_version
+    if checked or name.startswith("make_"):
+        return function
+    success = view.types.get(STATUS_TYPES[view.api])(0)
+    return lambda *args, **keywords: (success, function(*args, **keywords))
+
+
+def sizeof(objType: Any) -> int:
+    """The size in bytes of a struct or a handle class."""
+    if isinstance(objType, type) and issubclass(objType, _bindings.Record):
+        return memoryview(objType()).nbytes
+    if not isinstance(objType, type) or not hasattr(objType, "_layout"):
+        raise TypeError(f"sizeof() takes a struct or a handle class, not {objType!r}")
+    return objType._layout[1]
+
+
+def _check_status(view: View, status: int) -> int:
+    if status != 0:
+        from cupola.bindings._errors import failure
+
+        raise failure(view, "NVML", status)
+    return 0
+
+
+def _constructor(view: View, name: str) -> Callable[..., Any]:
+    type, fields = _CONSTRUCTORS[name]
+
+    def construct(*args: Any, **keywords: Any) -> Any:
+        given = dict(zip(fields, args, strict=False)) | keywords
+        if given.keys() != fields.keys() or len(args) + len(keywords) != len(fields):
+            raise TypeError(f"{name}() takes the arguments {', '.join(fields)}")
+        return view.types.get(type)(**{fields[argument]: value for argument, value in given.items()})
+
+    construct.__name__ = construct.__qualname__ = name
+    return construct

@@ -1,0 +1,61 @@
+"""The base of the struct and union classes."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar, Self
+
+from cupola import _bindings, _pickling
+
+
+class Struct(_bindings.Record):
+    """A C struct or union. It starts as zeros, takes fields as keywords, and is a buffer of its own bytes.
+
+    `Class(address)` is a view of a struct that is stored elsewhere. A pointer field keeps alive what was assigned to it.
+    """
+
+    __slots__ = ()
+    _shown: ClassVar[tuple[str, ...]] = ()
+
+    def getPtr(self) -> int:
+        """The address of the struct, as `slot_address`."""
+        return self.slot_address
+
+    @property
+    def ptr(self) -> int:
+        """The address of the struct, as `slot_address`."""
+        return self.slot_address
+
+    @classmethod
+    def from_buffer(cls, buffer: Any) -> Self:
+        """A copy of the struct at the start of `buffer`."""
+        return cls(bytearray(memoryview(buffer)))
+
+    @classmethod
+    def from_ptr(cls, ptr: int) -> Self:
+        """A copy of the struct at an address."""
+        if not ptr:
+            raise ValueError("the address is null")
+        return cls.from_buffer(cls(ptr))
+
+    def __eq__(self, other: object) -> bool:
+        if type(other).__name__ != type(self).__name__ or not isinstance(other, Struct):
+            return NotImplemented
+        return bytes(self) == bytes(other)
+
+    def __copy__(self) -> Self:
+        return _copy_of(self)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return _copy_of(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _pickling.versioned(type(self), bytearray(self))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{name}={getattr(self, name)!r}' for name in self._shown)})"
+
+
+def _copy_of(struct: Any) -> Any:
+    copy = type(struct)()
+    copy._whole = struct
+    return copy

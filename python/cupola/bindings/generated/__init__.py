@@ -1,0 +1,1 @@
+"""Written by tools/bindgen. Do not edit."""

@@ -1,0 +1,3 @@
+/* The few types of EGL that the CUDA headers mention. */
+#pragma once
+typedef int EGLint;
