@@ -47,7 +47,11 @@ CASES = [
     (lambda: driver.cuGraphAddEmptyNode(0, [driver.CUgraphNode(1)], 2), ValueError, "1 items, but the call uses 2"),
     (lambda: driver.cuGraphAddEmptyNode(0, None, 1), ValueError, "0 items"),
     (lambda: driver.cuGraphAddEmptyNode(0, [driver.CUgraph(1)], 1), TypeError, "item 0: expected CUgraphNode"),
-    (lambda: driver.cuLaunchKernelEx(driver.CUlaunchConfig(attrs=[], numAttrs=1), 0, 0, 0), ValueError, "numAttrs is 1"),
+    (
+        lambda: driver.cuLaunchKernelEx(driver.CUlaunchConfig(attrs=[], numAttrs=1), 0, 0, 0),
+        ValueError,
+        "numAttrs is 1",
+    ),
     (lambda: launch(((1, 2), (ctypes.c_int,))), ValueError, "2 values come with 1 types"),
     (lambda: launch(((2**31,), (ctypes.c_int,))), OverflowError, "kernel argument 0"),
     (lambda: launch([driver.CUdeviceptr(0), 7]), TypeError, "kernel argument 1"),

@@ -144,7 +144,9 @@ def test_attributes_have_their_own_types(context, memory):
 def test_a_struct_by_value_and_a_list_attribute(context):
     managed = cu.cuMemAllocManaged(4096, 1)
     device = driver.CUmemLocation(type=driver.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE, id=0)
-    driver.at_version("13.0").checked.cuMemAdvise(managed, 4096, driver.CUmem_advise.CU_MEM_ADVISE_SET_ACCESSED_BY, device)
+    driver.at_version("13.0").checked.cuMemAdvise(
+        managed, 4096, driver.CUmem_advise.CU_MEM_ADVISE_SET_ACCESSED_BY, device
+    )
     accessed_by = driver.CUmem_range_attribute.CU_MEM_RANGE_ATTRIBUTE_ACCESSED_BY
     assert cu.cuMemRangeGetAttribute(8, accessed_by, managed, 4096) == [0, driver.CU_DEVICE_INVALID]
     cu.cuMemFree(managed)

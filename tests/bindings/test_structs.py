@@ -38,7 +38,7 @@ def installed_headers(api):
 
 
 def leaves(structs, name, path=""):
-    """(C path, field names) of each field of a struct, and of the structs within it."""
+    """The C path of each field of a struct, and of the structs within it."""
     for field, (type, *_) in structs[name]["fields"].items():
         yield f"{path}{field}"
         if type in structs:
@@ -73,9 +73,11 @@ def test_sizes_and_offsets_are_the_c_compilers(api, tmp_path):
     release = _tables.release_at(api, _tables.version_number(release))
     module = importlib.import_module(f"cupola.bindings.{api}").at_version(release)
     structs = _tables.history(api)[release]["structs"]
-    unnamed = {f"{name}_{field}" for name, struct in structs.items() for field in struct["fields"]}
+    # A struct that is declared within another is checked as part of that one.
+    inner = {f"{name}_{field}" for name, struct in structs.items() for field in struct["fields"]}
+    inner |= {name for name in structs if name.startswith("CUstreamMemOp")}
     checks = [f'#include "{header}"' for header in ["stddef.h", *HEADERS[api]]]
-    for name in structs.keys() - unnamed:
+    for name in structs.keys() - inner:
         cls = getattr(module, name)
         checks.append(f"static_assert(sizeof({name}) == {module.sizeof(cls)});")
         for path in leaves(structs, name):
@@ -85,10 +87,14 @@ def test_sizes_and_offsets_are_the_c_compilers(api, tmp_path):
                 offset += step
             assert offset_in_python(cls(), path) in (offset, None), f"{name}.{path}"
             checks.append(f"static_assert(offsetof({name}, {path}) == {offset});")
+            if owner in structs:
+                checks.append(f"static_assert(sizeof((({name}*)0)->{path}) == {structs[owner]['size']});")
     assert len(checks) > 300 or api == "nvrtc"
     (tmp_path / "layout.cpp").write_text("\n".join(checks))
     includes = [f"-I{folder}" for folder in [*folders, STAND_INS]]
-    done = subprocess.run(["c++", "-std=c++17", "-fsyntax-only", "-w", *includes, tmp_path / "layout.cpp"], capture_output=True)
+    done = subprocess.run(
+        ["c++", "-std=c++17", "-fsyntax-only", "-w", *includes, tmp_path / "layout.cpp"], capture_output=True
+    )
     assert done.returncode == 0, done.stderr.decode()[:3000]
 
 

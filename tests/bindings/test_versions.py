@@ -31,7 +31,7 @@ def test_a_release_has_only_its_own_names():
     with pytest.raises(AttributeError, match="came with CUDA 12.4"):
         _ = driver.at_version("12.3").cuGreenCtxCreate
     with pytest.raises(AttributeError, match="was last in CUDA 12.9"):
-        _ = driver.at_version("13.0").cuMemAdvise_v2
+        _ = driver.at_version("13.0").cuCtxCreate_v3
     assert "CU_GRAPH_NODE_TYPE_CONDITIONAL" not in driver.at_version("12.2").CUgraphNodeType.__members__
     assert not hasattr(driver.at_version("11.8").CUDA_KERNEL_NODE_PARAMS, "kern")
     assert hasattr(runtime.at_version("12.9").cudaDeviceProp, "clockRate")

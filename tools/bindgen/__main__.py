@@ -68,7 +68,9 @@ def main() -> None:
             if api.name != "nvjitlink" or version_number(release) >= 12000:
                 tables |= read_release(api, release, cache, rules)
         previous = [{}, *tables.values()]
-        patches = {release: merge_patch(old, new) for old, (release, new) in zip(previous, tables.items(), strict=False)}
+        patches = {
+            release: merge_patch(old, new) for old, (release, new) in zip(previous, tables.items(), strict=False)
+        }
         (GENERATED / f"{api.name}.json").write_text(to_json(patches, 3) + "\n")
         (GENERATED / f"{api.name}.pyi").write_text(stubs.stub_file(api.name))
     if unused := [f"{rule.function} {rule.param}" for rule in rules if not rule.used]:

@@ -26,7 +26,13 @@ class Api:
 
 
 APIS = (
-    Api("driver", ("cuda.h", "cudaProfiler.h", "cudaGL.h", "cudaEGL.h", "vdpau/vdpau.h", "cudaVDPAU.h"), "CUresult", "cu[A-Z]", "CU"),
+    Api(
+        "driver",
+        ("cuda.h", "cudaProfiler.h", "cudaGL.h", "cudaEGL.h", "vdpau/vdpau.h", "cudaVDPAU.h"),
+        "CUresult",
+        "cu[A-Z]",
+        "CU",
+    ),
     Api(
         "runtime",
         ("cuda_runtime_api.h", "cuda_profiler_api.h", "library_types.h")

@@ -60,7 +60,9 @@ class _Writer:
             return f"Sequence[{self.value(param.target, given=True)}] | None"
         if param.role in ("source", "target", "sized"):
             return "_Pointer"
-        return {"in": self.value(param.type, given=True), "inout": self.value(param.target, given=True)}.get(param.role, "Any")
+        return {"in": self.value(param.type, given=True), "inout": self.value(param.target, given=True)}.get(
+            param.role, "Any"
+        )
 
     def result(self, param: Param) -> str:
         if param.role in ("out_array", "borrowed", "counted", "query", "field_values", "pstates"):
@@ -77,7 +79,9 @@ class _Writer:
             for param in params
             for each in param.arguments
         ]
-        results = [self.value(entry["returns"])] if "returns" in entry else [self.result(p) for p in params if p.is_result]
+        results = (
+            [self.value(entry["returns"])] if "returns" in entry else [self.result(p) for p in params if p.is_result]
+        )
         if raises and len(results) < 2:
             returned = results[0] if results else "None"
         else:
@@ -90,7 +94,13 @@ class _Writer:
     def struct(self, name: str, entry: dict[str, Any]) -> str:
         fields = [
             f"{_names.field_names(self.api, field)[0]}: "
-            + (f"list[{self.value(it[0][:-1])}]" if len(it) > 2 else "Any" if it[0].endswith("*") else self.value(it[0]))
+            + (
+                f"list[{self.value(it[0][:-1])}]"
+                if len(it) > 2
+                else "Any"
+                if it[0].endswith("*")
+                else self.value(it[0])
+            )
             for field, it in entry["fields"].items()
         ]
         return f"class {name}(_Struct): " + ("; ".join(fields) or "...")

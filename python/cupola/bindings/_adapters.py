@@ -153,7 +153,9 @@ class Call:
         sizes = self.given[param.refers[1]] if len(param.refers) > 1 else [0] * len(attributes or ())
         if len(sizes or ()) != len(attributes or ()):
             raise ValueError(f"{self.adapter.name}(): there must be one size for each attribute")
-        boxes = [self._attribute_box(enum, each, int(size)) for each, size in zip(attributes or (), sizes or (), strict=True)]
+        boxes = [
+            self._attribute_box(enum, each, int(size)) for each, size in zip(attributes or (), sizes or (), strict=True)
+        ]
         pointers = self.values[param.name] = self._list_box("void*", len(boxes))
         pointers.value = [box for box, _, _ in boxes]
         return lambda: [read() for _, read, _ in boxes]
@@ -171,7 +173,9 @@ class Call:
         keys, values = list(keys or ()), list(self.given[param.name] or ())
         if len(values) < len(keys):
             raise ValueError(f"{self.adapter.name}(): {len(keys)} options come with {len(values)} values")
-        by_name = {self.types.get(enum)(key).name.replace("_", "").lower(): v for key, v in zip(keys, values, strict=False)}
+        by_name = {
+            self.types.get(enum)(key).name.replace("_", "").lower(): v for key, v in zip(keys, values, strict=False)
+        }
         for name, value in by_name.items():
             if name.endswith("logbuffer") and not isinstance(value, int | None):
                 self._check_room(value, int(by_name.get(f"{name}sizebytes", 0)))
@@ -245,7 +249,9 @@ class Call:
         lists = {name: field for name, field in fields.items() if len(field) > 2}
 
         def make_room() -> bool:
-            missing = {name: field for name, field in lists.items() if getattr(struct, field[2]) and not getattr(struct, name)}
+            missing = {
+                name: field for name, field in lists.items() if getattr(struct, field[2]) and not getattr(struct, name)
+            }
             for name, (type, _, count) in missing.items():
                 setattr(struct, name, self._list_box(type[:-1], getattr(struct, count)).value[: getattr(struct, count)])
             return bool(missing)

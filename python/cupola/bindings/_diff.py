@@ -56,10 +56,14 @@ def compare(api: str, old_version: int, new_version: int) -> dict[str, list[dict
     def is_deprecated(table: Table, name: str) -> bool:
         return table["functions"].get(name, {}).get("deprecated", False)
 
-    deprecated = [name for name in new_table["functions"] if is_deprecated(new_table, name) > is_deprecated(old_table, name)]
+    deprecated = [
+        name for name in new_table["functions"] if is_deprecated(new_table, name) > is_deprecated(old_table, name)
+    ]
     return {
         "added": [record(key, new=new) for key in new if key not in old and is_news(key, old, old_table)],
-        "changed": [record(key, old=old, new=new) for key in new if key in old and _differs(key[0], old[key], new[key])],
+        "changed": [
+            record(key, old=old, new=new) for key in new if key in old and _differs(key[0], old[key], new[key])
+        ],
         "deprecated": [record(("function", name)) for name in deprecated],
         "removed": [record(key, old=old) for key in old if key not in new and is_news(key, new, new_table)],
     }
@@ -88,7 +92,9 @@ def _as_text(report: dict[str, Any]) -> str:
 
 
 def main(argv: list[str]) -> int:
-    parser = argparse.ArgumentParser(prog="python -m cupola api-diff", description="What changed between CUDA releases.")
+    parser = argparse.ArgumentParser(
+        prog="python -m cupola api-diff", description="What changed between CUDA releases."
+    )
     parser.add_argument("old", help="a release, such as 12.3")
     parser.add_argument("new", help="another release, such as 12.4")
     parser.add_argument("--api", choices=APIS, action="append", help="only this API; may be repeated")

@@ -58,7 +58,9 @@ def failure(view: View, call: str, status: int, program: Any = None) -> BaseExce
         describe = view.get("cuGetErrorString" if view.api == "driver" else "cudaGetErrorString", "", checked=False)
         text = (describe(status)[1] or b"unknown error").decode(errors="replace")
         message = f"{call}: {text} ({name})" + (f": {detail}" if detail else "")
-        error = core_errors.make("OutOfMemoryError" if status == _OUT_OF_MEMORY else "CUDAError", message, int(status), "")
+        error = core_errors.make(
+            "OutOfMemoryError" if status == _OUT_OF_MEMORY else "CUDAError", message, int(status), ""
+        )
     error.status = status  # type: ignore[attr-defined]
     return error
 
@@ -82,7 +84,11 @@ def missing_function(view: View, name: str, entry: dict[str, Any]) -> Exception:
         return VersionError(f"{name} needs CUDA {version_text(needed)}; this driver has {version_text(installed)}")
     symbol, library = entry.get("symbol", name), _LIBRARIES[view.api]
     tables = history(view.api).items()
-    releases = [r for r, table in tables if name in table["functions"] and table["functions"][name].get("symbol", name) == symbol]
+    releases = [
+        r
+        for r, table in tables
+        if name in table["functions"] and table["functions"][name].get("symbol", name) == symbol
+    ]
     path, version = next(row[1:3] for row in _bindings.describe_components() if row[0] == library)
     span = "" if releases[-1] == max(history(view.api)) else f" to {version_text(releases[-1])}"
     message = f"{name} needs CUDA {version_text(releases[0])}{span}; this {library} is {version or path}"

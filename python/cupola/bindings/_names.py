@@ -115,12 +115,17 @@ def macro_enum(api: str, name: str, constants: dict[str, int]) -> dict[str, int]
     return {short if short.isupper() else snake_case(short).upper(): value for short, value in found.items()}
 
 
+def _has_macros(name: str, constants: dict[str, int]) -> bool:
+    start = _MACRO_ENUMS[name].partition("(")[0]
+    return any(macro.startswith(start) and re.match(_MACRO_ENUMS[name], macro) for macro in constants)
+
+
 def short_names(api: str, table: Table) -> dict[str, str]:
     """From each short name to the C name that it stands for. A group of macros stands for itself."""
     if api not in PREFIXES:
         return {}
     cut = len(PREFIXES[api])
-    names = {name: name for name in _MACRO_ENUMS if api == "nvml"}
+    names = {name: name for name in _MACRO_ENUMS if api == "nvml" and _has_macros(name, table["constants"])}
     for name in [*table["enums"], *table["structs"], *table["aliases"]]:
         if name.startswith(PREFIXES[api]) and not name.endswith(("_st", "_enum")):
             names[name[cut:].removesuffix("_t")] = name

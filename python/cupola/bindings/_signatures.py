@@ -60,8 +60,4 @@ def params_of(function: dict[str, Any]) -> list[Param]:
 
 def argument_list(api: str, params: list[Param]) -> list[str]:
     """["hGraph", "numNodes=0"]."""
-    return [
-        _names.parameter_name(api, name) + "=0" * param.has_default
-        for param in params
-        for name in param.arguments
-    ]
+    return [_names.parameter_name(api, name) + "=0" * param.has_default for param in params for name in param.arguments]

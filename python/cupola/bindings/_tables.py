@@ -80,7 +80,9 @@ def known_version(version: str | int | tuple[int, ...]) -> int:
     """As `version_number`, but a release that is newer than the tables is an error."""
     number, newest = version_number(version), max(history("nvvm"))
     if number // 10 > newest // 10:
-        raise ValueError(f"CUDA {version_text(number)} is newer than {version_text(newest)}, the last that Cupola knows")
+        raise ValueError(
+            f"CUDA {version_text(number)} is newer than {version_text(newest)}, the last that Cupola knows"
+        )
     return number
 
 

@@ -195,7 +195,10 @@ class Types:
         if section == "enums":
             signed, members = max(entry.values()) < 2**31, cls._value2member_map_
             return _bindings.codec(Kind.enumeration, name, size, signed, cls, accepted, members=members)
-        accepted += [cls.__name__, *(other for group in _INTERCHANGEABLE if name in group.split() for other in group.split())]
+        accepted += [
+            cls.__name__,
+            *(other for group in _INTERCHANGEABLE if name in group.split() for other in group.split()),
+        ]
         adapt = self._callback_maker(entry) if section == "callbacks" else None
         if cls is _handles.CUstream:
             adapt = _stream_address
