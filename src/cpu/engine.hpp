@@ -133,6 +133,9 @@ void set_heap_limit(std::size_t bytes);
 /// The stack of each thread, for kernels that recurse. The engine grants at least 256 KiB.
 void set_stack_limit(std::size_t bytes);
 
+/// What `%nsmid` gives, and the device claims to have.
+inline constexpr int multiprocessor_count = 8;
+
 /// How many host threads run blocks: the cores that this process may use.
 unsigned worker_count();
 

@@ -64,13 +64,13 @@ Indices dominators(const std::vector<Indices>& forward, const std::vector<Indice
 
 }  // namespace
 
-Flow::Flow(const Unit& unit, const Function& function) : function_(function) {
+Flow::Flow(const Unit& unit, const Function& function) : unit_(unit), function_(function) {
   split();
   connect();
   const Indices position = positions(reverse_postorder(successors_, 0), blocks_.size());
   find_loops(position);
   sort(position);
-  find_work(unit);
+  find_work();
   dominator_ = dominators(successors_, predecessors_, 0);
   postdominator_ = dominators(predecessors_, successors_, blocks_.size() - 1);
 }
@@ -147,22 +147,26 @@ void Flow::sort(const Indices& position) {
   }
 }
 
-void Flow::find_work(const Unit& unit) {
+void Flow::find_work() {
   Indices pending;
   for (std::uint32_t i = 0; i < function_.body.size(); ++i) {
     const Instruction& instruction = function_.body[i];
     const std::string_view op = instruction.opcode;
     const bool writes = (op == "st" && !instruction.has("param")) || op == "atom" || op == "red" || op == "call";
     // A store that belongs to no line was merged from the ends of several paths, one of them perhaps an early return.
-    const bool merged = instruction.location != none && unit.locations[instruction.location].line == 0;
-    if (writes && !merged) pending.push_back(block_of_[i]);
+    const bool merged = instruction.location != none && unit_.locations[instruction.location].line == 0;
+    bool& has_barrier = blocks_[block_of_[i]].has_barrier;
+    has_barrier |= instruction.is_block_barrier();
+    if (writes && !merged && !has_barrier) pending.push_back(block_of_[i]);
   }
   while (!pending.empty()) {
     const std::uint32_t block = pending.back();
     pending.pop_back();
     if (blocks_[block].work_follows) continue;
     blocks_[block].work_follows = true;
-    pending.insert(pending.end(), predecessors_[block].begin(), predecessors_[block].end());
+    for (const std::uint32_t from : predecessors_[block]) {
+      if (!blocks_[from].has_barrier) pending.push_back(from);
+    }
   }
 }
 
@@ -195,8 +199,15 @@ Flow::Places Flow::places(bool (*counts)(const Instruction&)) const {
 
 std::uint32_t Flow::rejoin_after(std::uint32_t barrier) const {
   const std::uint32_t start = block_of_[barrier];
+  std::uint32_t last_copy = blocks_[start].rank;
+  for (std::uint32_t i = 0; i < function_.body.size(); ++i) {
+    const std::uint32_t rank = blocks_[block_of_[i]].rank;
+    const Instruction& other = function_.body[i];
+    if (rank != none && other.is_block_barrier() && unit_.are_copies(function_.body[barrier], other))
+      last_copy = std::max(last_copy, rank);
+  }
   for (std::uint32_t join = postdominator_[start]; join != none; join = postdominator_[join]) {
-    if (blocks_[join].rank <= blocks_[start].rank) continue;
+    if (blocks_[join].rank <= last_copy) continue;
     std::uint32_t above = join;
     while (above != none && above != start) above = dominator_[above];
     const bool avoidable = above == none || blocks_[join].depth < blocks_[start].depth;

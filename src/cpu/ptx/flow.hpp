@@ -36,15 +36,17 @@ class Flow {
     std::uint32_t rank = none;        ///< In `order_`; none if unreachable.
     std::uint32_t depth = 0;          ///< How many loops hold it.
     std::vector<std::uint32_t> loop;  ///< The blocks of the loop that it heads.
-    bool work_follows = false;
+    bool has_barrier = false;
+    bool work_follows = false;  ///< A write can be reached from its start without passing a barrier.
   };
 
   void split();
   void connect();
   void find_loops(const std::vector<std::uint32_t>& position);
   void sort(const std::vector<std::uint32_t>& position);
-  void find_work(const Unit& unit);
+  void find_work();
 
+  const Unit& unit_;
   const Function& function_;
   std::vector<Block> blocks_;  ///< The last is empty, and follows every `ret`.
   std::vector<std::uint32_t> block_of_;

@@ -122,7 +122,7 @@ class Parser {
   void parse_location() {
     const auto position = [&] { return Dim3{in_.count(), in_.count(), in_.count()}; };
     const auto add = [&](const Dim3& at, std::uint32_t inlined_at) {
-      unit_.locations.push_back({at[0], at[1], inlined_at});
+      unit_.locations.push_back({at[0], at[1], at[2], inlined_at});
       return positions_[at] = static_cast<std::uint32_t>(unit_.locations.size() - 1);
     };
     const Dim3 here = position();

@@ -85,6 +85,25 @@ bool Instruction::has(std::string_view modifier) const {
 
 std::string Instruction::spelling() const { return concat(opcode, modifiers.empty() ? "" : ".", join(modifiers, ".")); }
 
+bool Instruction::is_block_barrier() const {
+  return (opcode == "bar" || opcode == "barrier") && !has("warp") && !has("cluster");
+}
+
+bool Unit::are_copies(const Instruction& a, const Instruction& b) const {
+  if (a.location == none) return false;
+  std::uint32_t first = a.location;
+  std::uint32_t second = b.location;
+  while (first != none && second != none) {
+    const Location& x = locations[first];
+    const Location& y = locations[second];
+    if (x.line == 0 || y.line == 0) return true;
+    if (x.file != y.file || x.line != y.line || x.column != y.column) return false;
+    first = x.inlined_at;
+    second = y.inlined_at;
+  }
+  return first == second;
+}
+
 void Unit::fail(std::uint32_t line, std::string_view what, LoadError::Kind kind) const {
   std::string message = concat(name.empty() ? "PTX" : name, ", line ", line, ": ");
   for (const char letter : what) message += letter >= ' ' && letter <= '~' ? letter : '?';

@@ -78,6 +78,7 @@ struct Instruction {
   std::uint32_t location = none;  ///< Into Unit::locations.
 
   bool has(std::string_view modifier) const;
+  bool is_block_barrier() const;
   std::string spelling() const;  ///< "ld.global.f32"
 };
 
@@ -138,6 +139,7 @@ struct Symbol {
 struct Location {
   std::uint32_t file = 0;
   std::uint32_t line = 0;
+  std::uint32_t column = 0;
   std::uint32_t inlined_at = none;
 };
 
@@ -150,6 +152,9 @@ struct Unit {
   std::vector<Function> functions;
   std::vector<Location> locations;
   std::map<std::uint32_t, std::string> files;
+
+  /// Whether the compiler may have made both from one place in the source, as it does when it unrolls a loop.
+  bool are_copies(const Instruction& a, const Instruction& b) const;
 
   [[noreturn]] void fail(std::uint32_t line, std::string_view what,
                          LoadError::Kind kind = LoadError::Kind::invalid_ptx) const;

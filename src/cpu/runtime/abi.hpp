@@ -35,8 +35,7 @@ struct BlockState {
   std::uint32_t dynamic_shared_size = 0;
   std::uint32_t total_shared_size = 0;
   std::uint32_t parameter_size = 0;
-  std::uint32_t worker = 0;
-  std::uint32_t workers = 0;
+  std::uint32_t smid = 0;
   const std::byte* parameters = nullptr;
   KnownRange* known = nullptr;  ///< One for each site.
   const std::atomic<bool>* cancelled = nullptr;

@@ -18,6 +18,10 @@ struct Region {
   Range range;
   std::string_view kind;  ///< Empty for an allocation.
   std::string_view name;
+
+  std::string describe(Word address) const {
+    return describe_position(address, range, concat(kind, readable_name(name)));
+  }
 };
 
 Region shared_region(const Block& block, Word address) {
@@ -71,8 +75,7 @@ std::string describe_access(const Site& site, Word size) {
   const std::string access = describe_access(thread.block->site(site), size);
   std::string what;
   if (!region.kind.empty()) {
-    what = concat("out-of-bounds ", access, ", ",
-                  describe_position(address, region.range, concat(region.kind, readable_name(region.name))));
+    what = concat("out-of-bounds ", access, ", ", region.describe(address));
   } else {
     what = concat(was_freed(address) ? "use after free: " : "out-of-bounds ", access, " at ", hex(address), ", ",
                   describe_stray_access(address));
@@ -80,25 +83,33 @@ std::string describe_access(const Site& site, Word size) {
   throw fault_at(thread, site, Fault::Kind::illegal_address, what);
 }
 
-void check_for_race(const Thread& thread, Word site, const Region& region, Word address, Word size) {
+Fault race_fault(const Thread& thread, Word site, Word address, Word size, const RaceDetector::Access& earlier) {
   const Block& block = *thread.block;
+  const Word threads = volume(block.ntid);
+  const Block& other = block.cluster().blocks[earlier.thread / threads];
+  return fault_at(thread, site, Fault::Kind::race,
+                  concat("data race in shared memory: ", describe_access(block.site(site), size), ", ",
+                         shared_region(block, address).describe(address)),
+                  concat("nothing orders it after the ", earlier.writes ? "write" : "read", " by thread ",
+                         describe_dim(unflatten(earlier.thread % threads, block.ntid)),
+                         &other == &block ? "" : concat(" of block ", describe_dim(other.ctaid)),
+                         describe_site(block.site(earlier.site))));
+}
+
+void check_for_race(const Thread& thread, Word site, const Region& region, Word address, Word size) {
+  Block& block = *thread.block;
+  Cluster& cluster = block.cluster();
+  if (cluster.suspect) judge_suspect(cluster);
   const Site& described = block.site(site);
-  RaceDetector& races = *block.cluster().races;
+  RaceDetector& races = *cluster.races;
   const auto number = static_cast<std::uint16_t>(block.number(thread));
   const bool synchronizes = described.strong && block.grid().code.traits().orders_memory;
   if (synchronizes) races.observe(number, races.clock_at(address));
   if (region.space == Space::shared) {
     const RaceDetector::Access access{static_cast<std::uint32_t>(site), number, described.writes, described.strong};
-    if (const auto other = races.access(access, address - address_of(block.shared), size)) {
-      const Word threads = volume(block.ntid);
-      const Block& other_block = block.cluster().blocks[other->thread / threads];
-      throw fault_at(thread, site, Fault::Kind::race,
-                     concat("data race in shared memory: ", describe_access(described, size), ", ",
-                            describe_position(address, region.range, concat(region.kind, readable_name(region.name)))),
-                     concat("nothing orders it after the ", other->writes ? "write" : "read", " by thread ",
-                            describe_dim(unflatten(other->thread % threads, block.ntid)),
-                            &other_block == &block ? "" : concat(" of block ", describe_dim(other_block.ctaid)),
-                            describe_site(block.site(other->site))));
+    if (const auto race = races.access(access, address - address_of(block.shared), size)) {
+      if (!race->only_writes) throw race_fault(thread, site, address, size, race->earlier);
+      cluster.suspect = {thread, site, race->earlier, address, {reinterpret_cast<const char*>(address), size}};
     }
   }
   if (synchronizes && described.writes) races.publish(number, races.clock_at(address));
@@ -138,6 +149,14 @@ Range readable_range(const Thread& thread, Word site, Word address, Word size) {
   const Region region = find_region(thread, Space::generic, address);
   if (!region.range.holds(address, size)) fail_out_of_bounds(thread, site, region, address, size);
   return region.range;
+}
+
+void judge_suspect(Cluster& cluster) {
+  const auto& [thread, site, earlier, address, before] = *cluster.suspect;
+  if (std::memcmp(before.data(), reinterpret_cast<const void*>(address), before.size()) != 0) {
+    throw race_fault(thread, site, address, before.size(), earlier);
+  }
+  cluster.suspect.reset();
 }
 
 void abi::check_access(ThreadState* state, Word site, Word address) {

@@ -5,6 +5,15 @@
 
 namespace cupola::cpu {
 
+namespace {
+
+bool must_not_meet(const translate::Site& a, const translate::Site& b) {
+  const ptx::Unit* unit = a.routine->unit;
+  return a.aligned && b.aligned && (unit != b.routine->unit || !unit->are_copies(*a.instruction, *b.instruction));
+}
+
+}  // namespace
+
 Word Block::barrier(Thread& thread, BarrierKind kind, Word id, Word threads, bool vote) {
   if (id >= barriers_.size() || threads % warp_size != 0) [[unlikely]] {
     throw fault_at(
@@ -22,8 +31,8 @@ Word Block::barrier(Thread& thread, BarrierKind kind, Word id, Word threads, boo
     barrier.first = &thread;
     barrier.first_site = thread.site;
     barrier.expected = threads;
-  } else if (thread.site != barrier.first_site && checked() && site(thread.site).aligned &&
-             site(barrier.first_site).aligned) {
+  } else if (thread.site != barrier.first_site && checked() &&
+             must_not_meet(site(thread.site), site(barrier.first_site))) {
     throw fault_at(
         thread, thread.site, Fault::Kind::barrier, "the threads of a block wait at different barriers",
         concat("while ", describe_thread(*barrier.first), " waits", describe_site(site(barrier.first_site))));

@@ -17,7 +17,7 @@ void Block::configure(Cluster& cluster, unsigned rank, unsigned seat) {
   static_cast<BlockState&>(*this) = grid_->prototype;
   shared = cluster.shared.get();
   shared_origin = rank * shared_stride;
-  worker = seat;
+  smid = seat % multiprocessor_count;
   known_.assign(grid_->code.sites().size(), {});
   known = known_.data();
   position_in_cluster_ = unflatten(rank, cluster_nctaid);

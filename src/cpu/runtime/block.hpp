@@ -147,6 +147,16 @@ struct Cluster {
   std::unique_ptr<RaceDetector> races;
   Word live = 0;
 
+  /// A write that races with another. It is a fault if, once it has been made, the bytes prove to have changed.
+  struct Suspect {
+    Thread thread;
+    Word site = 0;
+    RaceDetector::Access earlier;
+    Word address = 0;
+    std::string before;
+  };
+  std::optional<Suspect> suspect;
+
  private:
   void try_barrier();
 

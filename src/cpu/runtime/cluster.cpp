@@ -1,6 +1,7 @@
 // Clusters, their barrier, and the barriers that live in shared memory.
 #include <cstring>
 
+#include "cpu/runtime/access.hpp"
 #include "cpu/runtime/worker.hpp"
 
 namespace cupola::cpu {
@@ -28,6 +29,7 @@ void Cluster::configure(Grid& new_grid, Worker& new_worker, unsigned seat) {
   blocks.resize(volume(grid->launch.cluster));
   for (unsigned rank = 0; rank < blocks.size(); ++rank) blocks[rank].configure(*this, rank, seat);
   races.reset();
+  suspect.reset();
   clock_.clear();
   if (grid->launch.checks == Checks::race)
     races = std::make_unique<RaceDetector>(blocks.size() * volume(grid->launch.block), size);
@@ -53,6 +55,7 @@ void Cluster::wait(Thread& thread) {
 }
 
 void Cluster::leave(const Thread& thread) {
+  if (suspect) judge_suspect(*this);
   --live;
   if (arrived_ == 0) return;
   arrived_ -= thread.cluster_phase > phase_;

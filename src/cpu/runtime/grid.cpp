@@ -35,7 +35,7 @@ Grid::Grid(Code& code, const Launch& launch)
       .dynamic_shared_size = static_cast<std::uint32_t>(launch.dynamic_shared_bytes),
       .total_shared_size = static_cast<std::uint32_t>(layout.info.shared_bytes + launch.dynamic_shared_bytes),
       .parameter_size = static_cast<std::uint32_t>(layout.info.parameter_bytes),
-      .workers = worker_count(),
+
       .parameters = parameters_[0].bytes,
       .cancelled = launch.cancel ? launch.cancel : &never,
       .faulted = &faulted_,

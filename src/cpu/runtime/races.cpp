@@ -16,24 +16,32 @@ bool RaceDetector::is_ordered(const Access& earlier, unsigned thread) const {
          (earlier.thread < clock.size() && earlier.time <= clock[earlier.thread]);
 }
 
-std::optional<RaceDetector::Access> RaceDetector::access(Access access, std::size_t offset, std::size_t size) {
+std::optional<RaceDetector::Race> RaceDetector::access(Access access, std::size_t offset, std::size_t size) {
   access.time = now_;
   const auto races = [&](const Access& earlier) {
     return !is_ordered(earlier, access.thread) && !(earlier.strong && access.strong);
   };
+  std::optional<Race> between_writes;
   for (std::size_t i = offset; i < offset + size; ++i) {
-    Byte& byte = bytes_[i];
-    if (races(byte.write)) return byte.write;
+    auto& [writes, reads] = bytes_[i];
     if (!access.writes) {
-      byte.reads[is_ordered(byte.reads[0], access.thread) ? 0 : 1] = access;
+      if (races(writes[0]) && races(writes[1])) return Race{writes[1]};
+      reads[is_ordered(reads[0], access.thread) ? 0 : 1] = access;
       continue;
     }
-    for (const Access& read : byte.reads) {
-      if (races(read)) return read;
+    for (const Access& read : reads) {
+      if (races(read)) return Race{read};
     }
-    byte.write = access;
+    if (races(writes[0]) || races(writes[1])) {
+      const Access& earlier = writes[races(writes[1]) ? 1 : 0];
+      if (earlier.strong || access.strong) return Race{earlier};
+      between_writes = {earlier, true};
+    } else {
+      writes[0] = access;
+    }
+    writes[1] = access;
   }
-  return std::nullopt;
+  return between_writes;
 }
 
 void RaceDetector::publish(unsigned thread, Clock& clock) {

@@ -23,8 +23,13 @@ class RaceDetector {
 
   RaceDetector(std::size_t threads, std::size_t bytes) : clocks_(threads), bytes_(bytes) {}
 
-  /// Records the access, or returns an earlier one with which it races.
-  std::optional<Access> access(Access access, std::size_t offset, std::size_t size);
+  struct Race {
+    Access earlier;
+    bool only_writes = false;  ///< Two plain writes, which do no harm if they write the same.
+  };
+
+  /// Records the access, and returns an earlier one with which it races.
+  std::optional<Race> access(Access access, std::size_t offset, std::size_t size);
 
   /// Orders all that has happened before all that will.
   void order_all() { settled_ = now_++; }
@@ -36,8 +41,8 @@ class RaceDetector {
 
  private:
   struct Byte {
-    Access write;
-    Access reads[2];  ///< By different threads.
+    Access writes[2];  ///< Two only if they are unordered and wrote the same; else one and the same.
+    Access reads[2];   ///< By different threads.
   };
 
   bool is_ordered(const Access& earlier, unsigned thread) const;

@@ -28,11 +28,8 @@ const Rules* find_rules(std::string_view opcode) {
 
 bool is_refused(std::string_view opcode) {
   constexpr std::string_view opcodes =
-      " clusterlaunchcontrol ldmatrix mma movmatrix multimem stmatrix suld suq sured sust tcgen05 tensormap tex tld4 "
-      "txq"
-      " istypep vadd vadd2 vadd4 vavrg2 vavrg4 vmad vmax vmax2 vmax4 vmin vmin2 vmin4 vset vset2 vset4 vshl vshr vsub "
-      "vsub2"
-      " vsub4 vabsdiff vabsdiff2 vabsdiff4 wgmma wmma ";
+      " clusterlaunchcontrol istypep ldmatrix mma movmatrix multimem stmatrix suld suq sured sust tcgen05 tensormap"
+      " tex tld4 txq vabsdiff vadd vmad vmax vmin vset vset2 vset4 vshl vshr vsub wgmma wmma ";
   return opcodes.find(concat(' ', opcode, ' ')) != std::string_view::npos;
 }
 
@@ -122,8 +119,7 @@ void Emitter::lay_out_frame() {
 
 void Emitter::plan_barrier_checks() {
   for (std::uint32_t i = 0; i < function().body.size(); ++i) {
-    const std::string_view opcode = function().body[i].opcode;
-    if ((opcode != "bar" && opcode != "barrier") || function().body[i].has("warp")) continue;
+    if (compilation_.next_skip_bit == 0 || !function().body[i].is_block_barrier()) continue;
     const std::uint32_t rejoin = flow_->rejoin_after(i);
     if (rejoin == ptx::none) continue;
     rejoined_bits_[rejoin] |= skip_bits_[i] = compilation_.next_skip_bit;

@@ -1,5 +1,5 @@
 // Floating-point arithmetic. The host does what it rounds as the GPU does, and the runtime does the rest.
-#include "cpu/translate/floats.hpp"
+#include "cpu/translate/arithmetic.hpp"
 
 #include <bit>
 

@@ -1,7 +1,7 @@
 // Loads, stores, atomics, copies and conversions of addresses.
 #include <bit>
 
-#include "cpu/translate/floats.hpp"
+#include "cpu/translate/arithmetic.hpp"
 
 namespace cupola::cpu::translate {
 namespace {

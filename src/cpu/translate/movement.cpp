@@ -1,5 +1,5 @@
 // Instructions that move, choose, compare and convert values of any type.
-#include "cpu/translate/floats.hpp"
+#include "cpu/translate/arithmetic.hpp"
 
 namespace cupola::cpu::translate {
 namespace {
@@ -93,15 +93,6 @@ void set_value(Emitter& e) {
   const Value truth = constant(integer(to.bits() / from.lanes), to.is_float() ? one(to) : ~Word{0});
   for (unsigned i = 0; i < from.lanes; ++i) results[i] = e.select(results[i], truth, 0);
   e.write(e.pack(std::span(results).first(from.lanes)));
-}
-
-/// Clamps an integer to a range of `bits` bits.
-Value clamp_integer(Emitter& e, Value value, bool from_signed, unsigned bits, bool to_signed) {
-  const Word highest = ~Word{0} >> (64 - bits + to_signed);
-  const unsigned width = std::max(value.bits(), bits) < 64 ? 64 : 128;
-  const Value lowest = e.resize(word(to_signed ? ~highest : 0), width, true);
-  const Value wide = e.resize(value, width, from_signed);
-  return e.resize(e.intrinsic("smin", {e.intrinsic("smax", {wide, lowest}), constant(wide.type, highest)}), bits);
 }
 
 void convert_and_pack(Emitter& e) {

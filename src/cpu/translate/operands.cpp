@@ -252,8 +252,8 @@ Value Emitter::host_pointer(const Operand& operand, Space space) {
     const unsigned width = function().registers[base.index];
     const Value start = window(space);
     if (width != 64 && (width != 32 || !start)) fail("the address register is too narrow");
-    // A 32-bit address may lie below zero until its displacement is added.
-    const Value address = resize(load(integer(width), register_slot(base.index)), 64, true);
+    // An address in a window has 32 bits, and may lie below zero until its displacement is added.
+    const Value address = resize(resize(load(integer(width), register_slot(base.index)), start ? 32 : 64), 64, true);
     return offset(offset(start ? start : constant(pointer, 0), address), base.value);
   }
   const Space home = space_of(base, space);

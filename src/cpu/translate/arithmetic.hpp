@@ -1,4 +1,4 @@
-// Building blocks for floating-point instructions. Values are the bits of one lane unless said otherwise.
+// Building blocks for arithmetic instructions. Values are the bits of one lane unless said otherwise.
 #pragma once
 
 #include "cpu/translate/emitter.hpp"
@@ -21,6 +21,9 @@ template <class Lane>
 Value lanewise(Emitter& e, Type type, std::initializer_list<Value> inputs, Lane lane) {
   return lanewise(e, type, std::span(inputs), lane);
 }
+
+/// Clamps an integer to a range of `bits` bits.
+Value clamp_integer(Emitter& e, Value value, bool from_signed, unsigned bits, bool to_signed);
 
 Format format_of(Type type);
 Word sign_bit(Type type);
