@@ -1,5 +1,4 @@
 import pytest
-
 from cupola import cuda
 
 

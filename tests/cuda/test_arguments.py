@@ -4,9 +4,8 @@ import enum
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
-
 from cupola import cuda, errors, types
+from numpy.testing import assert_array_equal
 
 Pair = collections.namedtuple("Pair", "data scale")
 

@@ -5,12 +5,11 @@ import weakref
 
 import numpy as np
 import pytest
+from cupola import core, cuda, types
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 from numpy.testing import assert_array_equal
-
-from cupola import core, cuda, types
 
 POINT = np.dtype([("u", "f4"), ("v", "f8")], align=True)
 BODY = np.dtype([("id", "i1"), ("at", POINT), ("hits", "i8", (2, 3))], align=True)

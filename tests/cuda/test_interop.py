@@ -4,9 +4,8 @@ import os
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
-
 from cupola import cuda
+from numpy.testing import assert_array_equal
 
 pytestmark = pytest.mark.gpu
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")

@@ -7,9 +7,8 @@ import weakref
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
-
 from cupola import core, cuda, errors, types
+from numpy.testing import assert_array_equal
 
 
 @cuda.jit

@@ -4,10 +4,9 @@ import pickle
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
-
 from cupola import cuda
 from cupola.cuda.cudadrv import driver
+from numpy.testing import assert_array_equal
 
 
 @cuda.jit

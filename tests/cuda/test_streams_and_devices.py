@@ -4,7 +4,6 @@ import threading
 
 import numpy as np
 import pytest
-
 from cupola import core, cuda
 from cupola.cuda.cudadrv import driver, runtime
 
