@@ -125,7 +125,7 @@ void forget_in_child() {
   if (!starting) return;
   if (const Session* parent = current; parent != nullptr && parent->failure != CUDA_SUCCESS) return;
   current = new Session(failed(CUDA_ERROR_NOT_INITIALIZED,
-                               "this process was forked after its parent had started CUDA. Start processes with "
+                               "this process inherited CUDA initialized before forking. Start processes with "
                                "multiprocessing's 'spawn' or 'forkserver' method, or fork before the first CUDA call"));
   std::fill(std::begin(table), std::end(table), nullptr);
 }

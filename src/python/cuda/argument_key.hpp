@@ -29,6 +29,8 @@ class ArgumentKey {
             layout.rank << 4 | unsigned{misaligned} << 3 | unsigned{layout.readonly} << 2 | order};
   }
 
+  bool operator==(const ArgumentKey&) const = default;
+
   Kind kind() const { return static_cast<Kind>(bits_ & 15); }
   const ItemType& item() const { return *reinterpret_cast<const ItemType*>(bits_ >> 16); }
   nb::handle type() const { return reinterpret_cast<PyObject*>(bits_ >> 16); }

@@ -1,6 +1,7 @@
 // How launches with one pattern of argument types become the parameters of one overload.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "python/cuda/arguments.hpp"
@@ -18,10 +19,8 @@ class Binding {
           nb::handle plan);
 
   bool matches(const Arguments& arguments, PyObject* keywords, ComputeCapability capability) const {
-    return arguments.keys.size() == keys_.size() && capability == capability_ &&
-           (keys_.empty() ||
-            std::memcmp(arguments.keys.begin(), keys_.data(), keys_.size() * sizeof(ArgumentKey)) == 0) &&
-           (keywords == keywords_.ptr() || has_keywords(keywords));
+    return std::equal(keys_.begin(), keys_.end(), arguments.keys.begin(), arguments.keys.end()) &&
+           capability == capability_ && (keywords == keywords_.ptr() || has_keywords(keywords));
   }
 
   /// Converts the arguments' words where the overload asks for other types, and points at each parameter among them.

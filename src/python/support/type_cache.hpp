@@ -14,13 +14,9 @@ class TypeCache {
  public:
   /// The value for `type`, from `compute()` the first time.
   template <class Compute>
-  Value get(PyTypeObject* type, Compute compute) {
+  [[gnu::always_inline]] Value get(PyTypeObject* type, Compute compute) {
     const Slot& slot = find(type);
-    if (slot.type) [[likely]]
-      return slot.value;
-    const Value value = compute();
-    put(type, value);
-    return value;
+    return slot.type ? slot.value : add(type, compute);
   }
 
   void put(PyTypeObject* type, Value value) {
@@ -40,6 +36,13 @@ class TypeCache {
     PyTypeObject* type = nullptr;
     Value value{};
   };
+
+  template <class Compute>
+  [[gnu::noinline]] Value add(PyTypeObject* type, Compute compute) {
+    const Value value = compute();
+    put(type, value);
+    return value;
+  }
 
   Slot& find(PyTypeObject* type) {
     std::size_t at = (reinterpret_cast<std::uintptr_t>(type) * 0x9E3779B97F4A7C15) >> 56;
