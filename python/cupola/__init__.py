@@ -10,6 +10,8 @@ import importlib
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from cupola.types import *  # noqa: F403
 
 __version__ = "0.1.0"
@@ -27,7 +29,7 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> object:
+def __getattr__(name: str) -> Any:
     if name in _SUBMODULES:
         return importlib.import_module(f"cupola.{name}")
     if name not in _HOMES:

@@ -53,6 +53,7 @@ void add_callback(nb::handle stream, nb::object callback) {
   const StreamRef target = resolve_stream(stream);
   const StreamScope scope(target);
   const auto run = [](CUstream, CUresult status, void* data) {
+    if (!Py_IsInitialized()) return;  // The interpreter is shutting down.
     const nb::gil_scoped_acquire gil;
     PyObject* function = static_cast<PyObject*>(data);
     PyObject* result = PyObject_CallFunction(function, "i", static_cast<int>(status));

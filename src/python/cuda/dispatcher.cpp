@@ -5,6 +5,7 @@
 #include <climits>
 
 #include "python/cuda/bindings.hpp"
+#include "python/support/slots.hpp"
 #include "support/text.hpp"
 
 namespace cupola::python {
@@ -16,23 +17,6 @@ constexpr std::uint64_t small_grid = 128;
 constinit Switch warn_of_small_grids("CUDA_LOW_OCCUPANCY_WARNINGS");
 PyTypeObject* launcher_type = nullptr;
 Launcher* spare_launcher = nullptr;
-
-/// Sets the Python exception that nanobind's translators make of the C++ one being handled.
-[[gnu::noinline]] void raise_current() noexcept {
-  static PyObject* rethrow = nullptr;
-  if (!rethrow) rethrow = nb::cpp_function([] { throw; }).release().ptr();
-  Py_XDECREF(PyObject_CallNoArgs(rethrow));
-}
-
-/// Runs `body` as a CPython slot.
-PyObject* guarded(auto body) noexcept {
-  try {
-    return body().release().ptr();
-  } catch (...) {
-    raise_current();
-    return nullptr;
-  }
-}
 
 // Reading a configuration.
 

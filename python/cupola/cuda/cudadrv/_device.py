@@ -25,6 +25,8 @@ class Device:
         id: The ordinal.
     """
 
+    id: int = 0
+
     def __init__(self, devnum: int) -> None:
         _cuda.start_driver()
         self.id = int(devnum)
