@@ -88,7 +88,8 @@ enum class Format : std::uint8_t { f16, bf16, tf32, f32, f64, e4m3, e5m2, s64, u
 enum class Rounding : std::uint8_t { nearest, zero, down, up, away };
 enum class Operation : std::uint8_t { convert, add, multiply, fma, divide, sqrt };
 
-/// A floating-point operation that the host has no instruction for.
+/// What the runtime does for lack of an instruction: any conversion, f64 arithmetic that rounds in a direction, and
+/// products of the 16-bit formats, rounded to nearest.
 struct Recipe {
   Operation operation = Operation::convert;
   Format from = Format::f32;

@@ -101,6 +101,10 @@ void Block::switch_to(Thread* next, Context* from) {
     begin(*next, worker_->stacks.acquire());
     next->context = new_context(next->stack.top, fiber_main);
   }
+  if (next &&
+      next->index + 2 < threads_.size()) {  // Threads mostly run in order, and each stack has a page of its own.
+    for (int line = 0; line < 4; ++line) __builtin_prefetch(static_cast<char*>(next[2].context) + 64 * line);
+  }
   cupola_switch_context(from, next ? next->context : worker_->context, next);
 }
 

@@ -9,13 +9,14 @@
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
 #include <llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h>
 #include <llvm/IR/Dominators.h>
-#include <llvm/IR/Instructions.h>
+#include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Support/SourceMgr.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/PromoteMemToReg.h>
 
 #include <mutex>
@@ -63,6 +64,25 @@ void promote_registers(llvm::Module& module) {
   }
 }
 
+/// Nearly all vectors of threads pass a kernel's bounds test whole, and some processors are very slow at masked stores.
+void bypass_full_masks(llvm::Module& module) {
+  std::vector<llvm::CallInst*> stores;
+  for (llvm::Function& function : module) {
+    if (function.getIntrinsicID() != llvm::Intrinsic::masked_store) continue;
+    for (llvm::User* user : function.users()) stores.push_back(llvm::cast<llvm::CallInst>(user));
+  }
+  for (llvm::CallInst* store : stores) {
+    llvm::IRBuilder<> builder(store);
+    llvm::Instruction* full = nullptr;
+    llvm::Instruction* partial = nullptr;
+    llvm::Value* mask = store->getArgOperand(store->arg_size() - 1);
+    llvm::SplitBlockAndInsertIfThenElse(builder.CreateAndReduce(mask), store->getIterator(), &full, &partial);
+    builder.SetInsertPoint(full);
+    builder.CreateAlignedStore(store->getArgOperand(0), store->getArgOperand(1), llvm::Align(1));
+    store->moveBefore(partial->getIterator());
+  }
+}
+
 void optimize_fully(llvm::Module& module, llvm::TargetMachine& machine) {
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
@@ -78,6 +98,7 @@ void optimize_fully(llvm::Module& module, llvm::TargetMachine& machine) {
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, components, modules);
   builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2).run(module, modules);
+  bypass_full_masks(module);
 }
 
 class Jit {

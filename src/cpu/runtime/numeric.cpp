@@ -84,28 +84,10 @@ Word encode(Exact exact, const Recipe& recipe) {
 }
 
 /// Knuth's error-free sum.
-Exact sum(double a, double b, Rounding rounding) {
+Exact sum(double a, double b) {
   const double value = a + b;
-  if (value == 0 && rounding == Rounding::down) return {-(-a - b)};
   const double part = value - a;
   return {value, (a - (value - part)) + (b - part)};
-}
-
-/// For formats so short that a product is exact in a double.
-Exact apply(const Recipe& recipe, double a, double b, double c) {
-  switch (recipe.operation) {
-    case Operation::add:
-      return sum(a, b, recipe.rounding);
-    case Operation::multiply:
-      return {a * b};
-    case Operation::fma:
-      return sum(a * b, c, recipe.rounding);
-    // An inexact quotient or root of short numbers is never so close to one that a double would hide the difference.
-    case Operation::divide:
-      return {a / b};
-    default:
-      return {std::sqrt(a)};
-  }
 }
 
 /// The volatile accesses keep the operation between the changes of mode.
@@ -130,8 +112,9 @@ Word abi::compute(Word packed, Word a, Word b, Word c) {
   const auto recipe = std::bit_cast<Recipe>(packed);
   if (recipe.operation == Operation::convert) return encode(decode(recipe.from, a), recipe);
   if (recipe.from == Format::f64) return apply_to_doubles(recipe, a, b, c);
-  const auto number = [&](Word bits) { return decode_float(recipe.from, bits); };
-  return encode(apply(recipe, number(a), number(b), number(c)), recipe);
+  const double product = decode_float(recipe.from, a) * decode_float(recipe.from, b);  // It is exact.
+  return encode(recipe.operation == Operation::fma ? sum(product, decode_float(recipe.from, c)) : Exact{product},
+                recipe);
 }
 
 Word abi::find_nth_bit(Word mask, Word base, Word offset) {

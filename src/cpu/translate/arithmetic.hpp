@@ -34,6 +34,8 @@ std::optional<Rounding> take_rounding(Emitter& e);
 
 /// The exact value, as a float or a double.
 Value to_real(Emitter& e, Type type, Value bits);
+/// Rounds a float to the nearest f16 or bf16; for the wider types, takes a number of that type.
+Value from_real(Emitter& e, Type type, Value number);
 Value compute(Emitter& e, Recipe recipe, unsigned result_bits, Value a, Value b = word(0), Value c = word(0));
 
 /// A subnormal becomes a zero of its sign.

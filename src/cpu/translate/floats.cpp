@@ -2,6 +2,7 @@
 #include "cpu/translate/arithmetic.hpp"
 
 #include <bit>
+#include <numbers>
 
 namespace cupola::cpu::translate {
 namespace {
@@ -18,21 +19,66 @@ Word infinity(Type type) {
 Value magnitude(Emitter& e, Type type, Value bits) { return e.op("and", bits, sign_bit(type) - 1); }
 Value is_nan(Emitter& e, Type type, Value bits) { return e.icmp("ugt", magnitude(e, type, bits), infinity(type)); }
 
-Value from_real(Emitter& e, Type type, Value number) {
-  if (type.width >= 32) return e.as_bits(number);
-  return compute(e, {.to = format_of(type)}, type.width, number);
+Value host_operation(Emitter& e, Operation operation, Value x, Value y, Value z) {
+  if (operation == Operation::sqrt) return e.intrinsic("sqrt", {x});
+  if (operation == Operation::fma) return e.intrinsic("fma", {x, y, z});
+  return e.op(operation == Operation::add ? "fadd" : operation == Operation::multiply ? "fmul" : "fdiv", x, y);
 }
 
-Value rounded(Emitter& e, Type type, Operation operation, Rounding rounding, Value a, Value b = word(0),
-              Value c = word(0)) {
-  if (type.width < 32 || rounding != Rounding::nearest) {
-    return compute(e, {operation, format_of(type), format_of(type), rounding}, type.width, a, b, c);
+/// Arithmetic on f32 that rounds in a direction, which the math library does often. It is done in doubles, where
+/// products are exact, a sum's error can be recovered, and no inexact quotient or root looks like a float.
+Value directed(Emitter& e, Operation operation, Rounding rounding, Value a, Value b, Value c) {
+  const auto widen = [&](Value bits) { return bits ? e.cast("fpext", e.as_real(bits), real(64)) : bits; };
+  const auto negate = [&](Value x) { return e.define(x.type, "fneg ", x); };
+  Value value;
+  Value rest = real_constant(64, 0);
+  if (operation == Operation::add || operation == Operation::fma) {
+    const Value x = operation == Operation::add ? widen(a) : e.op("fmul", widen(a), widen(b));
+    const Value y = widen(operation == Operation::add ? b : c);
+    // When rounding down, a sum that cancels is -0.
+    value = rounding == Rounding::down ? negate(e.op("fsub", negate(x), y)) : e.op("fadd", x, y);
+    const Value part = e.op("fsub", value, x);
+    rest = e.op("fadd", e.op("fsub", x, e.op("fsub", value, part)), e.op("fsub", y, part));
+  } else {
+    value = host_operation(e, operation, widen(a), widen(b), {});
   }
-  const Value x = e.as_real(a);
-  if (operation == Operation::sqrt) return e.as_bits(e.intrinsic("sqrt", {x}));
-  if (operation == Operation::fma) return e.as_bits(e.intrinsic("fma", {x, e.as_real(b), e.as_real(c)}));
-  const std::string_view op = operation == Operation::add ? "fadd" : operation == Operation::multiply ? "fmul" : "fdiv";
-  return e.as_bits(e.op(op, x, e.as_real(b)));
+  const Value nearest = e.as_bits(e.cast("fptrunc", value, real(32)));
+  const Value error = e.op("fadd", e.op("fsub", value, widen(nearest)), rest);
+  const Value negative = e.icmp("slt", nearest, 0);
+  const Value beyond = e.select(negative, negate(error), error);
+  const Value inwards = e.op("sub", nearest, e.resize(e.fcmp("olt", beyond, 0), 32));
+  const Value outwards = e.op("add", nearest, e.resize(e.fcmp("ogt", beyond, 0), 32));
+  if (rounding == Rounding::zero) return inwards;
+  return rounding == Rounding::down ? e.select(negative, outwards, inwards) : e.select(negative, inwards, outwards);
+}
+
+/// 2 to the power of a float, without a call, so that kernels with `exp` can be vectorised.
+Value power_of_two(Emitter& e, Value power) {
+  const auto number = [](double value) { return real_constant(64, value); };
+  Value x = e.cast("fpext", power, real(64));
+  x = e.select(e.fcmp("olt", x, number(-200)), number(-200), x);
+  x = e.select(e.fcmp("ogt", x, number(200)), number(200), x);
+  const Value shifter = number(0x1p52 + 1023);  // Adding it leaves the biased whole part in the low bits.
+  const Value shifted = e.op("fadd", x, shifter);
+  const Value fraction = e.op("fmul", e.op("fsub", x, e.op("fsub", shifted, shifter)), number(std::numbers::ln2));
+  Value series = number(1.0 / 40320);
+  for (const double factorial : {5040, 720, 120, 24, 6, 2, 1, 1}) {
+    series = e.op("fadd", e.op("fmul", series, fraction), number(1 / factorial));
+  }
+  return e.cast("fptrunc", e.op("fmul", series, e.as_real(e.op("shl", e.as_bits(shifted), 52))), real(32));
+}
+
+Value rounded(Emitter& e, Type type, Operation operation, Rounding rounding, Value a, Value b = {}, Value c = {}) {
+  if (type == ptx::f32 && rounding != Rounding::nearest) return directed(e, operation, rounding, a, b, c);
+  // A float has so many more digits than the short types that rounding twice does no harm, unless it underflows.
+  const bool fits = type.width >= 32 || operation == Operation::add ||
+                    (operation == Operation::multiply && type.kind == Type::Kind::ieee);
+  if (!fits || rounding != Rounding::nearest) {
+    return compute(e, {operation, format_of(type), format_of(type), rounding}, type.width, a, b ? b : word(0),
+                   c ? c : word(0));
+  }
+  const auto number = [&](Value bits) { return bits ? to_real(e, type, bits) : bits; };
+  return from_real(e, type, host_operation(e, operation, number(a), number(b), number(c)));
 }
 
 /// What all arithmetic shares: lanes, `.ftz`, `.sat`, `.relu`, and the one NaN of f32.
@@ -55,13 +101,14 @@ template <Operation operation, std::size_t count>
 void basic(Emitter& e) {
   const Type type = e.take_type(all_floats);
   const Rounding rounding = take_rounding(e).value_or(Rounding::nearest);
+  if (type.width < 32 && rounding != Rounding::nearest) e.fail("the type rounds only to nearest");
   const bool subtracts = e.instruction().opcode == "sub";
   arithmetic(e, type, count, [&](const Value* x) {
     if (subtracts && type == ptx::f64 && rounding == Rounding::nearest) {
       return e.as_bits(e.op("fsub", e.as_real(x[0]), e.as_real(x[1])));
     }
     const Value b = subtracts ? e.op("xor", x[1], sign_bit(type)) : x[1];
-    return rounded(e, type.lane(), operation, rounding, x[0], b, count == 3 ? x[2] : word(0));
+    return rounded(e, type.lane(), operation, rounding, x[0], b, x[2]);
   });
 }
 
@@ -103,11 +150,14 @@ void root_or_reciprocal(Emitter& e) {
 
 void transcendental(Emitter& e) {
   const std::string_view opcode = e.instruction().opcode;
-  const std::string_view name = opcode == "ex2" ? "exp2" : opcode == "lg2" ? "log2" : opcode;
+
   e.require({"approx"});
   const Type type = e.take_type("f16 f16x2 bf16 bf16x2 f32");
   arithmetic(e, type, 1, [&](const Value* x) {
-    return from_real(e, type.lane(), e.intrinsic(name, {to_real(e, type.lane(), x[0])}));
+    const Value number = to_real(e, type.lane(), x[0]);
+    return from_real(
+        e, type.lane(),
+        opcode == "ex2" ? power_of_two(e, number) : e.intrinsic(opcode == "lg2" ? "log2" : opcode, {number}));
   });
 }
 
@@ -219,6 +269,28 @@ Value to_real(Emitter& e, Type type, Value bits) {
   const Value subnormal = e.as_bits(e.op("fmul", e.cast("sitofp", size, real(32)), real_constant(32, 0x1p-24)));
   const Value sign = e.op("shl", e.op("and", wide, sign_bit(type)), 16);
   return e.as_real(e.op("or", sign, e.select(e.icmp("ult", size, 0x400), subnormal, normal)));
+}
+
+Value from_real(Emitter& e, Type type, Value number) {
+  const Value bits = e.as_bits(number);
+  if (type.width >= 32) return bits;
+  const auto drop = [&](Value value, unsigned count) {
+    const Value odd = e.op("and", e.op("lshr", value, count), 1);
+    return e.op("lshr", e.op("add", e.op("add", value, (1U << (count - 1)) - 1), odd), count);
+  };
+  Value result;
+  if (type.kind == Type::Kind::bfloat) {
+    result = drop(bits, 16);
+  } else {
+    // Adding a half leaves a subnormal's digits at the end of the sum.
+    const Value size = magnitude(e, ptx::f32, bits);
+    const Value half = real_constant(32, 0.5);
+    const Value subnormal = e.op("sub", e.as_bits(e.op("fadd", e.as_real(size), half)), e.as_bits(half));
+    const Value normal = e.intrinsic("umin", {drop(e.op("sub", size, 112 << 23), 13), constant(i32, infinity(type))});
+    const Value sign = e.op("and", e.op("lshr", bits, 16), sign_bit(type));
+    result = e.op("or", sign, e.select(e.icmp("ult", size, 113 << 23), subnormal, normal));
+  }
+  return e.resize(e.select(e.fcmp("ord", number, number), result, 0x7fff), 16);
 }
 
 Value flush(Emitter& e, Type type, Value bits) {

@@ -162,6 +162,9 @@ class Conversion {
   }
 
   Value float_to_float(Value bits) const {
+    if (from_ == ptx::f32 && to_.width == 16 && whole_ < 0 && rounding_ == Rounding::nearest && !finite_) {
+      return from_real(e_, to_, e_.as_real(bits));
+    }
     if (whole_ < 0 && !is_native()) return by_runtime(format_of(from_), bits);
     Value number = whole_ < 0 ? to_real(e_, from_, bits) : whole_number(bits);
     if (!is_native()) return by_runtime(number.bits() == 64 ? Format::f64 : Format::f32, number);
