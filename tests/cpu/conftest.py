@@ -48,8 +48,11 @@ def load_ptx():
 @pytest.fixture(scope="session")
 def load_cuda():
     """Takes CUDA C++, and compiles it with line information."""
+
     def load(source, **options):
-        options = core.ProgramOptions(**{"arch": "sm_90", "std": "c++17", "lineinfo": True, "name": "source.cu"} | options)
+        options = core.ProgramOptions(
+            **{"arch": "sm_90", "std": "c++17", "lineinfo": True, "name": "source.cu"} | options
+        )
         return Module(core.Program(source, "c++", options).compile("ptx").code)
 
     return load

@@ -13,13 +13,13 @@ SOURCE = r"""
 __device__ __forceinline__ int fetch(const int* p, int i) {
   return p[i];  // inlined
 }
-__device__ __noinline__ int forever(int n) { return n < 0 ? 0 : forever(n + 1) * forever(n + 2); }
+__device__ __noinline__ int forever(volatile int* p) { return *p != 0 ? 1 : forever(p) / (*p + 2) + *p; }
 __device__ int global_cells[4];
 __constant__ int constants[4];
 
 KERNEL fine(int* out, int n) { out[threadIdx.x] = n; }
 KERNEL overrun(int* out, int n) {
-  out[blockIdx.x * 8 + threadIdx.x + n] = 1;  // overrun
+  out[int(blockIdx.x * 8 + threadIdx.x) + n] = 1;  // overrun
 }
 KERNEL through_callee(int* out, int n) {
   out[0] = fetch(out, n);  // through_callee
@@ -74,7 +74,7 @@ KERNEL trap(int* out, int n) {
 KERNEL asserts(int* out, int n) {
   assert(n < 0);  // asserts
 }
-KERNEL overflow(int* out, int n) { out[0] = forever(n); }
+KERNEL overflow(int* out, int n) { out[0] = forever(out); }
 KERNEL skipped(int* out, int n) {
   if (threadIdx.x < n) __syncthreads();  // skipped
   out[threadIdx.x] = 1;
@@ -108,6 +108,12 @@ KERNEL race(int* out, int n) {
   cells[threadIdx.x] = threadIdx.x;  // race_write
   __syncwarp();
   out[threadIdx.x] = cells[threadIdx.x ^ n];  // race_read
+}
+KERNEL overwrite(int* out, int n) {
+  __shared__ int cell;
+  cell = threadIdx.x / n;  // overwrite
+  __syncthreads();
+  out[threadIdx.x] = cell + 1;
 }
 KERNEL guarded(int* out, int n) {
   __shared__ int lock, total;
@@ -183,7 +189,9 @@ def test_a_fault_names_the_block_and_thread(module):
 
 
 def test_a_fault_in_an_inlined_function_gives_both_lines(module):
-    assert f"at {line('inlined')}  called from {line('through_callee')}" in re.sub(r"/\S*/", "", report(module, "through_callee", 16))
+    assert f"at {line('inlined')}  called from {line('through_callee')}" in re.sub(
+        r"/\S*/", "", report(module, "through_callee", 16)
+    )
 
 
 def test_endless_recursion_is_a_stack_overflow(module):
@@ -202,6 +210,14 @@ def test_a_race_is_reported_with_both_lines_when_asked_for(module, monkeypatch):
     assert "data race" in text
     assert line("race_write") in text
     assert line("race_read") in text
+
+
+def test_writes_race_only_if_they_differ(module, monkeypatch):
+    monkeypatch.setenv("CUPOLA_CPU_CHECKS", "race")
+    module.launch(1, 8, np.zeros(8, np.int32), np.int32(8), kernel="overwrite")
+    text = report(module, "overwrite", 7)
+    assert "thread (7, 0, 0)" in text
+    assert text.count(line("overwrite")) == 2
 
 
 def test_syncwarp_and_locks_order_accesses(module, monkeypatch):
@@ -240,11 +256,16 @@ def test_without_line_information_a_fault_gives_the_ptx_line(load_ptx):
         ("mov.u32 r, " + "(" * 5000, "too deep"),
         ("tex.1d.v4.s32.s32 {r, r, r, r}, [d, {r}];", "does not support tex.1d"),
         ("wgmma.fence.sync.aligned;", "does not support wgmma.fence"),
-        ("cp.async.bulk.tensor.1d.global.shared::cta.bulk_group [d, {r}], [r];", "does not support cp.async.bulk.tensor"),
+        (
+            "cp.async.bulk.tensor.1d.global.shared::cta.bulk_group [d, {r}], [r];",
+            "does not support cp.async.bulk.tensor",
+        ),
         ("add.rn.surprise.f32 r, r, r;", "does not support .surprise"),
     ],
     ids=lambda value: value[:30],
 )
 def test_bad_ptx_is_refused_with_its_line(load_ptx, statement, message):
     with pytest.raises(Exception, match=f"line 6: .*{re.escape(message)}"):
-        load_ptx(f".extern .func missing();\n.entry k(.param .u64 p) {{ .reg .b32 r; .reg .b64 d;\n{statement}\n}}").launch(1, 1, 0)
+        load_ptx(
+            f".extern .func missing();\n.entry k(.param .u64 p) {{ .reg .b32 r; .reg .b64 d;\n{statement}\n}}"
+        ).launch(1, 1, 0)

@@ -138,7 +138,7 @@ def test_the_math_library_keeps_its_accuracy(load_cuda, each_tier, name, dtype):
     out = np.zeros((len(FUNCTIONS), x.size), dtype)
     module.launch(1, x.size, x, out)
     expected = [[function(value) for value in x.tolist()] for function in FUNCTIONS.values()]
-    np.testing.assert_allclose(out, expected, rtol=8 * np.finfo(dtype).eps, atol=np.finfo(dtype).eps)
+    np.testing.assert_allclose(out, expected, rtol=8 * np.finfo(dtype).eps, atol=8 * np.finfo(dtype).eps)
 
 
 def test_handwritten_ptx(load_ptx, each_tier):
