@@ -22,7 +22,7 @@ function(cupola_configure target)
                                            -fdata-sections)
   target_link_options(${target} PRIVATE LINKER:--gc-sections)
   set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CUPOLA_OUTPUT_DIR}" INSTALL_RPATH "$ORIGIN"
-                                             BUILD_RPATH_USE_ORIGIN ON VISIBILITY_INLINES_HIDDEN ON)
+                                             BUILD_RPATH "$ORIGIN" VISIBILITY_INLINES_HIDDEN ON)
   if("HIDDEN" IN_LIST ARGN)
     set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET hidden)
   endif()
