@@ -68,7 +68,9 @@ from cupola.cuda.decorators import jit
 from cupola.errors import CudaSupportError
 
 # What is imported on first use: submodules, and the names of each other module. The rest is the kernel language's.
-_SUBMODULES = "core errors extending kernels random types".split()
+_SUBMODULES = """
+    bf16 cg core errors experimental extending fp16 intrin kernels libdevice misc random types vector vector_types
+""".split()
 _LAZY_NAMES = {
     "cupola.cuda._compile": """
         compile compile_all compile_cubin compile_for compile_for_current_device compile_mlir compile_ptx

@@ -153,6 +153,13 @@ class UnicodeCharSeq(_Text):
     _character = "unichr"
 
 
+_C_NAMES = {
+    **{"int8": "char", "int16": "short", "int32": "int", "int64": "long longlong"},
+    **{"uint8": "uchar", "uint16": "ushort", "uint32": "uint", "uint64": "ulong ulonglong"},
+    **{"float16": "half", "float32": "float", "float64": "double"},
+}
+
+
 class VectorType(Type):
     """One to four numbers with the fields x, y, z and w, such as `float32x4`."""
 
@@ -164,6 +171,16 @@ class VectorType(Type):
 
     def _arguments(self) -> tuple[Any, ...]:
         return self.dtype, self.count
+
+    @property
+    def aliases(self) -> list[str]:
+        """Its names in CUDA C++, such as "float4"."""
+        return [f"{name}{self.count}" for name in _C_NAMES.get(self.dtype.name, "").split()]
+
+    @property
+    def user_facing_object(self) -> VectorType:
+        """What a kernel calls to make a vector: the type itself."""
+        return self
 
 
 class EnumMember(Type):

@@ -1,0 +1,184 @@
+"""Between Python objects and the compiler's constants: a type, and a number or some bytes for each of its parts."""
+
+from __future__ import annotations
+
+import builtins
+import enum
+import importlib
+import sys
+from collections.abc import Iterator
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from cupola import types
+from cupola._compiler import Type as Native
+from cupola.compiler import _overloads
+from cupola.compiler._external import ExternFunction
+from cupola.compiler._functions import Itself
+from cupola.compiler._markers import builtin_name
+from cupola.compiler._types import from_native, number_to_native, to_native, tuple_to_native
+
+Constant = tuple[Native, list[Any]]
+_MAX_TUPLE_DEPTH = 64
+
+
+def _object(value: Any, role: str, label: str = "", **more: Any) -> Constant:
+    if not label:
+        kind = "module" if isinstance(value, ModuleType) else "class" if isinstance(value, type) else None
+        name = getattr(value, "__name__", None)
+        label = f"{kind or type(value).__name__} {name}" if isinstance(name, str) else f"a {type(value).__name__}"
+    return Native("object", role=role, label=label, object=value, **more), []
+
+
+def _number_parts(value: Any, of: types.Type) -> list[Any]:
+    if isinstance(of, types.Complex):
+        return [float(value.real), float(value.imag)]
+    if isinstance(of, types.Float) and of.bitwidth == 8:
+        return [int(value.view(np.uint8))]
+    return [float(value) if isinstance(of, types.Float) else int(value)]
+
+
+def _array(of: types.Array, data: bytes | int, shape: Any, strides: Any) -> Constant:
+    native = to_native(of)
+    return native, [data, *shape, *(strides if native.layout == "A" else ())]
+
+
+def _host_array(array: np.ndarray[Any, Any]) -> Constant:
+    order: Any = "F" if array.flags.f_contiguous and not array.flags.c_contiguous else "C"
+    element = types.from_dtype(array.dtype)
+    return _array(types.Array(element, array.ndim, order, readonly=True), array.tobytes(order), array.shape, ())
+
+
+def _numpy_scalar(value: Any) -> Constant:
+    of = types.from_dtype(value.dtype)
+    if isinstance(of, types.Record):
+        record = to_native(of)
+        fields = [(name, of.offset(name), getattr(member, "shape", ())) for name, member in of.members]
+        return Native("record", record.members, of.size, object=of, fields=fields, readonly=True), [value.tobytes()]
+    if isinstance(of, types.NPDatetime | types.NPTimedelta):
+        return to_native(of), [int(value.view(np.int64))]
+    return to_native(of), _number_parts(value, of)
+
+
+def _is_jitable_in_numba(function: FunctionType) -> bool:
+    """Whether Numba's own `register_jitable` was applied to the function."""
+    registry = getattr(sys.modules.get("numba.core.typing.templates"), "builtin_registry", None)
+    templates = (t for key, entry in getattr(registry, "globals", ()) if key is function for t in entry.templates)
+    return any("register_jitable" in getattr(getattr(t, "_overload_func", None), "__qualname__", "") for t in templates)
+
+
+def _names_type(value: Any) -> bool:
+    if isinstance(value, type):
+        return issubclass(value, np.generic)
+    numba_bases = (cls.__name__ for cls in type(value).__mro__ if cls.__module__.startswith("numba"))
+    return isinstance(value, types.Type | np.dtype) or "Type" in numba_bases
+
+
+def _compile_time_object(value: Any) -> Constant:
+    if isinstance(value, Itself):
+        return _object(value.callable_, "function")
+    if (name := builtin_name(value)) is not None:
+        return _object(value, "reading" if getattr(value, "_is_reading", False) else "builtin", name)
+    if _names_type(value):
+        return Native("object", [to_native(types.as_type(value))], role="type", object=value), []
+    if isinstance(value, BaseException):
+        return _object(value, "exception", f"{type(value).__name__}: {value}")
+    if isinstance(value, type) and issubclass(value, BaseException):
+        return _object(value, "exception", value.__name__)
+    if isinstance(value, type) and issubclass(value, tuple) and hasattr(value, "_fields"):
+        return _object(value, "named_tuple", value.__name__, fields=[(name, 0, ()) for name in value._fields])
+    if isinstance(value, ExternFunction):
+        return _object(value, "external", f"{value.name}()")
+    if callable(value) and _overloads.is_overloaded(value):
+        return _object(value, "overloaded", f"{getattr(value, '__name__', 'the function')}()")
+    if isinstance(value, FunctionType):
+        marked = hasattr(value, "_jit_options") or value.__globals__.get("_KERNEL_LIBRARY")
+        return _object(value, "function" if marked or _is_jitable_in_numba(value) else "other")
+    is_jitted = not isinstance(value, ModuleType | type) and isinstance(getattr(value, "py_func", None), FunctionType)
+    return _object(value, "function" if is_jitted else "other")
+
+
+def to_constant(value: Any, keep_alive: list[Any], depth: int = 0) -> Constant:
+    """What `value` is in a kernel. Device arrays are captured by address, and so added to `keep_alive`."""
+    if value is None:
+        return Native("none"), []
+    if isinstance(value, enum.Enum):
+        inner = to_constant(value.value, keep_alive, depth + 1)
+        return to_native(types.typeof(value)), inner[1]
+    if isinstance(value, str | bytes):
+        return Native("text" if isinstance(value, str) else "bytes", label=value), []
+    if isinstance(value, np.generic):
+        return _numpy_scalar(value)
+    if isinstance(value, float | complex) or (isinstance(value, int) and -(2**63) <= value < 2**64):
+        of = types.typeof(value)
+        return number_to_native(of, weak=depth == 0 and of is not types.uint64), _number_parts(value, of)
+    if isinstance(value, int):
+        return _object(value, "other", f"an integer of {value.bit_length()} bits")
+    if isinstance(value, tuple | slice) and not isinstance(value, Itself):
+        if depth > _MAX_TUPLE_DEPTH:
+            raise ValueError(f"tuples can be nested at most {_MAX_TUPLE_DEPTH} deep")
+        items = value if isinstance(value, tuple) else (value.start, value.stop, value.step)
+        if isinstance(value, slice):
+            items = tuple(None if bound is None else bound.__index__() for bound in items)
+        members = [to_constant(item, keep_alive, depth + 1) for item in items]
+        natives, parts = [member[0] for member in members], [part for member in members for part in member[1]]
+        return tuple_to_native(natives, type(value)) if isinstance(value, tuple) else Native("slice", natives), parts
+    if isinstance(value, range):
+        return Native("range", [to_native(types.int64)]), [value.start, value.stop, value.step]
+    if isinstance(value, np.ndarray):
+        return _host_array(value)
+    if not isinstance(value, type | ModuleType) and (interface := getattr(value, "__cuda_array_interface__", None)):
+        keep_alive.append(value)
+        of = types.typeof(value)
+        if isinstance(of, types.Array):
+            return _array(of, interface["data"][0], interface["shape"], interface.get("strides"))
+        return to_native(of), [interface["data"][0]]
+    return _compile_time_object(value)
+
+
+def _freeze(value: Any) -> Any:
+    """What `consteval` makes of a collection that kernels cannot hold: a tuple, so that a loop can run over it."""
+    return tuple(value) if hasattr(value, "__iter__") and not isinstance(value, dict | type) else value
+
+
+def _builtin_object(name: str) -> Any:
+    if name == "consteval.freeze":
+        return _freeze
+    module, _, leaf = name.rpartition(".")
+    return getattr(importlib.import_module(module) if module else builtins, leaf)
+
+
+def _rebuild(native: Native, parts: Iterator[Any]) -> Any:
+    kind = native.kind
+    if kind in ("tuple", "slice"):
+        members = [_rebuild(member, parts) for member in native.members]
+        return tuple(members) if kind == "tuple" and native.object is None else (native.object or slice)(*members)
+    if kind == "object" and native.role == "type" and native.object is None:
+        return types.as_dtype(from_native(native.members[0]))
+    match kind:
+        case "none":
+            return None
+        case "text" | "bytes":
+            return native.label.decode() if kind == "text" else native.label
+        case "object":
+            return _builtin_object(native.label.decode()) if native.object is None else native.object
+        case "range":
+            return range(next(parts), next(parts), next(parts))
+        case "enumeration":
+            return native.object(_rebuild(native.members[0], parts))
+        case "integer":
+            return next(parts) if native.signed else next(parts) % 2 ** int(native.name[4:])
+        case "boolean" | "real":
+            return bool(next(parts)) if kind == "boolean" else next(parts)
+        case "complex":
+            return complex(next(parts), next(parts))
+        case "datetime" | "timedelta":
+            return from_native(native).cast_python_value(next(parts))
+    raise TypeError(f"a value of type {native.name} does not exist at compile time")
+
+
+def from_constant(native: Native, parts: list[Any]) -> Any:
+    """The Python object for a constant."""
+    return _rebuild(native, iter(parts))

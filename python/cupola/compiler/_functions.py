@@ -1,0 +1,105 @@
+"""What the frontend needs to know about a Python function."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Mapping
+from types import CodeType, FunctionType
+from typing import Any, NamedTuple
+
+from cupola import types
+from cupola.compiler import _bytecode
+from cupola.compiler._types import to_native
+
+_HAS_VARARGS, _HAS_VARKEYWORDS = 0x4, 0x8
+
+
+class Options(NamedTuple):
+    """The options that change what the frontend emits."""
+
+    fastmath: bool = False
+    debug: bool = False
+    lineinfo: bool = False
+    boundscheck: bool = False
+    weak_scalars: bool = False
+
+
+class Nested(NamedTuple):
+    """A function defined inside a kernel."""
+
+    code: CodeType
+    namespace: dict[str, Any]
+
+
+def python_function(callable_: Any) -> FunctionType:
+    """The plain function behind a jitted one."""
+    found = getattr(callable_, "py_func", callable_)
+    if not isinstance(found, FunctionType):
+        raise TypeError(f"only a function written in Python can be compiled, not {callable_!r}")
+    return found
+
+
+def native_signature(signature: Any) -> tuple[list[Any], Any]:
+    """The compiler's parameter types and result type, which may be None, for anything that spells a signature."""
+    parameters, result = types.normalize_signature(signature)
+    return [to_native(each) for each in parameters], None if result is None else to_native(result)
+
+
+class FunctionSource:
+    """The attributes are those of `compiler::Function`."""
+
+    def __init__(self, callable_: Any) -> None:
+        function = None if isinstance(callable_, Nested) else python_function(callable_)
+        code, self._namespace = callable_ if function is None else (function.__code__, function.__globals__)
+        if code.co_flags & _HAS_VARKEYWORDS:
+            raise TypeError(f"{code.co_name}() takes **keywords, which is not supported in kernels")
+        self._callable, self._function = callable_, function
+        self.name, self.line = code.co_name, code.co_firstlineno
+        self.file = code.co_filename.encode(errors="replace").decode()
+        self.positional, self.variadic = code.co_argcount, bool(code.co_flags & _HAS_VARARGS)
+        self.parameters = self._parameters(code)
+        self.generator = code.co_name == "<genexpr>"
+        self.captures = len(code.co_freevars) if function is None else 0
+        self.variables = _bytecode.variables_of(code)
+        self.library = bool(self._namespace.get("_KERNEL_LIBRARY"))
+        given: Mapping[str, Any] = getattr(callable_, "targetoptions", None) or getattr(function, "_jit_options", {})
+        self.options = Options(*(bool(given.get(name)) for name in Options._fields))
+        self.always_inline = given.get("inline") in (True, "always") or bool(given.get("forceinline"))
+        self.declared = [native_signature(each) for each in self._signatures()]
+        nested: dict[CodeType, Nested] = {}
+        names = _bytecode.Names(
+            self._lookup, lambda inner: nested.setdefault(inner, Nested(inner, self._namespace)), function is None
+        )
+        self.code = _bytecode.read(code, names)
+
+    def _signatures(self) -> list[Any]:
+        if getattr(self._callable, "_can_compile", True) is False:  # One of Numba's, declared with signatures.
+            return list(getattr(self._callable, "nopython_signatures", ()))
+        return list(getattr(self._callable, "declared_signatures", None) or ())
+
+    def _parameters(self, code: CodeType) -> list[tuple[Any, ...]]:
+        names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + self.variadic]
+        defaults = dict(getattr(self._function, "__kwdefaults__", None) or {})
+        last_first = reversed(getattr(self._function, "__defaults__", None) or ())
+        defaults.update(zip(reversed(names[: code.co_argcount]), last_first, strict=False))
+        return [(name, defaults[name]) if name in defaults else (name,) for name in names]
+
+    def _lookup(self, name: str, captured: bool) -> tuple[Any, ...]:
+        if captured:
+            assert self._function is not None and self._function.__closure__ is not None
+            try:
+                return (self._function.__closure__[self._function.__code__.co_freevars.index(name)].cell_contents,)
+            except ValueError:
+                pass
+        else:
+            for namespace in (self._namespace, vars(builtins)):
+                if name in namespace:
+                    return (namespace[name],)
+        # A function with a signature is compiled by its decorator, before its own name is bound.
+        return (Itself(self._callable),) if name == self.name and self._function is not None else ()
+
+
+class Itself(NamedTuple):
+    """The function being compiled, as a callee of its own."""
+
+    callable_: Any

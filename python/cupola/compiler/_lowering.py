@@ -1,0 +1,136 @@
+"""Runs the frontend on one function."""
+
+from __future__ import annotations
+
+import builtins
+import linecache
+import re
+import warnings
+from collections.abc import Sequence
+from types import FunctionType
+from typing import Any
+
+from cupola import _compiler, errors, types
+from cupola.compiler import _diagnostics
+from cupola.compiler._constants import Constant, to_constant
+from cupola.compiler._functions import Options, python_function
+from cupola.compiler._host import Host
+from cupola.compiler._types import from_native, to_native, tuple_to_native
+
+_ITANIUM_CODES = dict(
+    zip(
+        "bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 float32 float64".split(),
+        "b a h s t i j x y Dh f d".split(),
+        strict=True,
+    )
+)
+
+
+class Lowering:
+    """One function with one signature, as MLIR.
+
+    Attributes:
+        lowered: The MLIR, with what a launcher needs to know.
+        return_type: The type of the result.
+        links: What the external functions that it calls want linked.
+        exceptions: For each error site, the exception's class and its arguments; None stands for the site's message.
+        keep_alive: The device arrays whose addresses the code holds.
+        widenings: The file, the line and a description of each place where float32 data became float64.
+    """
+
+    def __init__(self, function: FunctionType, signature: str, host: Host, compiled: tuple[Any, ...]) -> None:
+        self.lowered, result, annotations, exceptions, externals, widenings = compiled
+        self.return_type = from_native(result)
+        self.links = list({id(link): link for external in externals for link in external.link}.values())
+        self.exceptions = [_exception(each) for each in exceptions]
+        self.keep_alive = host.keep_alive
+        self.widenings: list[tuple[str, int, str]] = list(dict.fromkeys(widenings))
+        self._annotate = function, f"{signature} -> {self.return_type}", annotations
+
+    @property
+    def annotated(self) -> str:
+        """The source, with the type that each line gives its variables."""
+        return _diagnostics.annotate(*self._annotate)
+
+
+def _exception(raised: Any) -> tuple[type[BaseException], tuple[Any, ...] | None]:
+    if isinstance(raised, str):
+        return getattr(builtins, raised), None
+    return (raised, ()) if isinstance(raised, type) else (type(raised), raised.args)
+
+
+def _source_name(text: str) -> str:
+    plain = re.sub(r"[^A-Za-z0-9_]", lambda found: "_" if found[0].isascii() else f"_u{ord(found[0]):x}", text)[:120]
+    plain = "_" + plain if not plain or plain[0].isdigit() else plain
+    return f"{len(plain)}{plain}"
+
+
+def _mangle(function: FunctionType, argtypes: Sequence[types.Type]) -> str:
+    """A C++ symbol, so that profilers and debuggers show `module::function(types)`."""
+    path = [*(function.__module__ or "cupola").split("."), function.__name__]
+    passed = [str(each) for each in argtypes if not isinstance(each, types.Omitted | types.Opaque)]
+    codes = [_ITANIUM_CODES.get(name) or _source_name(re.sub(r"\W+", "_", name).strip("_")) for name in passed[:16]]
+    return f"_ZN{''.join(map(_source_name, path))}E{''.join(codes) or 'v'}"
+
+
+def _argument(given: types.Type, host: Host) -> Constant:
+    """A type that stands for a value fixes the argument at compile time."""
+    if isinstance(given, types.Omitted | types.Opaque | types.Literal):
+        return to_constant(given.literal_value if isinstance(given, types.Literal) else given.value, host.keep_alive)
+    if isinstance(given, types.BaseTuple):
+        members = [_argument(member, host) for member in given.types]
+        if any(parts for _, parts in members):
+            raise TypeError(f"a tuple that is passed to a kernel cannot hold literal types, as {given} does")
+        return tuple_to_native([native for native, _ in members], given.instance_class), []
+    return to_native(given), []
+
+
+def lower(
+    func: Any,
+    argtypes: Sequence[Any],
+    *,
+    return_type: Any = None,
+    convention: str = "launch",
+    name: str | None = None,
+    fastmath: Any = False,
+    debug: bool = False,
+    lineinfo: bool = False,
+    boundscheck: bool = False,
+    weak_scalars: bool = False,
+    cc: Sequence[int] = (9, 0),
+) -> Lowering:
+    """Type `func` for the given argument types and lower it to MLIR.
+
+    Args:
+        argtypes: One type for each parameter: `Omitted` for one that is left out, and a tuple type for `*args`.
+        convention: "launch", "numba_kernel", "numba_device" or "c_device".
+        name: The entry function's symbol. By default it is mangled, or the function's own name for "c_device".
+
+    Raises:
+        TypingError: If the function cannot be compiled. The message shows the line.
+    """
+    function = python_function(func)
+    given = [types.as_type(each) for each in argtypes]
+    signature = f"{function.__name__}({', '.join(map(str, given))})"
+    if name is None:
+        name = (
+            re.sub(r"\W", "_", function.__name__, flags=re.ASCII)
+            if convention == "c_device"
+            else _mangle(function, given)
+        )
+    if debug and not linecache.getline(function.__code__.co_filename, function.__code__.co_firstlineno):
+        message = f"Could not find source for function: {function}. A debugger will have no lines to show for it."
+        warnings.warn(errors.compatible(errors.NumbaDebugInfoWarning)(message), stacklevel=2)
+    options = Options(bool(fastmath), bool(debug), bool(debug or lineinfo), bool(boundscheck), bool(weak_scalars))
+    result = None if return_type is None else to_native(types.as_type(return_type))
+    host = Host()
+    try:
+        arguments = [_argument(each, host) for each in given]
+        compiled = _compiler.lower(host, func, arguments, result, convention, name, options, 10 * cc[0] + cc[1])
+    except _compiler.Failure as failure:
+        cause, message, frames = failure.args
+        frames = frames or [
+            (function.__code__.co_filename, function.__name__, function.__code__.co_firstlineno, -1, -1)
+        ]
+        raise _diagnostics.compile_error(cause, message, frames, signature) from None
+    return Lowering(function, signature, host, compiled)

@@ -1,0 +1,81 @@
+"""The registry of overloads: Python functions that take argument types and give an implementation."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from cupola.compiler._markers import builtin_name
+
+Chooser = Callable[..., Any]
+
+
+class Overload(NamedTuple):
+    """One way to implement a function."""
+
+    choose: Chooser
+    jit_options: dict[str, Any]
+    prefer_literal: bool = False
+    is_specific: bool = False
+    """Registered for the CUDA target itself, and so tried before the generic ones."""
+
+
+class Member:
+    """A method or an attribute of the types of one class. It is the callee under which its overloads stand."""
+
+    def __init__(self, owner: Any, name: str, is_method: bool) -> None:
+        self.owner, self.__name__, self.is_method = owner, name, is_method
+
+    def __call__(self, *args: Any) -> Any:
+        raise NotImplementedError(f"{self.__name__} can be used only in a kernel or a device function")
+
+
+_overloads: dict[str | int, tuple[Any, list[Overload]]] = {}
+_members: dict[str, list[Member]] = {}
+
+
+def _key(callee: Any) -> str | int:
+    return callee if isinstance(callee, str) else builtin_name(callee) or id(callee)
+
+
+def add(callee: Any, overload: Overload) -> None:
+    """Register an overload of a Python object, or of the builtin with that name."""
+    known = _overloads.setdefault(_key(callee), (callee, []))[1]
+    known.append(overload)
+    known.sort(key=lambda each: not each.is_specific)
+
+
+def add_member(owner: Any, name: str, is_method: bool, overload: Overload) -> None:
+    """Register an overload of a method or an attribute, for a type or a class of types."""
+    members = _members.setdefault(name, [])
+    member = next((each for each in members if each.owner == owner and each.is_method == is_method), None)
+    if member is None:
+        members.append(member := Member(owner, name, is_method))
+    add(member, overload)
+
+
+def is_overloaded(callee: Any) -> bool:
+    """Whether any overload is registered for the object."""
+    return id(callee) in _overloads
+
+
+def _load_library() -> None:
+    for topic in ("complex_math", "packed_floats", "reductions", "scalars"):
+        importlib.import_module(f"cupola.compiler.library.{topic}")
+
+
+def find(callee: Any) -> list[Overload]:
+    """The overloads of an object or of a builtin's name, in the order in which to try them."""
+    if isinstance(callee, str):
+        _load_library()
+    return _overloads.get(_key(callee), (None, []))[1]
+
+
+def find_member(owner: Any, name: str) -> Member | None:
+    """The member `name` of the type `owner`."""
+    _load_library()
+    for member in _members.get(name, ()):
+        if isinstance(owner, member.owner) if isinstance(member.owner, type) else owner == member.owner:
+            return member
+    return None

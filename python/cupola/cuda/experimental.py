@@ -1,0 +1,26 @@
+"""Compile-time evaluation, and the other additions of Numba-CUDA-MLIR."""
+# mypy: disable-error-code="empty-body"
+
+from __future__ import annotations
+
+from typing import Any
+
+from cupola.compiler._markers import builtin
+from cupola.cuda import intrin
+from cupola.cuda._language import inline_ptx
+
+__all__ = ["consteval", "inline_ptx", "intrin", "local_array_from"]
+
+
+@builtin("consteval")
+def consteval(value: Any = None) -> Any:
+    """Have Python evaluate an expression, or a `with consteval():` block, when the kernel is compiled.
+
+    The expression may call any Python function on constants. A `for` loop over the result is unrolled, and an `if` on
+    it compiles one side only.
+    """
+
+
+@builtin("cuda.local_array_from")
+def local_array_from(iterable: Any, dtype: Any) -> Any:
+    """A local array of the items of a tuple, a range or a generator expression whose length is a constant."""

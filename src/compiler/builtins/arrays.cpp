@@ -1,0 +1,215 @@
+// The attributes of arrays, and the methods that give views or copies. Reductions are in the Python library.
+#include "compiler/codegen/arrays.hpp"
+
+#include <algorithm>
+
+#include "compiler/builtins/builtin.hpp"
+#include "compiler/codegen/convert.hpp"
+
+namespace cupola::compiler {
+namespace {
+
+ArrayView self(Call& c) {
+  const Value value = present(c.e, c[0]);
+  if (!value.is(Kind::array)) c.refuse();
+  return ArrayView(value);
+}
+
+/// Extents or axes, given one by one or as one tuple.
+Regs spread_indices(Call& c, std::string_view what) {
+  const bool one_tuple = c[1].type->members.size() == 1 && c[1].type.element().is(Kind::tuple);
+  return as_indices(c.e, one_tuple ? c[1].member(0) : c[1], what);
+}
+
+Value copy_of(Call& c) {
+  return map_to_new(c.e, {self(c).value()}, [](const Values& items) { return items[0]; });
+}
+
+/// Whether the items lie one after another in C order.
+Reg is_contiguous(Scope& e, const ArrayView& array) {
+  if (array.layout == 'C') return bit(true);
+  const Regs actual = array.strided(e).strides,
+             wanted = ArrayView(array.data, array.element, array.shape).strided(e).strides;
+  Reg contiguous = bit(true);
+  for (unsigned axis = 0; axis < array.rank(); ++axis) {
+    const Reg trivial = e.compare(Test::le, array.shape[axis], i64(1));
+    contiguous = e.bit_and(contiguous, e.bit_or(trivial, e.compare(Test::eq, actual[axis], wanted[axis])));
+  }
+  return contiguous;
+}
+
+/// The array with layout 'C': itself where it is contiguous, and else a copy.
+ArrayView contiguous(Call& c) {
+  ArrayView array = self(c);
+  array.data = c.e.choose(
+      is_contiguous(c.e, array), [&] { return Regs{array.data}; }, [&] { return Regs{copy_of(c).reg()}; })[0];
+  array.layout = 'C';
+  array.strides.clear();
+  return array;
+}
+
+Value reshaped(Call& c, Regs shape) {
+  Scope& e = c.e;
+  ArrayView array = contiguous(c);
+  const Reg size = array.size(e);
+  Reg given = i64(1), unknowns = i64(0);
+  for (const Reg& extent : shape) {
+    const Reg unknown = e.compare(Test::lt, extent, i64(0));
+    given = e.mul(given, e.select(unknown, i64(1), extent));
+    unknowns = e.add(unknowns, e.resize(unknown, Repr::i64, false));
+  }
+  const Reg inferred = unknowns.is(0) ? i64(0) : e.div(size, e.max(given, i64(1)), false);
+  for (Reg& extent : shape) extent = e.select(e.compare(Test::lt, extent, i64(0)), inferred, extent);
+  array.shape = shape;
+  if (!(given.is(1) && unknowns.is(1))) {
+    const Reg wanted = array.size(e);
+    const Reg wrong = e.bit_or(e.compare(Test::ne, wanted, size), e.compare(Test::gt, unknowns, i64(1)));
+    if (wrong.is(1)) fail("the new shape does not fit the size of the array");
+    e.raise_if(wrong, "ValueError", "cannot reshape an array of size {0} into a shape of size {1}", {size, wanted});
+  }
+  return array.value();
+}
+
+Value transpose(Call& c) {
+  const ArrayView array = self(c);
+  const Regs axes = spread_indices(c, "an axis");
+  if (axes.empty()) return array.transposed().value();
+  const ArrayView source = array.strided(c.e);
+  ArrayView view = source;
+  const std::int64_t rank = array.rank();
+  std::vector<bool> seen(rank);
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    if (!axes[i].known()) fail_not_constant("an axis of transpose()");
+    const std::int64_t axis = axes[i].bits + (axes[i].bits < 0 ? rank : 0);
+    if (std::ssize(axes) != rank || axis < 0 || axis >= rank || seen[axis])
+      fail("transpose() needs each axis exactly once");
+    seen[axis] = true;
+    view.shape[i] = source.shape[axis];
+    view.strides[i] = source.strides[axis];
+  }
+  return view.value();
+}
+
+Value view_as(Call& c) {
+  Scope& e = c.e;
+  ArrayView array = self(c);
+  const Type element = as_dtype(e, c[1]);
+  const std::int64_t from = size_of(array.element), to = size_of(element);
+  if (from != to) {
+    if (array.rank() == 0 || to == 0) fail("cannot view ", c[0].type, " as ", element, ", whose size differs");
+    const unsigned axis = array.layout == 'F' ? 0 : array.rank() - 1;
+    const Reg bytes = e.mul(array.shape[axis], i64(from), Overflow::never);
+    if (array.layout == 'A') {
+      e.raise_if(e.bit_and(e.compare(Test::ne, array.strides[axis], i64(from)),
+                           e.compare(Test::gt, array.shape[axis], i64(1))),
+                 "ValueError", "a view with another item size needs a contiguous last axis");
+      array.strides[axis] = i64(to);
+    }
+    // A leftover part of an item at the end of a 1-d array is left out, as dynamic shared memory needs.
+    if (from % to != 0 && array.rank() > 1) {
+      e.raise_if(e.compare(Test::ne, e.rem(bytes, i64(to), false), i64(0)), "ValueError",
+                 "a row of {0} bytes cannot be viewed as items of {1} bytes", {bytes, i64(to)});
+    }
+    array.shape[axis] = e.div(bytes, i64(to), false);
+  }
+  array.element = element;
+  return array.value();
+}
+
+template <int index>
+Value component(Call& c) {
+  ArrayView array = self(c);
+  if (!array.element.is(Kind::complex)) {
+    if (index == 0) return array.value();
+    return map_to_new(c.e, {array.value()}, [](const Values& items) { return zero_value(items[0].type); });
+  }
+  array = array.strided(c.e);
+  array.element = Type(array.element.element());
+  array.data = c.e.offset(array.data, i64(index), size_of(array.element));
+  return array.value();
+}
+
+Value item(Call& c) {
+  const ArrayView array = self(c);
+  if (c[1].type->members.size() > 1) return load(c.e, locate(c.e, c[0], c[1]));
+  if (c[1].type->members.empty()) {
+    const Reg size = array.size(c.e);
+    c.e.raise_if(c.e.compare(Test::ne, size, i64(1)), "ValueError", "item() needs an array of size 1, not {0}", {size});
+    return load(c.e, array.first());
+  }
+  const Value index = c[1].member(0);
+  if (index.is(Kind::tuple)) return load(c.e, locate(c.e, c[0], index));
+  return load(c.e, array.flat_at(c.e, wrap_index(c.e, index, array.size(c.e), 0)));
+}
+
+Value flatten(Call& c) {
+  ArrayView copy(copy_of(c));
+  copy.shape = {copy.size(c.e)};
+  return copy.value();
+}
+
+Value from_pointer(Call& c) {
+  if (!c[0].is(Kind::pointer)) c.refuse("it takes a pointer");
+  const Type element = c.has(2) ? as_dtype(c.e, c[2]) : c[0].type.element();
+  if (element.is(Kind::none)) c.refuse("a void pointer needs a dtype");
+  if (c[0].type.element() != element && !c[0].type.element().is(Kind::none))
+    c.refuse("the dtype differs from the pointer's");
+  ArrayView array(c[0].reg(), element, as_indices(c.e, c[1], "an extent"));
+  if (c.leaf() == "farray") array.layout = 'F';
+  return array.value();
+}
+
+Value get_shape(Call& c) { return index_tuple(self(c).shape); }
+Value get_rank(Call& c) { return index_value(i64(self(c).rank())); }
+Value get_size(Call& c) { return index_value(self(c).size(c.e)); }
+Value ravel(Call& c) { return reshaped(c, {i64(-1)}); }
+
+constexpr Builtin table[] = {
+    {"array.shape", "self", get_shape, attribute},
+    {"array.ndim", "self", get_rank, attribute},
+    {"array.size", "self", get_size, attribute},
+    {"array.strides", "self", [](Call& c) { return index_tuple(self(c).strided(c.e).strides); }, attribute},
+    {"array.dtype", "self", [](Call& c) { return static_value(class_type(self(c).element)); }, attribute},
+    {"array.itemsize", "self", [](Call& c) { return index_value(i64(size_of(self(c).element))); }, attribute},
+    {"array.nbytes", "self",
+     [](Call& c) { return index_value(c.e.mul(self(c).size(c.e), i64(size_of(self(c).element)))); }, attribute},
+    {"array.T", "self", [](Call& c) { return self(c).transposed().value(); }, attribute},
+    {"array.real", "self", component<0>, attribute},
+    {"array.imag", "self", component<1>, attribute},
+    {"array.reshape", "self *shape", [](Call& c) { return reshaped(c, spread_indices(c, "an extent")); }},
+    {"array.ravel", "self", ravel},
+    {"array.flatten", "self", flatten},
+    {"array.transpose", "self *axes", transpose},
+    {"array.view", "self dtype", view_as},
+    {"array.item", "self *index", item},
+    {"array.copy", "self", copy_of},
+    {"array.astype", "self dtype",
+     [](Call& c) {
+       const Type element = as_dtype(c.e, c[1]);
+       return map_to_new(c.e, {c[0]}, [&](const Values& items) { return convert(c.e, items[0], element); });
+     }},
+    {"array.fill", "self value",
+     [](Call& c) {
+       assign(c.e, self(c), c[1]);
+       return Value();
+     }},
+    {"dtype.type", "self", [](Call& c) { return c[0]; }, attribute},
+    {"dtype.itemsize", "self", [](Call& c) { return index_value(i64(size_of(c[0].type.element()))); }, attribute},
+    {"numpy.shape", "a", get_shape},
+    {"numpy.ndim", "a", get_rank},
+    {"numpy.size", "a", get_size},
+    {"numpy.ravel", "a", ravel},
+    {"numpy.copy", "a", copy_of},
+    {"numpy.ascontiguousarray", "a", [](Call& c) { return contiguous(c).value(); }},
+    {"numpy.reshape", "a shape", [](Call& c) { return reshaped(c, as_indices(c.e, c[1], "an extent")); }},
+    {"numpy.transpose", "a *axes", transpose},
+    {"cuda.carray", "ptr shape dtype?", from_pointer},
+    {"cuda.farray", "ptr shape dtype?", from_pointer},
+    {"ffi.from_buffer", "array", [](Call& c) { return scalar(pointer_type(self(c).element), self(c).data); }},
+};
+
+}  // namespace
+
+constexpr std::span<const Builtin> array_builtins = table;
+
+}  // namespace cupola::compiler

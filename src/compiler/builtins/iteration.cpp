@@ -1,0 +1,205 @@
+// iter, range, enumerate, zip, reversed, and the iterators that they make.
+#include "compiler/builtins/iteration.hpp"
+
+#include <algorithm>
+
+#include "compiler/builtins/builtin.hpp"
+#include "compiler/codegen/arrays.hpp"
+#include "compiler/codegen/convert.hpp"
+#include "compiler/types/promotion.hpp"
+
+namespace cupola::compiler {
+namespace {
+
+constexpr std::int64_t max_listed_items = 4096;
+
+Value iterator(std::string_view sort, const Values& state) {
+  return compose({.kind = Kind::iterator, .label = std::string(sort)}, state);
+}
+
+/// Goes through `container` by position. `sort` says what a position means: see `item_at`.
+Value by_position(std::string_view sort, const Value& container, Reg length) {
+  return iterator(sort, {container, {composite_type(Kind::range, {int64}), {i64(0), length, i64(1)}}});
+}
+
+Value item_at(Scope& e, std::string_view sort, const Value& container, Reg position) {
+  if (sort == "tuple") return tuple_item(e, container, position);
+  if (sort == "rows") return e.apply("operator.getitem", {container, scalar(uint64, position)});
+  const ArrayView array = sort == "ndindex" ? ArrayView(zero(Repr::ptr), int8, container.parts) : ArrayView(container);
+  if (sort == "flat") return load(e, array.flat_at(e, position));
+  const Regs indices = array.unravel(e, position);
+  return sort == "ndindex" ? index_tuple(indices) : tuple_value({index_tuple(indices), load(e, array.at(e, indices))});
+}
+
+Step advance_by_position(Scope& e, const Value& state) {
+  const std::string& sort = state.type->label;
+  const Value container = state.member(0), positions = state.member(1);
+  const Reg more = range_continues(e, positions);
+  if (sort == "tuple" && more.is(0)) return {more, Value(), state};
+  const auto fetch = [&] { return item_at(e, sort, container, positions.reg()); };
+  const std::size_t mark = e.mark();
+  Value item = fetch();
+  const bool reads_memory = sort != "tuple" && sort != "ndindex" && !item.is(Kind::array);
+  if (reads_memory && !more.is(1)) {
+    e.rewind(mark);
+    item.parts = e.choose(more, [&] { return fetch().parts; }, [&] { return zero_value(item.type).parts; });
+  }
+  return {more, item, iterator(sort, {container, range_rest(e, positions)})};
+}
+
+Step advance_together(Scope& e, const Value& state) {
+  Reg more = bit(!state.type->members.empty());
+  Values items, rests;
+  for (const Value& member : state.members()) {
+    const Step step = advance(e, member);
+    more = e.bit_and(more, step.more);
+    items.push_back(step.item);
+    rests.push_back(step.rest);
+  }
+  return {more, tuple_value(items), iterator(state.type->label, rests)};
+}
+
+Value reversed(Call& c) {
+  Scope& e = c.e;
+  const auto backwards = [&](const Value& range) {
+    const Reg first = range.parts[0], step = range.parts[2];
+    const Reg last = e.add(first, e.mul(e.sub(items_left(e, range), i64(1)), step));
+    return Value{range.type, {last, e.sub(first, step), e.neg(step)}};
+  };
+  if (c[0].is(Kind::range)) return backwards(c[0]);
+  if (!c[0].is(Kind::tuple) && !c[0].is(Kind::array)) c.refuse();
+  const Value forward = make_iterator(e, c[0]);
+  return iterator(forward.type->label, {forward.member(0), backwards(forward.member(1))});
+}
+
+Value whole_array(Call& c) {
+  if (!c[0].is(Kind::array)) c.refuse();
+  return by_position(c.leaf(), c[0], ArrayView(c[0]).size(c.e));
+}
+
+template <int index>
+Value range_bound(Call& c) {
+  return convert(c.e, index_value(c[0].parts[index]), c[0].type.element());
+}
+
+constexpr Builtin table[] = {
+    {"iter", "iterable", [](Call& c) { return make_iterator(c.e, c[0]); }},
+    {"range", "*bounds",
+     [](Call& c) {
+       const Values bounds = c[0].members();
+       if (bounds.empty() || bounds.size() > 3) fail("range() takes 1 to 3 arguments, not ", bounds.size());
+       return make_range(c.e, bounds);
+     }},
+    {"range.start", "self", range_bound<0>, attribute},
+    {"range.stop", "self", range_bound<1>, attribute},
+    {"range.step", "self", range_bound<2>, attribute},
+    {"enumerate", "iterable start?",
+     [](Call& c) {
+       const Reg start = c.has(1) ? as_index(c.e, c[1], "the start of enumerate()") : i64(0);
+       return iterator("enumerate", {iterator("count", {index_value(start)}), make_iterator(c.e, c[0])});
+     }},
+    {"zip", "*iterables",
+     [](Call& c) {
+       Values members = c[0].members();
+       for (Value& member : members) member = make_iterator(c.e, member);
+       return iterator("zip", members);
+     }},
+    {"reversed", "sequence", reversed},
+    {"array.flat", "self", whole_array, attribute},
+    {"numpy.ndenumerate", "arr", whole_array},
+    {"numpy.ndindex", "*shape",
+     [](Call& c) {
+       const bool one_tuple = c[0].type->members.size() == 1 && c[0].type.element().is(Kind::tuple);
+       Regs shape = as_indices(c.e, one_tuple ? c[0].member(0) : c[0], "an extent");
+       for (Reg& extent : shape) extent = c.e.max(extent, i64(0));
+       return by_position("ndindex", index_tuple(shape), ArrayView(zero(Repr::ptr), int8, shape).size(c.e));
+     }},
+    {"literal_unroll", "container",
+     [](Call& c) {
+       if (!c[0].is(Kind::tuple) && !c[0].is(Kind::range)) c.refuse("it takes a tuple");
+       return Value{changed(c[0].type, [](TypeInfo& info) { info.unroll = true; }), c[0].parts};
+     }},
+};
+
+}  // namespace
+
+constexpr std::span<const Builtin> iteration_builtins = table;
+
+Value make_iterator(Scope& e, const Value& given) {
+  const Value iterable = present(e, given);
+  if (iterable.is(Kind::iterator) && iterable.type->label == "generator") {
+    throw CompileError("generator expressions are not supported in kernels", CompileError::Cause::unsupported);
+  }
+  if (iterable.is(Kind::range) || iterable.is(Kind::iterator)) return iterable;
+  if (iterable.is(Kind::tuple)) return by_position("tuple", iterable, i64(std::ssize(iterable.type->members)));
+  if (iterable.is(Kind::vector)) {
+    const std::vector<Type> members(iterable.parts.size(), iterable.type.element());
+    return make_iterator(e, {tuple_type(members), iterable.parts});
+  }
+  if (iterable.is(Kind::array) && iterable.type.rank() > 0) return by_position("rows", iterable, iterable.parts[1]);
+  fail("cannot iterate over ", iterable.type);
+}
+
+Step advance(Scope& e, const Value& state) {
+  if (state.is(Kind::range)) {
+    const Type& element = state.type.element();
+    // A loop variable lies between the bounds, so it fits their type.
+    const Reg item = e.resize(state.reg(), element.repr(), true, Overflow::never);
+    return {range_continues(e, state), scalar(element, item), range_rest(e, state)};
+  }
+  const std::string& sort = state.type->label;
+  if (sort == "count") return {bit(true), index_value(state.reg()), {state.type, {e.add(state.reg(), i64(1))}}};
+  return sort == "zip" || sort == "enumerate" ? advance_together(e, state) : advance_by_position(e, state);
+}
+
+Reg items_left(Scope& e, const Value& state) {
+  if (state.is(Kind::range)) return range_length(e, state.parts[0], state.parts[1], state.parts[2]);
+  if (state.type->label != "zip") return items_left(e, state.member(1));
+  std::optional<Reg> least;
+  for (const Value& member : state.members())
+    least = least ? e.min(*least, items_left(e, member)) : items_left(e, member);
+  return least.value_or(i64(0));
+}
+
+bool needs_unrolling(const Type& type) {
+  if (type->unroll) return true;
+  if (!type.is(Kind::iterator)) return false;
+  if (type->label == "tuple" && (type.element()->members.empty() || !is_homogeneous(type.element()))) return true;
+  return std::any_of(type->members.begin(), type->members.end(), needs_unrolling);
+}
+
+Values items_of(Scope& e, const Value& iterable, std::optional<std::int64_t> expected) {
+  if (iterable.is(Kind::tuple)) return iterable.members();
+  Value state = make_iterator(e, iterable);
+  const Reg length = items_left(e, state);
+  if (!length.known() && !expected) fail_not_constant(concat("the length of this ", iterable.type));
+  const std::int64_t count = length.known() ? length.bits : *expected;
+  if (count > max_listed_items) fail("cannot take ", count, " items one by one; the limit is ", max_listed_items);
+  e.raise_if(e.compare(Test::ne, length, i64(count)), "ValueError", "cannot unpack {0} values into {1} variables",
+             {length, i64(count)});
+  if (state.type->label == "rows") state.parts[state.parts.size() - 2] = i64(count);  // Now known to be its stop.
+  Values items;
+  while (std::ssize(items) < count) {
+    Step step = advance(e, state);
+    items.push_back(std::move(step.item));
+    state = std::move(step.rest);
+  }
+  return items;
+}
+
+Value tuple_item(Scope& e, const Value& tuple, Reg index) {
+  const std::int64_t count = std::ssize(tuple.type->members);
+  if (index.known() || count == 0) {
+    if (count == 0 || index.bits < -count || index.bits >= count) fail("tuple index out of range for ", tuple.type);
+    return tuple.member(index.bits < 0 ? index.bits + count : index.bits);
+  }
+  if (!is_homogeneous(tuple.type))
+    fail_not_constant(concat("an index into ", tuple.type, ", whose members differ in type,"));
+  const Values members = tuple.members();
+  Value item = members[0];
+  for (std::int64_t i = 1; i < count; ++i)
+    item.parts = e.select(e.compare(Test::eq, index, i64(i)), members[i].parts, item.parts);
+  return item;
+}
+
+}  // namespace cupola::compiler

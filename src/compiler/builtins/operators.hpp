@@ -1,0 +1,27 @@
+// What the arithmetic and comparison operators share with the builtins that are defined through them.
+#pragma once
+
+#include "compiler/builtins/builtin.hpp"
+
+namespace cupola::compiler {
+
+/// The argument as a `type`, noting for `kernel.report()` if that widens float32 data.
+Value promoted(Call& c, const Value& value, const Type& type);
+/// Reports that the operator does not take such operands.
+[[noreturn]] void refuse_operands(const Call& c);
+/// Applies the call to each item if an argument is an array, giving a new array.
+std::optional<Value> over_arrays(Call& c);
+
+/// Arithmetic on dates and durations. In times.cpp.
+Value time_arithmetic(Call& c, const Value& a, const Value& b);
+Reg compare_times(Scope& e, Test test, const Value& a, const Value& b);
+
+/// Compares any two values that Python can, exactly for integers of mixed signedness.
+Reg compare_values(Call& c, Test test, const Value& a, const Value& b);
+
+/// The libdevice function `name` for float32 or float64 arguments.
+Reg libdevice(Scope& e, std::string_view name, const Regs& arguments);
+/// A function of MLIR's math dialect, which the backend turns into an instruction or a libdevice call.
+Reg math_op(Scope& e, std::string_view name, const Regs& arguments);
+
+}  // namespace cupola::compiler

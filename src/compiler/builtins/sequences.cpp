@@ -1,0 +1,194 @@
+// Tuples, slices, len, and getting and setting the items and fields of any container.
+#include "compiler/builtins/iteration.hpp"
+#include "compiler/builtins/operators.hpp"
+#include "compiler/codegen/arrays.hpp"
+#include "compiler/codegen/convert.hpp"
+
+namespace cupola::compiler {
+namespace {
+
+bool is_flat(const Value& value) { return value.is(Kind::iterator) && value.type->label == "flat"; }
+
+bool holds_records(const Value& value) {
+  return value.is(Kind::record) || (value.is(Kind::array) && value.type.element().is(Kind::record));
+}
+
+ArrayView as_records(const Value& value) {
+  return value.is(Kind::array) ? ArrayView(value) : ArrayView(value.reg(), value.type, {});
+}
+
+/// The field that a name or, for one record, a number selects.
+ArrayView keyed_field(Scope& e, const Value& owner, const Value& key) {
+  const ArrayView records = as_records(owner);
+  const std::int64_t count = std::ssize(records.element->fields);
+  if (key.is(Kind::string)) fail_not_constant("the name of a field");
+  if (key.is(Kind::text)) {
+    const int index = find_field(records.element, key.type->label);
+    if (index < 0) fail("there is no field '", key.type->label, "' in ", records.element);
+    return field_of(e, records, index);
+  }
+  const std::int64_t index = constant_integer(e, key, "the number of a field");
+  if (index < -count || index >= count) fail("there is no field number ", index, " in ", records.element);
+  return field_of(e, records, static_cast<int>(index < 0 ? index + count : index));
+}
+
+bool selects_field(const Value& owner, const Value& key) {
+  return owner.is(Kind::record) || (holds_records(owner) && (key.is(Kind::text) || key.is(Kind::string)));
+}
+
+Value item_or_view(Scope& e, const ArrayView& view) { return view.rank() == 0 ? load(e, view.first()) : view.value(); }
+
+Place flat_place(Scope& e, const Value& flat, const Value& index) {
+  const ArrayView array(flat.member(0));
+  return array.flat_at(e, wrap_index(e, index, array.size(e), 0));
+}
+
+Value index_tuple_value(Scope& e, const Value& tuple, const Value& index) {
+  const Reg count = i64(std::ssize(tuple.type->members));
+  if (index.is(Kind::slice)) {
+    if (!index.known()) fail_not_constant("a slice of a tuple");
+    const SliceBounds bounds = slice_bounds(e, index, count);
+    Values members;
+    for (std::int64_t i = 0; i < bounds.length.bits; ++i)
+      members.push_back(tuple.member(bounds.start.bits + i * bounds.step.bits));
+    return tuple_value(members);
+  }
+  const Reg given = as_index(e, index, "a tuple's index");
+  if (given.known()) return tuple_item(e, tuple, given);
+  const Reg position = e.add(given, e.select(e.compare(Test::lt, given, i64(0)), count, i64(0)));
+  if (e.options.debug || e.options.boundscheck) {
+    e.raise_if(e.compare(Test::uge, position, count), "IndexError", "tuple index out of range");
+  }
+  return tuple_item(e, tuple, position);
+}
+
+Value get_item(Call& c) {
+  Scope& e = c.e;
+  const Value container = present(e, c[0]);
+  const Value& index = c[1];
+  if (selects_field(container, index)) return item_or_view(e, keyed_field(e, container, index));
+  if (is_flat(container)) return load(e, flat_place(e, container, index));
+  switch (container.type.kind()) {
+    case Kind::array: {
+      bool is_item = false;
+      const ArrayView view = subscript(e, container, index, &is_item);
+      return is_item ? load(e, view.first()) : view.value();
+    }
+    case Kind::pointer:
+      return load(e, locate(e, container, index));
+    case Kind::tuple:
+      return index_tuple_value(e, container, index);
+    case Kind::vector:
+      return index_tuple_value(e, tuple_value(items_of(e, container)), index);
+    case Kind::range: {
+      const Reg position = wrap_index(e, index, items_left(e, container), 0);
+      return convert(e, index_value(e.add(container.parts[0], e.mul(position, container.parts[2]))),
+                     container.type.element());
+    }
+    case Kind::text:
+    case Kind::bytes:
+    case Kind::object:
+      if (!index.known()) fail_not_constant(concat("an index into ", container.type));
+      return e.from_host(
+          e.host.evaluate(e.to_host(builtin_value(c.name)), {e.to_host(container), e.to_host(index)}, {}));
+    default:
+      fail("a value of type ", container.type, " cannot be indexed");
+  }
+}
+
+Value set_item(Call& c) {
+  Scope& e = c.e;
+  const Value container = present(e, c[0]);
+  if (selects_field(container, c[1])) {
+    assign(e, keyed_field(e, container, c[1]), c[2]);
+  } else if (container.is(Kind::array)) {
+    assign(e, subscript(e, container, c[1]), c[2]);
+  } else if (container.is(Kind::pointer)) {
+    store(e, locate(e, container, c[1]), c[2]);
+  } else if (is_flat(container)) {
+    store(e, flat_place(e, container, c[1]), c[2]);
+  } else {
+    fail("cannot assign to an item of ", container.type);
+  }
+  return {};
+}
+
+Value set_attribute(Call& c) {
+  const Value owner = present(c.e, c[0]);
+  if (!holds_records(owner)) fail("cannot assign to the attribute '", c[1].type->label, "' of ", owner.type);
+  assign(c.e, keyed_field(c.e, owner, c[1]), c[2]);
+  return {};
+}
+
+Value length(Call& c) {
+  Scope& e = c.e;
+  const Value value = present(e, c[0]);
+  if (value.is(Kind::array) && value.type.rank() > 0) return index_value(value.parts[1]);
+  if (value.is(Kind::tuple) || value.is(Kind::record)) return index_value(i64(std::ssize(value.type->members)));
+  if (value.is(Kind::vector)) return index_value(i64(value.type->count));
+  if (value.is(Kind::range) || is_flat(value)) return index_value(items_left(e, value));
+  if (value.is(Kind::chars)) {
+    Reg used = i64(0);
+    for (std::int64_t i = 0; i < value.type->count; ++i) {
+      used = e.select(e.compare(Test::ne, value.parts[i], zero(value.parts[i].repr)), i64(i + 1), used);
+    }
+    return index_value(used);
+  }
+  if (!value.is(Kind::text) && !value.is(Kind::bytes) && !value.type.is(Role::other)) c.refuse();
+  return e.from_host(e.host.evaluate(e.to_host(builtin_value("len")), {e.to_host(value)}, {}));
+}
+
+Value make_slice(Call& c) {
+  Values bounds = c[0].members();
+  if (bounds.empty() || bounds.size() > 3) fail("slice() takes 1 to 3 arguments, not ", bounds.size());
+  if (bounds.size() == 1) bounds.insert(bounds.begin(), Value());
+  bounds.resize(3);
+  for (Value& bound : bounds) {
+    if (bound.is(Kind::optional)) {
+      bound = convert(c.e, bound, optional_type(int64));
+    } else if (!bound.is(Kind::none)) {
+      bound = index_value(as_index(c.e, bound, "a bound of a slice"));
+    }
+  }
+  return compose({.kind = Kind::slice}, bounds);
+}
+
+template <int index>
+Value slice_part(Call& c) {
+  return c[0].member(index);
+}
+
+constexpr Builtin table[] = {
+    {"tuple.build", "*items", [](Call& c) { return c[0]; }},
+    {"tuple", "iterable?", [](Call& c) { return tuple_value(c.has(0) ? items_of(c.e, c[0]) : Values()); }},
+    {"slice", "*bounds", make_slice},
+    {"slice.start", "self", slice_part<0>, attribute},
+    {"slice.stop", "self", slice_part<1>, attribute},
+    {"slice.step", "self", slice_part<2>, attribute},
+    {"slice.indices", "self length",
+     [](Call& c) {
+       const SliceBounds bounds = slice_bounds(c.e, c[0], as_index(c.e, c[1], "a length"));
+       return index_tuple({bounds.start, bounds.stop, bounds.step});
+     }},
+    {"len", "obj", length},
+    {"operator.getitem", "a b", get_item},
+    {"operator.setitem", "a b c", set_item},
+    {"setattr", "obj name value", set_attribute},
+};
+
+}  // namespace
+
+constexpr std::span<const Builtin> sequence_builtins = table;
+
+std::optional<Value> field_named(Scope& e, const Value& owner, std::string_view name) {
+  if (owner.is(Kind::vector)) {
+    const std::size_t index = name.size() == 1 ? std::string_view("xyzw").find(name) : std::string_view::npos;
+    return index < owner.parts.size() ? std::optional(scalar(owner.type.element(), owner.parts[index])) : std::nullopt;
+  }
+  if (!owner.is(Kind::tuple) && !holds_records(owner)) return std::nullopt;
+  const int index = find_field(owner.is(Kind::array) ? owner.type.element() : owner.type, name);
+  if (index < 0) return std::nullopt;
+  return owner.is(Kind::tuple) ? owner.member(index) : item_or_view(e, field_of(e, as_records(owner), index));
+}
+
+}  // namespace cupola::compiler

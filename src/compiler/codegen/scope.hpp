@@ -1,0 +1,67 @@
+// The emitter of one function, with what lowering needs beyond scalars: options, calls, errors and temporaries.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/codegen/emitter.hpp"
+#include "compiler/codegen/temporaries.hpp"
+#include "compiler/codegen/value.hpp"
+#include "compiler/host.hpp"
+
+namespace cupola::compiler {
+
+struct Arguments {
+  Values values;
+  std::vector<std::string> keywords;  ///< The names of the last values.
+};
+
+class Scope : public Emitter {
+ public:
+  Scope(Module& target, Host& owner, const Options& settings, bool silent)
+      : Emitter(target, silent, settings.fastmath), host(owner), options(settings) {}
+  virtual ~Scope() = default;
+
+  /// Calls anything that a kernel can call.
+  virtual Value apply(const Value& callee, Arguments arguments) = 0;
+  Value apply(std::string_view builtin, Values arguments) {
+    return apply(builtin_value(builtin), {std::move(arguments)});
+  }
+  virtual Value attribute(const Value& owner, const std::string& name) = 0;
+  /// The source being lowered.
+  virtual Frame where() const = 0;
+  /// The same for each lowering of one instruction of one typed function, and different for any other.
+  virtual std::string site() const = 0;
+
+  /// Stops the thread with an exception where `condition` holds. "{0}" and "{1}" in `message` stand for `details`.
+  void raise_if(Reg condition, Raised exception, std::string message, Regs details = {});
+  void raise_if(Reg condition, const char* class_name, std::string message, Regs details = {}) {
+    raise_if(condition, Raised{nullptr, class_name}, std::move(message), std::move(details));
+  }
+  /// A check that only a debug build makes.
+  void debug_check(Callback<Reg()> failed, const char* class_name, const char* message) {
+    if (options.debug) raise_if(failed(), class_name, message);
+  }
+  void require_capability(unsigned least, std::string_view what) const;
+  /// Notes for `kernel.report()` that `value` is about to become a `to`, if that widens float32 data.
+  void note_widening(const Value& value, const Type& to, std::string_view cause);
+
+  /// The address of a constant copy of `text`, with a NUL after it.
+  Reg c_string(std::string_view text);
+  Value from_host(const Constant& constant);
+  Value from_host(const Object& object);
+  /// The value for the host, with no parts unless it is known.
+  Constant to_constant(const Value& value) const;
+  Object to_host(const Value& value);
+
+  Host& host;
+  const Options options;
+  Temporaries temporaries{*this};
+  bool returns_status = false;  ///< The function reports an exception by returning a non-zero int.
+};
+
+/// The error for a value that had to be known at compile time.
+[[noreturn]] void fail_not_constant(std::string_view what);
+
+}  // namespace cupola::compiler

@@ -1,0 +1,43 @@
+// The frontend's entry point: a function and its argument types in, MLIR out.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compiler/codegen/module.hpp"
+#include "compiler/host.hpp"
+#include "compiler/lowered.hpp"
+
+namespace cupola::compiler {
+
+struct Request {
+  Object function;
+  /// One for each parameter. One that has parts is fixed at compile time and is not passed.
+  std::vector<Constant> arguments;
+  std::optional<Type> result;
+  Convention convention = Convention::launch;
+  std::string symbol;
+  Options options;
+  unsigned compute_capability = 90;
+};
+
+/// The type that a line of the entry function gives a variable.
+struct Annotation {
+  int line = 0;
+  std::string variable;
+  std::string type;
+};
+
+struct Compiled {
+  Lowered lowered;
+  Type result;
+  std::vector<Annotation> annotations;
+  std::vector<Raised> exceptions;  ///< One for each of `lowered.errors`.
+  std::vector<Object> externals;   ///< The external functions that the code calls.
+  std::vector<Widening> widenings;
+};
+
+/// Throws `CompileError` for a fault of the user's program.
+Compiled compile(Host& host, const Request& request);
+
+}  // namespace cupola::compiler

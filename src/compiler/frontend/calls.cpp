@@ -1,0 +1,212 @@
+// The interpreter's calls: of builtins, overloads, closures and other Python functions.
+#include <algorithm>
+
+#include "compiler/builtins/builtin.hpp"
+#include "compiler/codegen/conventions.hpp"
+#include "compiler/codegen/convert.hpp"
+#include "compiler/frontend/interpreter.hpp"
+#include "compiler/types/promotion.hpp"
+
+namespace cupola::compiler {
+namespace {
+
+Options inherit(const Options& caller, const Function& callee) {
+  const Options& own = callee.options;
+  const bool checked = !callee.library;
+  return {.fastmath = caller.fastmath || own.fastmath,
+          .debug = checked && (caller.debug || own.debug),
+          .lineinfo = caller.lineinfo,
+          .boundscheck = caller.boundscheck || own.boundscheck,
+          .weak_scalars = callee.library || caller.weak_scalars || own.weak_scalars};
+}
+
+const Signature& best_signature(const Function& function, const Values& arguments) {
+  const Signature* best = nullptr;
+  int least = 0;
+  for (const Signature& signature : function.declared) {
+    const auto cost = conversion_cost(tuple_type(types_of(arguments)), tuple_type(signature.parameters));
+    if (!cost || (best && *cost >= least)) continue;
+    best = &signature;
+    least = *cost;
+  }
+  if (best) return *best;
+  const auto show = [](const Signature& signature) { return concat("(", join(signature.parameters, ", "), ")"); };
+  fail("no signature of ", function.name, "() takes ", describe(arguments), "; it is declared for ",
+       join(function.declared, " and ", show));
+}
+
+/// The type with no weak scalar in it.
+Type strong(const Type& type) {
+  if (!type.is(Kind::tuple) && !type.is(Kind::optional)) return type->weak ? plain(type) : type;
+  return changed(type, [](TypeInfo& info) {
+    for (Type& member : info.members) member = strong(member);
+  });
+}
+
+bool has_constants(const Value& value) {
+  return std::any_of(value.parts.begin(), value.parts.end(),
+                     [](const Reg& part) { return part.form != Reg::Form::dynamic; });
+}
+
+}  // namespace
+
+Value Interpreter::apply(const Value& callee, Arguments arguments) {
+  const Type& type = callee.type;
+  if (type.is(Kind::closure)) return call_closure(callee, arguments);
+  if (type.is(Kind::method)) {
+    arguments.values.insert(arguments.values.begin(), callee.member(1));
+    return apply(callee.member(0), std::move(arguments));
+  }
+  if (!type.is(Kind::object)) fail("a value of type ", type, " cannot be called");
+  switch (type->role) {
+    case Role::builtin:
+      return call_builtin(callee, arguments);
+    case Role::type:
+      arguments.values.insert(arguments.values.begin(), callee);
+      return apply(builtin_value("cast"), std::move(arguments));
+    case Role::function:
+      return call_function(host.function(type->object), arguments);
+    case Role::overloaded:
+      if (auto result = call_overload(type, arguments)) return *std::move(result);
+      fail("no implementation of ", type, " takes ", describe(arguments.values));
+    case Role::external:
+      if (!arguments.keywords.empty()) fail(type, " takes no keyword arguments");
+      if (!muted) module.externals.push_back(type->object);
+      return compiler::call_external(*this, host.external(type->object), arguments.values);
+    case Role::named_tuple:
+      return make_named_tuple(type, arguments);
+    case Role::exception:
+      return call_in_host(callee, arguments);
+    default:
+      fail(type, " cannot be called in a kernel; a Python function needs @cuda.jit(device=True)");
+  }
+}
+
+Value Interpreter::call_in_host(const Value& callee, const Arguments& arguments) {
+  std::vector<Object> objects;
+  for (const Value& argument : arguments.values) objects.push_back(to_host(argument));
+  return from_host(host.evaluate(to_host(callee), objects, arguments.keywords));
+}
+
+Value Interpreter::call_builtin(const Value& callee, const Arguments& arguments) {
+  const std::string& name = callee.type->label;
+  const Builtin* builtin = find_builtin(name);
+  const std::size_t start = mark();
+  try {
+    if (!builtin) fail(name, " is not supported in kernels for the arguments ", describe(arguments.values));
+    return lower_builtin(*this, *builtin, arguments);
+  } catch (const CompileError& error) {
+    if (!error.frames.empty()) throw;
+    rewind(start);
+    if (auto result = call_overload(callee.type, arguments)) return *std::move(result);
+    throw;
+  }
+}
+
+std::optional<Value> Interpreter::call_overload(const Type& callee, const Arguments& arguments) {
+  std::vector<Constant> described;
+  for (const Value& argument : arguments.values) described.push_back(to_constant(argument));
+  const auto found = host.overload(callee, described, arguments.keywords);
+  if (const auto* function = std::get_if<Object>(&found)) return call_function(host.function(*function), arguments);
+  if (const auto* snippet = std::get_if<Snippet>(&found)) return call_snippet(*this, *snippet, arguments.values);
+  return std::nullopt;
+}
+
+Value Interpreter::call_closure(const Value& closure, const Arguments& arguments) {
+  const Function& function = host.function(closure.type->object);
+  if (function.generator && !closure.type->unroll) {
+    // Only `local_array_from` runs it.
+    return compose({.kind = Kind::iterator, .label = "generator"}, {closure, arguments.values.at(0)});
+  }
+  return call_function(function, arguments, closure.member(0).members(), closure.member(1).members());
+}
+
+Value Interpreter::call_function(const Function& function, const Arguments& arguments, const Values& captures,
+                                 const Values& defaults) {
+  std::vector<std::string_view> names;
+  for (const Parameter& parameter : function.parameters) names.push_back(parameter.name);
+  if (function.variadic) names.pop_back();
+  Values surplus;
+  const auto bound =
+      bind_arguments(function.name, names, function.positional, arguments, function.variadic ? &surplus : nullptr);
+  Values values;
+  for (std::size_t i = 0; i < bound.size(); ++i) {
+    const Parameter& parameter = function.parameters[i];
+    const bool in_closure = i < function.positional && i + defaults.size() >= function.positional;
+    if (!bound[i] && !in_closure && !parameter.default_value) {
+      fail(function.name, "() is missing the argument '", parameter.name, "'");
+    }
+    values.push_back(bound[i]     ? *bound[i]
+                     : in_closure ? defaults[i + defaults.size() - function.positional]
+                                  : from_host(parameter.default_value));
+  }
+  if (function.variadic) values.push_back(tuple_value(surplus));
+  std::optional<Type> result;
+  if (!function.declared.empty()) {
+    const Signature& signature = best_signature(function, values);
+    result = signature.result;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      // An array keeps its own layout, which can only make the callee faster.
+      if (!values[i].is(Kind::array)) values[i] = convert(*this, values[i], signature.parameters[i]);
+    }
+  }
+  values.insert(values.end(), captures.begin(), captures.end());
+  return call_instance(instantiate(function, values, result), values);
+}
+
+Instance& Interpreter::instantiate(const Function& function, const Values& arguments,
+                                   const std::optional<Type>& result) {
+  const auto attempt = [&](bool keep_constants) -> Instance& {
+    Values shapes;
+    for (const Value& argument : arguments) shapes.push_back(anonymous(argument, keep_constants));
+    return program_.instantiate(function, inherit(options, function), std::move(shapes), result);
+  };
+  // The library's shapes decide whether its temporaries fit on the stack.
+  if (function.library || function.generator) return attempt(true);
+  try {
+    return attempt(false);
+  } catch (const CompileError&) {
+    // The function may compile once it knows its constant arguments: as a shape, an index or a dead branch.
+    if (std::none_of(arguments.begin(), arguments.end(), has_constants) || program_.is_being_typed(function)) throw;
+  }
+  return attempt(true);
+}
+
+Value Interpreter::call_instance(Instance& callee, const Values& arguments) {
+  if (!muted) emit_function(program_, callee);
+  Regs passed;
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const Regs parts = varying_parts(callee.arguments[i], arguments[i].parts);
+    passed.insert(passed.end(), parts.begin(), parts.end());
+  }
+  const Regs hidden = temporaries.lend(callee.borrowing);
+  passed.insert(passed.end(), hidden.begin(), hidden.end());
+  const Regs results = call(callee.symbol, callee.result ? varying_reprs(*callee.result) : std::vector<Repr>(), passed);
+  if (!callee.result) throw Diverges{};
+  auto next = results.begin();
+  Value result = with_parts(*callee.result, next);
+  if (!options.weak_scalars) result.type = strong(result.type);
+  return result;
+}
+
+Value Interpreter::make_named_tuple(const Type& cls, const Arguments& arguments) {
+  std::vector<std::string_view> names;
+  for (const Field& field : cls->fields) names.push_back(field.name);
+  const auto bound = bind_arguments(cls->label, names, names.size(), arguments);
+  Values members;
+  for (std::size_t i = 0; i < bound.size(); ++i) {
+    const Value name = static_value(text_type(names[i]));
+    if (bound[i]) {
+      members.push_back(*bound[i]);
+      continue;
+    }
+    const Value defaults = from_host(host.attribute(cls->object, "_field_defaults"));
+    if (!truth(*this, apply("operator.contains", {defaults, name})).is(1)) {
+      fail(cls, "() is missing the argument '", names[i], "'");
+    }
+    members.push_back(apply("operator.getitem", {defaults, name}));
+  }
+  return compose({.kind = Kind::tuple, .fields = cls->fields, .label = cls->label, .object = cls->object}, members);
+}
+
+}  // namespace cupola::compiler

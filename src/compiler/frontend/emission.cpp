@@ -1,0 +1,209 @@
+// Writes a typed function as MLIR, by lowering its reachable blocks once more with a live emitter.
+#include <algorithm>
+
+#include "compiler/codegen/conventions.hpp"
+#include "compiler/codegen/convert.hpp"
+#include "compiler/frontend/interpreter.hpp"
+
+namespace cupola::compiler {
+namespace {
+
+class Emission {
+ public:
+  Emission(Program& program, Instance& instance, std::optional<Convention> convention)
+      : instance_(instance),
+        graph_(*instance.graph),
+        convention_(convention),
+        values_(graph_.nodes.size()),
+        e_(program, instance, values_, false),
+        parameters_(e_),
+        labels_(graph_.blocks.size()) {
+    e_.returns_status = convention == Convention::numba_device;
+    e_.temporaries.configure(carries_pointers(), !convention && instance.result && varies_in_pointer(*instance.result));
+    e_.enter(graph_.nodes[0]);
+  }
+
+  void receive_varying_arguments() {
+    for (const Value& shape : instance_.arguments) {
+      Regs parts;
+      for (const Repr repr : varying_reprs(shape)) parts.push_back(parameters_.add(repr));
+      auto next = parts.cbegin();
+      arguments_.push_back(with_parts(shape, next));
+    }
+  }
+
+  void receive_entry_arguments(const std::vector<Constant>& given) {
+    if (e_.returns_status) result_slot_ = parameters_.add(Repr::ptr);
+    for (std::size_t i = 0; i < given.size(); ++i) {
+      const Value& shape = instance_.arguments[i];
+      arguments_.push_back(given[i].parts.empty() ? parameters_.receive(shape.type, *convention_) : shape);
+    }
+  }
+
+  void emit_body() {
+    for (const int block : graph_.order) {
+      if (instance_.blocks[block].reached) make_label(block);
+    }
+    for (const int block : graph_.order) {
+      if (!instance_.blocks[block].reached) continue;
+      try {
+        emit_block(block);
+      } catch (const Diverges&) {
+        e_.statement({"llvm.unreachable"});
+      } catch (CompileError& error) {
+        e_.blame(error);
+        throw;
+      }
+    }
+    // Returns share one exit, written last, when every line that takes heap memory is known.
+    if (!exit_) return;
+    e_.place(*exit_);
+    e_.temporaries.release_all();
+    if (!convention_) return e_.give_back(exit_->parameters);
+    auto next = exit_->parameters.cbegin();
+    return_from_entry(e_, with_parts(*instance_.result, next), *convention_, result_slot_);
+  }
+
+  void define(std::string_view linkage, const std::string& symbol, const std::vector<Repr>& results,
+              std::string_view attributes) {
+    const Function& function = *instance_.function;
+    for (const Reg& hidden : e_.temporaries.hidden_parameters()) parameters_.add(hidden);
+    const std::string location =
+        concat(" loc(", quoted(function.name), "(", quoted(function.file), ":", function.line, ":0))");
+    e_.module.add_definition(concat("llvm.func ", linkage, "@", quoted(symbol), "(", parameters_.text(), ")",
+                                    results.empty() ? "" : " -> ", result_spelling(results), " attributes {convergent",
+                                    attributes, "} {\n", e_.body(), "}", e_.options.lineinfo ? location : "", "\n"));
+  }
+
+  const Borrowing& borrowing() const { return e_.temporaries.borrowing(); }
+
+  std::vector<Annotation> annotations() const {
+    std::vector<Annotation> found;
+    for (std::size_t id = 0; id < graph_.nodes.size(); ++id) {
+      const Node& node = graph_.nodes[id];
+      const bool named = node.action == Action::bind || node.action == Action::argument || node.action == Action::phi;
+      if (!named || !values_[id] || node.number >= std::ssize(instance_.function->variables)) continue;
+      const int line =
+          node.action == Action::argument ? instance_.function->line : graph_.code[node.source].position.line;
+      found.push_back({line, instance_.function->variables[node.number], values_[id]->type->name});
+    }
+    return found;
+  }
+
+ private:
+  static bool varies_in_pointer(const Value& value) {
+    return std::find(value.parts.begin(), value.parts.end(), Reg{Repr::ptr}) != value.parts.end();
+  }
+
+  /// Whether a variable takes a pointer from one round of a loop into the next. An iterator's own never changes.
+  bool carries_pointers() const {
+    for (const Block& block : graph_.blocks) {
+      for (const NodeId phi : block.phis) {
+        const auto& value = instance_.values[phi];
+        if (block.is_loop_head && value && !value->is(Kind::iterator) && varies_in_pointer(*value)) return true;
+      }
+    }
+    return false;
+  }
+
+  void make_label(int block) {
+    std::vector<Repr> reprs;
+    for (const NodeId phi : graph_.blocks[block].phis) {
+      if (!instance_.values[phi]) continue;
+      const auto own = varying_reprs(*instance_.values[phi]);
+      reprs.insert(reprs.end(), own.begin(), own.end());
+    }
+    labels_[block] = e_.label(reprs);
+    auto next = labels_[block].parameters.cbegin();
+    for (const NodeId phi : graph_.blocks[block].phis) {
+      if (instance_.values[phi]) values_[phi] = with_parts(*instance_.values[phi], next);
+    }
+  }
+
+  Regs edge_arguments(int from, int to) {
+    const Block& target = graph_.blocks[to];
+    const auto edge =
+        std::find(target.predecessors.begin(), target.predecessors.end(), from) - target.predecessors.begin();
+    Regs arguments;
+    for (const NodeId phi : target.phis) {
+      if (!instance_.values[phi]) continue;
+      const Value& shape = *instance_.values[phi];
+      const NodeId operand = graph_.nodes[phi].operands[edge];
+      const bool assigned = operand != unbound && values_[operand];
+      if (assigned) e_.note_widening(*values_[operand], shape.type, "where paths join");
+      const Value value = assigned ? convert(e_, *values_[operand], shape.type) : zero_value(shape.type);
+      const Regs parts = varying_parts(shape, value.parts);
+      arguments.insert(arguments.end(), parts.begin(), parts.end());
+    }
+    return arguments;
+  }
+
+  void emit_block(int index) {
+    const Block& block = graph_.blocks[index];
+    if (index != 0) e_.place(labels_[index]);
+    for (std::size_t i = 0; i + 1 < block.nodes.size(); ++i) {
+      const NodeId id = block.nodes[i];
+      values_[id] = graph_.nodes[id].action == Action::argument ? arguments_[i] : e_.evaluate(id);
+    }
+    const Node& node = graph_.nodes[block.nodes.back()];
+    const auto& successors = instance_.blocks[index].successors;
+    e_.enter(node);
+    if (successors.size() == 1) {
+      e_.jump(labels_[successors[0]], edge_arguments(index, successors[0]));
+    } else if (successors.size() == 2) {
+      const Reg condition = truth(e_, e_.value_of(node.operands[0]));
+      const Regs yes = edge_arguments(index, successors[0]), no = edge_arguments(index, successors[1]);
+      e_.branch(condition, labels_[successors[0]], yes, labels_[successors[1]], no);
+    } else if (node.action == Action::give_back) {
+      const Value& shape = *instance_.result;
+      if (!exit_) exit_ = e_.label(varying_reprs(shape));
+      e_.jump(*exit_, varying_parts(shape, convert(e_, e_.returned(node), shape.type).parts));
+    } else {
+      e_.stop(node);
+      e_.statement({"llvm.unreachable"});
+    }
+  }
+
+  Instance& instance_;
+  const Graph& graph_;
+  const std::optional<Convention> convention_;  ///< Of the entry function only.
+  std::vector<std::optional<Value>> values_;
+  Interpreter e_;
+  ParameterList parameters_;
+  Values arguments_;
+  std::vector<Label> labels_;
+  std::optional<Label> exit_;
+  Reg result_slot_;
+};
+
+}  // namespace
+
+void emit_function(Program& program, Instance& instance) {
+  if (instance.state != Instance::State::typed) return;
+  require_stack_room();
+  instance.state = Instance::State::emitting;
+  instance.symbol = program.module.unique_symbol(instance.function->name);
+  const auto emission = std::make_unique<Emission>(program, instance, std::nullopt);
+  emission->receive_varying_arguments();
+  emission->emit_body();
+  instance.borrowing = emission->borrowing();
+  if (instance.recursive && (instance.borrowing.chain || instance.borrowing.frame_size != 0)) {
+    fail("the recursive function ", instance.function->name, "() cannot both make arrays and return one");
+  }
+  emission->define("internal ", instance.symbol,
+                   instance.result ? varying_reprs(*instance.result) : std::vector<Repr>(),
+                   instance.function->always_inline && !instance.recursive ? ", always_inline" : "");
+  instance.state = Instance::State::emitted;
+}
+
+std::vector<Annotation> emit_entry(Program& program, Instance& instance, const Request& request) {
+  Emission emission(program, instance, request.convention);
+  emission.receive_entry_arguments(request.arguments);
+  emission.emit_body();
+  const Type result = instance.result ? instance.result->type : Type();
+  emission.define("", request.symbol, entry_results(result, request.convention),
+                  request.convention <= Convention::numba_kernel ? ", nvvm.kernel" : "");
+  return emission.annotations();
+}
+
+}  // namespace cupola::compiler

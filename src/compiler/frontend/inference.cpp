@@ -1,0 +1,199 @@
+// Type inference: sparse conditional constant propagation over types and constant parts together.
+//
+// Blocks are lowered, muted, until no value changes. A branch on a constant reaches one side only, so dead code is
+// never typed. Early rounds see types that later widen, so an error counts only if its block still fails at the end.
+#include <algorithm>
+#include <set>
+
+#include "compiler/codegen/convert.hpp"
+#include "compiler/frontend/interpreter.hpp"
+#include "compiler/types/promotion.hpp"
+
+namespace cupola::compiler {
+namespace {
+
+constexpr int max_recursion_rounds = 12;
+
+bool same(const std::optional<Value>& a, const std::optional<Value>& b) {
+  return a && b ? a->type == b->type && a->parts == b->parts && a->origin == b->origin : !a && !b;
+}
+
+class Inference {
+ public:
+  Inference(Program& program, Instance& instance)
+      : instance_(instance), graph_(*instance.graph), e_(program, instance, instance.values, true) {
+    instance.values.assign(graph_.nodes.size(), std::nullopt);
+    instance.blocks.assign(graph_.blocks.size(), {});
+    instance.evaluated_by_host.assign(graph_.code.size(), false);
+  }
+
+  void run() {
+    instance_.blocks[0].reached = true;
+    pending_.insert(0);
+    while (!pending_.empty()) visit(pending_.extract(pending_.begin()).value());
+  }
+
+  /// Drops the blocks that only an early round reached, and joins what the others return.
+  std::optional<Value> result() {
+    for (BlockFacts& facts : instance_.blocks) facts.reached = false;
+    instance_.blocks[0].reached = true;
+    std::optional<Value> result = instance_.result;
+    for (const int block : graph_.order) {
+      BlockFacts& facts = instance_.blocks[block];
+      if (!facts.reached) facts = {};
+      for (const int successor : facts.successors) instance_.blocks[successor].reached = true;
+      if (!facts.returned) continue;
+      e_.enter(graph_.nodes[graph_.blocks[block].nodes.back()]);
+      guard(facts, [&] { widen(result, *facts.returned, "the function's result"); });
+    }
+    return result;
+  }
+
+ private:
+  void guard(BlockFacts& facts, Callback<void()> work) {
+    try {
+      work();
+    } catch (const Diverges&) {
+      facts.successors.clear();
+    } catch (CompileError& error) {
+      e_.blame(error);
+      facts.error = std::move(error);
+    }
+  }
+
+  /// Makes `joined` able to stand for `value` too.
+  void widen(std::optional<Value>& joined, const Value& value, std::string_view what) {
+    const auto type = unify(joined ? joined->type : value.type, value.type);
+    if (!type)
+      fail("Cannot unify ", joined->type, " and ", value.type, " for ", what, ": its type depends on the path taken");
+    Value next = anonymous(convert(e_, value, *type), true);
+    const Regs before = joined ? convert(e_, *joined, *type).parts : next.parts;
+    for (std::size_t i = 0; i < before.size(); ++i) {
+      if (before[i] != next.parts[i]) next.parts[i] = {before[i].repr};
+    }
+    joined = std::move(next);
+  }
+
+  void update(NodeId id, std::optional<Value> value) {
+    if (same(instance_.values[id], value)) return;
+    instance_.values[id] = std::move(value);
+    for (const NodeId user : graph_.users[id]) {
+      const Node& node = graph_.nodes[user];
+      const bool still_to_come = node.block == graph_.nodes[id].block && node.action != Action::phi;
+      if (!still_to_come && instance_.blocks[node.block].reached) pending_.insert(node.block);
+    }
+  }
+
+  void join_phi(NodeId id) {
+    const Node& phi = graph_.nodes[id];
+    const auto& variables = instance_.function->variables;
+    const std::string what =
+        phi.number < std::ssize(variables) ? concat("'", variables[phi.number], "'") : "this expression";
+    e_.enter(phi);
+    std::optional<Value> joined = instance_.values[id];
+    for (std::size_t i = 0; i < phi.operands.size(); ++i) {
+      const auto& taken = instance_.blocks[graph_.blocks[phi.block].predecessors[i]].successors;
+      const NodeId operand = phi.operands[i];
+      if (operand == unbound || !instance_.values[operand] ||
+          std::find(taken.begin(), taken.end(), phi.block) == taken.end()) {
+        continue;
+      }
+      e_.enter(graph_.nodes[operand]);
+      widen(joined, *instance_.values[operand], what);
+    }
+    update(id, std::move(joined));
+  }
+
+  void finish_block(const Block& block, BlockFacts& facts) {
+    const Node& node = graph_.nodes[block.nodes.back()];
+    e_.enter(node);
+    if (node.action == Action::jump) {
+      facts.successors = block.successors;
+    } else if (node.action == Action::branch) {
+      const Reg condition = truth(e_, e_.value_of(node.operands[0]));
+      facts.successors = condition.known() ? std::vector{block.successors[condition.bits ? 0 : 1]} : block.successors;
+    } else if (node.action == Action::give_back) {
+      facts.returned = e_.returned(node);
+    } else {
+      e_.stop(node);
+    }
+  }
+
+  void visit(int index) {
+    const Block& block = graph_.blocks[index];
+    BlockFacts facts{.reached = true};
+    guard(facts, [&] {
+      for (const NodeId phi : block.phis) join_phi(phi);
+      std::size_t arguments = 0;
+      for (std::size_t i = 0; i + 1 < block.nodes.size(); ++i) {
+        const NodeId id = block.nodes[i];
+        update(id, graph_.nodes[id].action == Action::argument ? instance_.arguments[arguments++] : e_.evaluate(id));
+      }
+      finish_block(block, facts);
+    });
+    const auto& before = instance_.blocks[index].successors;
+    for (const int successor : facts.successors) {
+      if (std::find(before.begin(), before.end(), successor) != before.end()) continue;
+      instance_.blocks[successor].reached = true;
+      pending_.insert(successor);
+    }
+    instance_.blocks[index] = std::move(facts);
+  }
+
+  Instance& instance_;
+  const Graph& graph_;
+  Interpreter e_;
+  std::set<int> pending_;
+};
+
+/// One round of inference, begun again whenever a loop has to be unrolled.
+std::optional<Value> infer_result(Program& program, Instance& instance) {
+  for (;;) {
+    try {
+      Inference inference(program, instance);
+      inference.run();
+      return inference.result();
+    } catch (const UnrollRequest& request) {
+      std::vector<Bytecode> code = instance.graph->code;
+      try {
+        unroll_loop(code, request.head, request.count);
+      } catch (CompileError& error) {
+        error.frames.push_back({instance.function->file, instance.function->name, code[request.head].position});
+        throw;
+      }
+      instance.graph = std::make_shared<const Graph>(build_graph(*instance.function, std::move(code)));
+    }
+  }
+}
+
+[[noreturn]] void fail_at_definition(const Function& function, const char* message) {
+  CompileError error(message);
+  error.frames.push_back({function.file, function.name, {function.line}});
+  throw error;
+}
+
+}  // namespace
+
+void infer_types(Program& program, Instance& instance) {
+  instance.graph = program.graph_of(*instance.function);
+  if (instance.declared_result) instance.result = anonymous(zero_value(*instance.declared_result), false);
+  // A recursive call sees the result of the round before, and nothing in the first round.
+  for (int round = 0;; ++round) {
+    std::optional<Value> result = infer_result(program, instance);
+    const bool settled = !instance.recursive || same(result, instance.result);
+    instance.result = std::move(result);
+    if (settled) break;
+    if (round == max_recursion_rounds) {
+      fail_at_definition(*instance.function, "Return type of recursive function does not converge");
+    }
+    program.forget_after(instance);
+  }
+  for (const int block : instance.graph->order) {
+    if (instance.blocks[block].error) throw CompileError(*instance.blocks[block].error);
+  }
+  if (instance.recursive && !instance.result) {
+    fail_at_definition(*instance.function, "cannot type infer runaway recursion: every path calls the function again");
+  }
+}
+
+}  // namespace cupola::compiler

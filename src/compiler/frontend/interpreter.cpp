@@ -1,0 +1,207 @@
+#include "compiler/frontend/interpreter.hpp"
+
+#include <algorithm>
+
+#include "compiler/builtins/builtin.hpp"
+#include "compiler/builtins/iteration.hpp"
+#include "compiler/codegen/arrays.hpp"
+#include "compiler/codegen/convert.hpp"
+
+namespace cupola::compiler {
+namespace {
+
+/// Such a value starts a stretch of code that the host evaluates, which ends where the value is called.
+bool opens_consteval(const Type& type) {
+  return type.is(Role::builtin) && (type->label == "consteval" || type->label == "consteval.block.__exit__");
+}
+
+}  // namespace
+
+Frame Interpreter::where() const {
+  return {instance_.function->file, instance_.function->name, instance_.graph->code[source_].position};
+}
+
+std::string Interpreter::site() const { return concat(instance_.id, ":", instance_.graph->code[source_].origin); }
+
+void Interpreter::blame(CompileError& error) const {
+  if (!instance_.function->library) error.frames.push_back(where());
+}
+
+void Interpreter::enter(const Node& node) {
+  source_ = node.source;
+  if (muted || !options.lineinfo) return;
+  const Position& position = bytecode(node).position;
+  locate(concat(" loc(", quoted(instance_.function->file), ":", position.line, ":", position.column + 1, ")"));
+}
+
+const Value& Interpreter::value_of(NodeId id) const {
+  if (id == unbound || !values_[id]) throw Diverges{};
+  return *values_[id];
+}
+
+Values Interpreter::operands(const Node& node, std::size_t first) const {
+  Values values;
+  for (std::size_t i = first; i < node.operands.size(); ++i) values.push_back(value_of(node.operands[i]));
+  return values;
+}
+
+Value Interpreter::read(const Node& node) {
+  const NodeId held = node.operands[0];
+  if (held != unbound && values_[held]) return *values_[held];
+  if (node.number >= std::ssize(instance_.function->variables)) throw Diverges{};
+  const std::string message =
+      concat("the variable '", instance_.function->variables[node.number], "' is used before it is assigned");
+  const auto& code = instance_.graph->code;
+  const auto last_change = std::find_if(code.rend() - node.source, code.rend(), [&](const Bytecode& earlier) {
+    return (earlier.opcode == Opcode::store || earlier.opcode == Opcode::unbind) && earlier.number == node.number;
+  });
+  if (last_change == code.rend() || last_change->opcode == Opcode::unbind) fail(message);
+  // Another path assigns it, and this one may never be taken.
+  raise_if(bit(true), "UnboundLocalError", message);
+  throw Diverges{};
+}
+
+Value Interpreter::unpack(const Node& node) {
+  const Bytecode& instruction = bytecode(node);
+  const bool starred = instruction.opcode == Opcode::unpack_star;
+  const std::int64_t before = instruction.number, after = starred ? instruction.extra : 0;
+  const Values items = items_of(*this, value_of(node.operands[0]), starred ? std::nullopt : std::optional(before));
+  const std::int64_t count = std::ssize(items);
+  if (count < before + after || (count > before && !starred)) {
+    fail("cannot unpack ", count, " values into ", starred ? "at least " : "", before + after, " variables");
+  }
+  if (!starred) return tuple_value(items);
+  Values targets(items.begin(), items.begin() + before);
+  targets.push_back(tuple_value(Values(items.begin() + before, items.end() - after)));
+  targets.insert(targets.end(), items.end() - after, items.end());
+  return tuple_value(targets);
+}
+
+Value Interpreter::next(const Node& node) {
+  const Value& iterator = value_of(node.operands[0]);
+  const bool unrolled = bytecode(node).extra != 0;
+  if (!unrolled && (instance_.function->generator || needs_unrolling(iterator.type))) {
+    const Reg count = items_left(*this, iterator);
+    if (!count.known()) fail_not_constant("the length of this loop");
+    throw UnrollRequest{node.source, count.bits};
+  }
+  const Step step = advance(*this, iterator);
+  return tuple_value({truth_value(step.more), step.item, step.rest});
+}
+
+std::optional<Value> Interpreter::evaluate_in_host(const Node& node) {
+  if (node.action == Action::attribute) {
+    const Value& owner = value_of(node.operands[0]);
+    if (!owner.origin && !owner.known()) return std::nullopt;  // As in `consteval(a.ndim)`.
+    const Object found = host.attribute(to_host(owner), bytecode(node).name);
+    return found ? std::optional(from_host(found)) : std::nullopt;
+  }
+  Value callee;
+  Arguments arguments;
+  if (node.action == Action::builtin && node.name.starts_with("operator.")) {
+    callee = builtin_value(node.name);
+    arguments = {operands(node)};
+  } else if (node.action == Action::call) {
+    callee = value_of(node.operands[0]);
+    arguments = {operands(node, 1), bytecode(node).names};
+  }
+  const auto is_fixed = [](const Value& value) { return value.origin || value.known(); };
+  const bool ours = callee.type.is(Role::builtin) && callee.type->label.starts_with("consteval");
+  if (!callee.is(Kind::object) || ours || !std::all_of(arguments.values.begin(), arguments.values.end(), is_fixed)) {
+    return std::nullopt;
+  }
+  return call_in_host(callee, arguments);
+}
+
+void Interpreter::open_consteval(NodeId id) {
+  const Graph& graph = *instance_.graph;
+  for (const NodeId user : graph.users[id]) {
+    const Node& call = graph.nodes[user];
+    if (call.action != Action::call || call.operands[0] != id) continue;
+    for (int source = source_ + 1; source < call.source; ++source) instance_.evaluated_by_host[source] = true;
+  }
+}
+
+Value Interpreter::lower(const Node& node) {
+  if (instance_.evaluated_by_host[node.source]) {
+    if (auto value = evaluate_in_host(node)) return *std::move(value);
+  }
+  switch (node.action) {
+    case Action::constant:
+      return from_host(bytecode(node).object);
+    case Action::read:
+      return read(node);
+    case Action::attribute:
+      return attribute(value_of(node.operands[0]), bytecode(node).name);
+    case Action::set_attribute:
+      return apply("setattr", {value_of(node.operands[0]), static_value(text_type(bytecode(node).name)),
+                               value_of(node.operands[1])});
+    case Action::builtin:
+      return apply(node.name, operands(node));
+    case Action::call:
+      return apply(value_of(node.operands[0]), {operands(node, 1), bytecode(node).names});
+    case Action::call_spread:
+      return apply(value_of(node.operands[0]), {items_of(*this, value_of(node.operands[1]))});
+    case Action::unpack:
+      return unpack(node);
+    case Action::member:
+      return value_of(node.operands[0]).member(node.number);
+    case Action::closure: {
+      const Object& code = instance_.graph->code[node.number].object;
+      return compose({.kind = Kind::closure, .label = host.function(code).name, .object = code}, operands(node));
+    }
+    case Action::next:
+      return next(node);
+    default:
+      return value_of(node.operands[0]);
+  }
+}
+
+Value Interpreter::evaluate(NodeId id) {
+  const Node& node = instance_.graph->nodes[id];
+  enter(node);
+  Value value = lower(node);
+  if (opens_consteval(value.type)) open_consteval(id);
+  return value;
+}
+
+void Interpreter::stop(const Node& node) {
+  if (node.action == Action::refuse) {
+    throw CompileError(std::string(node.name),
+                       node.number ? CompileError::Cause::unsupported : CompileError::Cause::typing);
+  }
+  const Value& exception = value_of(node.operands[0]);
+  if (!exception.type.is(Role::exception)) fail("only exceptions can be raised, not ", exception.type);
+  raise_if(bit(true), Raised{exception.type->object, ""}, exception.type->label);
+}
+
+Value Interpreter::returned(const Node& node) {
+  const Value& value = value_of(node.operands[0]);
+  const auto& declared = instance_.declared_result;
+  if (!declared) return value;
+  if (value.is(Kind::none) && module.lowered.convention == Convention::c_device) return zero_value(*declared);
+  if (value.is(Kind::none) != declared->is(Kind::none) && !declared->is(Kind::optional)) {
+    fail("the function returns ", value.type, ", but its signature says ", *declared);
+  }
+  return convert(*this, value, *declared);
+}
+
+Value Interpreter::attribute(const Value& given, const std::string& name) {
+  const Value owner = present(*this, given);
+  const Type& type = owner.type;
+  if (const Builtin* builtin = find_member(type, name)) {
+    const Value callee = builtin_value(builtin->name);
+    return builtin->is_attribute ? apply(callee, {{owner}}) : compose({.kind = Kind::method}, {callee, owner});
+  }
+  if (auto field = field_named(*this, owner, name)) return *std::move(field);
+  if (type.is(Kind::object) && !type.is(Role::builtin)) {
+    if (const Object found = host.attribute(to_host(owner), name)) return from_host(found);
+  }
+  if (const auto member = host.member(type, name)) {
+    const Value callee = static_value(member->callee);
+    return member->is_method ? compose({.kind = Kind::method}, {callee, owner}) : apply(callee, {{owner}});
+  }
+  fail("Unknown attribute '", name, "' of ", type);
+}
+
+}  // namespace cupola::compiler

@@ -1,0 +1,167 @@
+#include "compiler/frontend/program.hpp"
+
+#include <pthread.h>
+
+#include <algorithm>
+
+#include "compiler/types/promotion.hpp"
+
+namespace cupola::compiler {
+namespace {
+
+std::string key_of(const Function& function, const Options& options, const Values& arguments,
+                   const std::optional<Type>& result) {
+  std::string key = concat(reinterpret_cast<std::uintptr_t>(&function), " ", options.fastmath, options.debug,
+                           options.lineinfo, options.boundscheck, options.weak_scalars, result ? (*result)->key : "");
+  for (const Value& argument : arguments) {
+    key += concat("|", argument.type->key);
+    for (const Reg& part : argument.parts) key += concat(" ", static_cast<int>(part.form), part.bits);
+  }
+  return key;
+}
+
+std::uintptr_t stack_limit() {
+  pthread_attr_t attributes;
+  void* lowest = nullptr;
+  std::size_t size = 0;
+  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return 0;
+  pthread_attr_getstack(&attributes, &lowest, &size);
+  pthread_attr_destroy(&attributes);
+  return reinterpret_cast<std::uintptr_t>(lowest) + std::min<std::size_t>(size / 2, 512 << 10);
+}
+
+/// A kernel has no result; the error points at the line that returns one.
+void require_no_result(const Instance& instance) {
+  for (const int block : instance.graph->order) {
+    const auto& returned = instance.blocks[block].returned;
+    if (!returned || returned->is(Kind::none)) continue;
+    const Node& node = instance.graph->nodes[instance.graph->blocks[block].nodes.back()];
+    CompileError error(concat("a kernel must have void return type, but this returns ", returned->type,
+                              "; store the result in an array"),
+                       CompileError::Cause::kernel_result);
+    error.frames.push_back(
+        {instance.function->file, instance.function->name, instance.graph->code[node.source].position});
+    throw error;
+  }
+}
+
+/// Gives the entry function the arguments of a request.
+class Caller final : public Scope {
+ public:
+  using Scope::Scope;
+  Value apply(const Value&, Arguments) override { fail("an argument of a kernel cannot depend on the thread"); }
+  Value attribute(const Value& owner, const std::string&) override { return apply(owner, {}); }
+  Frame where() const override { return {}; }
+  std::string site() const override { return {}; }
+};
+
+}  // namespace
+
+Instance& Program::instantiate(const Function& function, const Options& options, Values arguments,
+                               const std::optional<Type>& declared_result) {
+  std::string key = key_of(function, options, arguments, declared_result);
+  const auto found = by_key_.find(key);
+  Instance& instance = found != by_key_.end() ? *found->second : instances_.emplace_back();
+  if (found == by_key_.end()) {
+    instance = {&function, options, std::move(arguments), declared_result, instances_.size()};
+    by_key_.emplace(std::move(key), &instance);
+    typing_.push_back(&function);
+    try {
+      if (typing_.size() > 16) require_stack_room();
+      infer_types(*this, instance);
+    } catch (CompileError& error) {
+      instance.error = std::move(error);
+    }
+    typing_.pop_back();
+    instance.state = Instance::State::typed;
+  } else if (instance.state == Instance::State::typing) {
+    instance.recursive = true;
+  }
+  if (instance.error) throw CompileError(*instance.error);
+  return instance;
+}
+
+void Program::forget_after(const Instance& instance) {
+  std::erase_if(by_key_, [&](const auto& entry) { return entry.second->id > instance.id; });
+}
+
+bool Program::is_being_typed(const Function& function) const {
+  return std::find(typing_.begin(), typing_.end(), &function) != typing_.end();
+}
+
+std::shared_ptr<const Graph> Program::graph_of(const Function& function) {
+  auto& graph = graphs_[&function];
+  if (!graph) graph = std::make_shared<const Graph>(build_graph(function, function.code));
+  return graph;
+}
+
+Value anonymous(const Value& value, bool keep_constants) {
+  Value result{value.type, value.parts};
+  for (Reg& part : result.parts) {
+    if (!keep_constants || part.form == Reg::Form::dynamic) part = {part.repr};
+  }
+  return result;
+}
+
+Regs varying_parts(const Value& shape, const Regs& actual) {
+  Regs varying;
+  for (std::size_t i = 0; i < actual.size(); ++i) {
+    if (shape.parts[i].form == Reg::Form::dynamic) varying.push_back(actual[i]);
+  }
+  return varying;
+}
+
+std::vector<Repr> varying_reprs(const Value& shape) { return reprs_of(varying_parts(shape, shape.parts)); }
+
+Value with_parts(const Value& shape, Regs::const_iterator& next) {
+  Value value = shape;
+  for (Reg& part : value.parts) {
+    if (part.form == Reg::Form::dynamic) part = *next++;
+  }
+  return value;
+}
+
+void require_stack_room() {
+  thread_local const std::uintptr_t limit = stack_limit();
+  if (reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) < limit) {
+    fail("device functions call one another too deeply for this thread's stack");
+  }
+}
+
+Compiled compile(Host& host, const Request& request) {
+  Module module(request.convention, request.compute_capability);
+  Program program(host, module);
+  const Function& function = host.function(request.function);
+  if (request.arguments.size() != function.parameters.size()) {
+    fail(function.name, "() has ", function.parameters.size(), " parameters, but ", request.arguments.size(),
+         " types were given");
+  }
+  Caller caller(module, host, request.options, true);
+  Values arguments;
+  for (const Constant& argument : request.arguments) {
+    arguments.push_back(argument.parts.empty() ? anonymous(zero_value(argument.type), false)
+                                               : caller.from_host(argument));
+    if (!request.options.weak_scalars) arguments.back().type = plain(argument.type);
+  }
+  const bool is_kernel = request.convention <= Convention::numba_kernel;
+  if (is_kernel && request.result && !request.result->is(Kind::none)) {
+    throw CompileError(concat("a kernel must have void return type, not ", *request.result),
+                       CompileError::Cause::kernel_result);
+  }
+  Instance& entry =
+      program.instantiate(function, request.options, std::move(arguments), is_kernel ? std::nullopt : request.result);
+  if (is_kernel) require_no_result(entry);
+
+  Compiled compiled;
+  compiled.annotations = emit_entry(program, entry, request);
+  compiled.result = entry.result ? plain(entry.result->type) : request.result.value_or(Type());
+  module.lowered.mlir = module.text();
+  module.lowered.symbol = request.symbol;
+  compiled.lowered = std::move(module.lowered);
+  compiled.exceptions = std::move(module.exceptions);
+  compiled.externals = std::move(module.externals);
+  compiled.widenings = std::move(module.widenings);
+  return compiled;
+}
+
+}  // namespace cupola::compiler

@@ -1,0 +1,89 @@
+// The functions of one compilation. Each is typed once, and emitted at most once, for each list of argument types.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "compiler/codegen/scope.hpp"
+#include "compiler/compiler.hpp"
+#include "compiler/frontend/ssa.hpp"
+
+namespace cupola::compiler {
+
+/// What inference last found out about a block.
+struct BlockFacts {
+  bool reached = false;
+  std::vector<int> successors;  ///< Those that it can really go to.
+  std::optional<Value> returned;
+  std::optional<CompileError> error;
+};
+
+/// A function with its argument types. Values here keep their constant parts; the others are anonymous.
+struct Instance {
+  enum class State : std::uint8_t { typing, typed, emitting, emitted };
+
+  const Function* function = nullptr;
+  Options options;
+  Values arguments;  ///< The parameters, then any captures.
+  std::optional<Type> declared_result;
+  std::size_t id = 0;
+
+  State state = State::typing;
+  bool recursive = false;
+  std::optional<CompileError> error;
+  std::shared_ptr<const Graph> graph;
+  std::vector<std::optional<Value>> values;  ///< By node. Empty where nothing is ever assigned.
+  std::vector<BlockFacts> blocks;
+  std::vector<bool> evaluated_by_host;  ///< By bytecode: whether it lies within `consteval`.
+  std::optional<Value> result;          ///< Empty for a function that never returns.
+
+  std::string symbol;
+  Borrowing borrowing;
+};
+
+class Program {
+ public:
+  Program(Host& owner, Module& target) : host(owner), module(target) {}
+
+  /// Types the function if that has not been done, and throws its error if it has one.
+  /// A recursive call gets the instance that is still being typed.
+  Instance& instantiate(const Function& function, const Options& options, Values arguments,
+                        const std::optional<Type>& declared_result);
+  /// Forgets the instances made after `instance`, which may rest on an earlier guess at its result.
+  void forget_after(const Instance& instance);
+  bool is_being_typed(const Function& function) const;
+  std::shared_ptr<const Graph> graph_of(const Function& function);
+
+  Host& host;
+  Module& module;
+
+ private:
+  std::deque<Instance> instances_;
+  std::unordered_map<std::string, Instance*> by_key_;
+  std::unordered_map<const Function*, std::shared_ptr<const Graph>> graphs_;
+  std::vector<const Function*> typing_;
+};
+
+/// Fills in the instance's values, blocks and result.
+void infer_types(Program& program, Instance& instance);
+/// Adds the instance to the module as an internal function, if it is not there yet.
+void emit_function(Program& program, Instance& instance);
+/// Adds it as the module's entry point. Returns the types of its variables.
+std::vector<Annotation> emit_entry(Program& program, Instance& instance, const Request& request);
+
+/// `value` with its run-time parts made anonymous, and its constant ones too unless they are to be kept.
+Value anonymous(const Value& value, bool keep_constants);
+/// The parts of `actual` that are not constant in `shape`: what has to be passed at run time.
+Regs varying_parts(const Value& shape, const Regs& actual);
+std::vector<Repr> varying_reprs(const Value& shape);
+/// The reverse: `shape` with its run-time parts replaced, in order, from `next` onwards.
+Value with_parts(const Value& shape, Regs::const_iterator& next);
+
+/// Throws when so many calls are being compiled inside one another that the thread's stack is nearly full.
+void require_stack_room();
+
+}  // namespace cupola::compiler

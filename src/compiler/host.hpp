@@ -1,0 +1,105 @@
+// What the compiler asks of the language that hosts it. The Python binding implements this.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "compiler/frontend/bytecode.hpp"
+#include "compiler/types/type.hpp"
+
+namespace cupola::compiler {
+
+struct Options {
+  bool fastmath = false;
+  bool debug = false;  ///< Division by zero and the like raise.
+  bool lineinfo = false;
+  bool boundscheck = false;
+  bool weak_scalars = false;
+};
+
+struct Signature {
+  std::vector<Type> parameters;
+  std::optional<Type> result;
+};
+
+struct Parameter {
+  std::string name;
+  Object default_value;
+};
+
+struct Function {
+  std::string name;
+  std::string file;
+  int line = 0;
+  std::vector<Bytecode> code;
+  /// The parameters come first, and the captures of a closure last.
+  std::vector<std::string> variables;
+  /// Positional ones, keyword-only ones, then the tuple of further arguments if the function is `variadic`.
+  std::vector<Parameter> parameters;
+  std::size_t positional = 0;
+  bool variadic = false;
+  std::size_t captures = 0;
+  bool generator = false;  ///< A generator expression, read as a function that returns all its items.
+  bool library = false;    ///< Part of the language: weak scalars, no debug checks, and errors point to its caller.
+  bool always_inline = false;
+  Options options;  ///< Added to those of the caller.
+  std::vector<Signature> declared;
+};
+
+/// A function that other code defines.
+struct External {
+  std::string symbol;
+  Signature signature;
+  bool returns_status = true;  ///< The "numba" convention, as against "c".
+  bool cooperative = false;
+};
+
+/// A function written in MLIR, taking and returning the parts of its signature's types.
+struct Snippet {
+  Signature signature;
+  std::string symbol;
+  std::string text;
+  bool func_dialect = true;  ///< A `func.func`, as against an `llvm.func`.
+};
+
+/// A value of the host: one entry for each part of its type. A string is the data that a pointer part points to.
+struct Constant {
+  Type type;
+  std::vector<std::variant<std::int64_t, double, std::string>> parts;
+};
+
+class Host {
+ public:
+  virtual ~Host() = default;
+
+  /// For an object with `Role::function`, or the code of a closure. The result lives as long as the host.
+  virtual const Function& function(const Object& callable) = 0;
+  virtual External external(const Object& callable) = 0;
+
+  /// Between the host's objects and the compiler's constants.
+  virtual Constant constant(const Object& object) = 0;
+  virtual Object object(const Constant& constant) = 0;
+
+  /// Null if the object has no such attribute.
+  virtual Object attribute(const Object& object, const std::string& name) = 0;
+  /// Runs a call at compile time. The last arguments are named by `keywords`.
+  virtual Object evaluate(const Object& callee, const std::vector<Object>& arguments,
+                          const std::vector<std::string>& keywords) = 0;
+
+  /// What implements `callee` for these arguments, among the library's overloads and the user's: a function, MLIR or
+  /// nothing. An argument's constant has no parts unless the value is known.
+  virtual std::variant<std::monostate, Object, Snippet> overload(const Type& callee,
+                                                                 const std::vector<Constant>& arguments,
+                                                                 const std::vector<std::string>& keywords) = 0;
+  struct Member {
+    Type callee;
+    bool is_method = false;
+  };
+  /// The overloaded method or attribute `name` of values of a type.
+  virtual std::optional<Member> member(const Type& owner, const std::string& name) = 0;
+};
+
+}  // namespace cupola::compiler
