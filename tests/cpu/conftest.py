@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-
 from cupola import core
 from cupola.bindings import driver
 

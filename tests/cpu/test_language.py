@@ -17,7 +17,11 @@ KERNEL recursion(int* out) { out[threadIdx.x] = fibonacci(threadIdx.x); }
 
 struct Shape { __device__ virtual int corners() const = 0; };
 struct Triangle : Shape { __device__ int corners() const override { return 3; } };
-struct Polygon : Shape { int n; __device__ Polygon(int n) : n(n) {} __device__ int corners() const override { return n; } };
+struct Polygon : Shape {
+  int n;
+  __device__ Polygon(int n) : n(n) {}
+  __device__ int corners() const override { return n; }
+};
 __device__ int twice(int x) { return 2 * x; }
 __device__ int negate(int x) { return -x; }
 __device__ int (*table[])(int) = {twice, negate};
@@ -38,7 +42,9 @@ KERNEL by_value(int* out) {
 __constant__ int primes[] = {2, 3, 5, 7};
 __device__ int counts[2][2] = {{10}, {30, 40}};
 __device__ const int* pointers[] = {primes + 1, &counts[1][1]};
-__device__ __noinline__ int peek(const int* p) { return *p + 1000 * (__isShared(p) + 2 * __isLocal(p) + 3 * __isConstant(p)); }
+__device__ __noinline__ int peek(const int* p) {
+  return *p + 1000 * (__isShared(p) + 2 * __isLocal(p) + 3 * __isConstant(p));
+}
 KERNEL spaces(int* out, int i) {
   __shared__ int cell;
   int frame[4] = {4, 5, 6, 7};
@@ -157,7 +163,8 @@ def test_handwritten_ptx(load_ptx, each_tier):
           { mov.u32 r1, 0; again: add.u32 r1, r1, 5; setp.lt.u32 p, r1, 12; @p bra again; }
           { again: sub.u32 r1, r1, WARP_SZ; setp.lt.s32 p, r1, -40; @!p bra again; bra done; }
         second:
-          call (r1), add, (pair.x, pair.y);
+          mov.u32 r0, pair.x; mov.u32 r1, pair.y;
+          call (r1), add, (r0, r1);
         done:
           st.u32 [address], r1;
         }""")

@@ -25,6 +25,7 @@ KERNEL reverse(int* data, int n) {
 }
 
 KERNEL leave_in_turn(int* out) {
+#pragma unroll 1
   for (int turn = 0; turn < 40; ++turn) {
     if (threadIdx.x == turn) return;
     out[threadIdx.x] += __syncthreads_count(1);
