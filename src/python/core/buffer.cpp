@@ -3,8 +3,7 @@
 
 #include "cupola/memory_pool.hpp"
 #include "cupola/transfer.hpp"
-#include "python/core/binding.hpp"
-#include "python/core/buffer_export.hpp"
+#include "python/core/module.hpp"
 #include "python/support/array_export.hpp"
 
 namespace cupola::python {
@@ -13,6 +12,24 @@ namespace {
 struct ManagedBuffer : Buffer {};
 
 const Lazy descriptor_class("_ipc", "IPCBufferDescriptor");
+
+const Lazy host_class("_locations", "Host");
+
+Location to_location(nb::handle place) {
+  if (nb::isinstance<Device>(place)) return nb::cast<Device>(place);
+  if (!nb::isinstance(place, host_class.get())) {
+    nb::raise_type_error("a location must be a Device or a Host, got %s", nb::repr(place).c_str());
+  }
+  if (truth(place.attr("is_numa_current"))) return Location::host_numa_current();
+  const nb::object node = place.attr("numa_id");
+  return node.is_none() ? Location::host() : Location::host_numa(to_int(node, "numa_id"));
+}
+
+nb::object location_object(Location location) {
+  if (location.is_device()) return device_object(Device(location.id()));
+  if (location.type() == CU_MEM_LOCATION_TYPE_HOST_NUMA) return host_class(location.id());
+  return host_class("is_numa_current"_a = location.type() == CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT);
+}
 
 Buffer from_handle(nb::handle pointer, nb::handle size, nb::handle resource, nb::handle owner, nb::handle stream) {
   const CUdeviceptr address = pointer.is_none() ? 0 : to_unsigned(pointer, "ptr");

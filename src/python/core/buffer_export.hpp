@@ -3,7 +3,7 @@
 
 #include <dlpack/dlpack.h>
 
-#include "python/core/binding.hpp"
+#include "python/core/module.hpp"
 
 namespace cupola::python {
 

@@ -1,5 +1,5 @@
 // Device.
-#include "python/core/binding.hpp"
+#include "python/core/module.hpp"
 
 namespace cupola::python {
 namespace {

@@ -1,6 +1,6 @@
 // SMResource and WorkqueueResource.
 #include "cupola/green_context.hpp"
-#include "python/core/binding.hpp"
+#include "python/core/module.hpp"
 
 namespace cupola::python {
 namespace {

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "cupola/object_code.hpp"
-#include "python/core/binding.hpp"
+#include "python/core/module.hpp"
 #include "python/support/kernel_arguments.hpp"
 
 namespace cupola::python {
@@ -179,6 +179,7 @@ void run(nb::handle stream_object, nb::handle config_object, nb::handle kernel_o
   KernelArguments arguments(kernel, values, &stream);
   const BlockingScope blocking;  // A full queue may be waiting for a host callback that is written in Python.
   launch_unchecked(stream, config, kernel, arguments.parameters());
+  arguments.hand_back_arrays();
 }
 
 /// Keywords, and the first release's `launch(kernel, config, *args)` with the stream in the configuration.

@@ -5,7 +5,7 @@
 
 #include "cupola/memory_pool.hpp"
 #include "cupola/virtual_memory.hpp"
-#include "python/core/binding.hpp"
+#include "python/core/module.hpp"
 
 namespace cupola::python {
 namespace {

@@ -1,11 +1,10 @@
 // cupola._core: the object model's classes, and how the library gets along with the interpreter.
-#include <unistd.h>
-
 #include <system_error>
 
 #include "cupola/error.hpp"
+#include "python/common/interpreter_lock.hpp"
 #include "python/common/interrupt.hpp"
-#include "python/core/binding.hpp"
+#include "python/core/module.hpp"
 
 namespace cupola::python {
 namespace {
@@ -49,21 +48,7 @@ void* drop_interpreter_lock() {
   return PyEval_SaveThread();
 }
 
-void retake_interpreter_lock(void* thread) {
-  try {
-    PyEval_RestoreThread(static_cast<PyThreadState*>(thread));
-  } catch (...) {
-    // At shutdown Python ends a daemon thread by unwinding it, which would abort the process from a destructor.
-    for (;;) pause();
-  }
-}
-
 }  // namespace
-
-void set_current_exception() noexcept {
-  const nb::object rethrow = nb::cpp_function([] { throw; });
-  Py_XDECREF(PyObject_CallNoArgs(rethrow.ptr()));
-}
 
 }  // namespace cupola::python
 

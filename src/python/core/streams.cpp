@@ -1,7 +1,7 @@
 // Context, Event and Stream.
 #include <cstring>
 
-#include "python/core/binding.hpp"
+#include "python/core/module.hpp"
 
 namespace cupola::python {
 namespace {

@@ -4,7 +4,7 @@
 #include "driver/cpu_device.hpp"
 #include "driver/driver.hpp"
 #include "driver/libraries.hpp"
-#include "python/core/binding.hpp"
+#include "python/core/module.hpp"
 
 namespace cupola::python {
 namespace {

@@ -1,8 +1,8 @@
 // StridedMemoryView.
 #include "python/core/view.hpp"
 
-#include "python/core/buffer_export.hpp"
 #include "python/support/array_export.hpp"
+#include "python/support/copier.hpp"
 #include "python/support/stream_order.hpp"
 
 namespace cupola::python {
@@ -165,6 +165,41 @@ View reinterpret(const View& self, nb::handle layout, nb::handle dtype) {
 
 bool is_on_device(const View& view) { return view.array.device.device_type != kDLCPU; }
 
+void copy(const View& destination, const View& source, nb::handle stream_object, nb::handle allocator,
+          nb::handle blocking) {
+  const ArrayView& to = destination.array;
+  const ArrayView& from = source.array;
+  if (to.readonly) throw nb::value_error("the destination is read-only");
+  if (!to.shape_tuple().equal(from.shape_tuple())) {
+    throw std::invalid_argument(concat("the shapes differ: ", nb::repr(from.shape_tuple()).c_str(), " and ",
+                                       nb::repr(to.shape_tuple()).c_str()));
+  }
+  if (to.item->size != from.item->size || (destination.has_dtype && source.has_dtype && to.item != from.item)) {
+    throw nb::value_error("the views must have the same dtype");
+  }
+  if (!is_on_device(destination) && !is_on_device(source)) throw nb::value_error("neither view is device-accessible");
+  const Stream stream = stream_object.is_none() ? Stream::default_stream() : to_stream(stream_object);
+  const ContextScope scope(stream.is_default() ? Device().context() : stream.context());
+  const auto resource = allocator.is_none() ? Device().memory_resource() : to_resource(allocator);
+  const Copier copier(stream.handle(), [&](std::size_t size) { return resource->allocate(size, stream); });
+  for (const View* view : {&destination, &source}) {
+    order_after_producer(view->array, stream.handle());
+    if (view->buffer) view->buffer.record_use(stream);
+  }
+  if (!is_on_device(source)) {
+    copier.upload(to, from);
+  } else if (!is_on_device(destination)) {
+    copier.download(to, from);
+  } else {
+    copier.copy(to, from);
+  }
+  for (const ArrayView* array : {&to, &from}) {
+    if (const auto producer = array->producer_stream()) hand_back(stream.handle(), *producer);
+  }
+  const bool host_may_look = to.device.device_type != kDLCUDA || from.device.device_type != kDLCUDA;
+  if (blocking.is_none() ? host_may_look : truth(blocking)) stream.sync();
+}
+
 nb::object strides_of(const View& self) {
   if (!self.has_strides) return nb::none();
   nb::list strides;
@@ -258,6 +293,21 @@ void bind_views(nb::module_& m) {
           "exporting_obj", [](const View& self) { return self.exporter; }, "The array or Buffer that is viewed.")
       .def("view", reinterpret, "layout"_a = nb::none(), "dtype"_a = nb::none(),
            "The same memory with another dtype or layout: a shape, or an object with `shape` and `strides`.")
+      .def(
+          "copy_from",
+          [](const View& self, nb::handle other, nb::handle stream, nb::handle allocator, nb::handle blocking) {
+            copy(self, nb::cast<const View&>(View::of(other)), stream, allocator, blocking);
+          },
+          "other"_a, "stream"_a = nb::none(), "allocator"_a = nb::none(), "blocking"_a = nb::none(),
+          "Copy from a view or array of the same shape and dtype, with any strides. Unless `blocking` says otherwise, "
+          "it waits when either is in host memory. `allocator` gives any scratch space on the device.")
+      .def(
+          "copy_to",
+          [](const View& self, nb::handle other, nb::handle stream, nb::handle allocator, nb::handle blocking) {
+            copy(nb::cast<const View&>(View::of(other)), self, stream, allocator, blocking);
+          },
+          "other"_a, "stream"_a = nb::none(), "allocator"_a = nb::none(), "blocking"_a = nb::none(),
+          "`copy_from` the other way round.")
       .def("__dlpack__", to_dlpack, nb::kw_only(), "stream"_a = nb::none(), "max_version"_a = nb::none(),
            "dl_device"_a = nb::none(), "copy"_a = nb::none())
       .def("__dlpack_device__",

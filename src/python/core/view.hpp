@@ -1,7 +1,7 @@
 // StridedMemoryView, for the file that turns one into a tensor map.
 #pragma once
 
-#include "python/core/binding.hpp"
+#include "python/core/module.hpp"
 #include "python/support/array_view.hpp"
 
 namespace cupola::python {

@@ -1,5 +1,6 @@
 #include "python/support/kernel_arguments.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 #include "cupola/capture.hpp"
@@ -54,6 +55,11 @@ Classification classify(nb::handle argument) {
   if (nb::isinstance<Buffer>(argument)) return {Kind::buffer};
   if (nb::isinstance<TensorMap>(argument)) return {Kind::tensor_map};
   return {as_handle(object) ? Kind::handle : Kind::other};
+}
+
+std::optional<std::uint64_t> handle_attribute(nb::handle object, const char* name) {
+  if (!nb::hasattr(object.type(), name) && !nb::hasattr(object, name)) return {};
+  return nb::cast<std::uint64_t>(object.attr(name));
 }
 
 bool device_can_reach(std::uintptr_t address) { return Buffer::borrow(address, 0).is_device_accessible(); }
@@ -149,31 +155,46 @@ void KernelArguments::add_exported_bytes(nb::handle exporter) {
   add_bytes(view.buf, view.len);
 }
 
-void KernelArguments::add_other(nb::handle argument) {
+bool KernelArguments::add_array(nb::handle argument) {
   ArrayView view;
-  if (view_array(argument, view, {.consumer = stream_ ? std::optional(stream_->handle()) : std::nullopt})) {
-    if (view.device.device_type == kDLCPU && view.size() > 0 && !device_can_reach(view.data)) {
-      if (view.rank == 0) return add_bytes(reinterpret_cast<const void*>(view.data), view.item->size);
+  if (!view_array(argument, view, {.consumer = stream_ ? std::optional(stream_->handle()) : std::nullopt}))
+    return false;
+  if (view.device.device_type == kDLCPU && view.size() > 0 && !device_can_reach(view.data)) {
+    if (view.rank > 0)
       refuse(PyExc_TypeError, "is in host memory that the device cannot reach: copy it to a Buffer first");
-    }
-    if (const auto producer = stream_ ? view.producer_stream() : std::nullopt;
-        producer && !same_stream(*producer, stream_->handle())) {
-      const ContextScope scope(stream_->context_handle());
-      order_streams(*producer, stream_->handle());
-    }
-    if (!stream_ || any_capture_active()) {
-      hold(keep(nb::borrow(argument)));
-      hold(keep(view.owner));
-    }
-    if (view.owner.is_valid()) exports_.push_back(std::move(view.owner));
-    return add_bytes(&view.data, sizeof view.data);
+    add_bytes(reinterpret_cast<const void*>(view.data), view.item->size);
+    return true;
   }
-  if (const nb::object condition = nb::getattr(argument, "__cuda_graph_condition__", nb::none());
-      !condition.is_none()) {
-    const auto value = nb::cast<std::uint64_t>(condition);
-    return add_bytes(&value, sizeof value);
+  add_bytes(&view.data, sizeof view.data);
+  const auto producer = stream_ ? view.producer_stream() : std::nullopt;
+  if (producer && !same_stream(*producer, stream_->handle()) &&
+      std::find(producers_.begin(), producers_.end(), *producer) == producers_.end()) {
+    const ContextScope scope(stream_->context_handle());
+    order_streams(*producer, stream_->handle());
+    producers_.push_back(*producer);
   }
-  if (const auto value = handle_value(argument.ptr())) return add_bytes(&*value, sizeof *value);
+  if (!stream_ || any_capture_active()) {
+    hold(keep(nb::borrow(argument)));
+    hold(keep(view.owner));
+  }
+  if (view.owner.is_valid()) exports_.push_back(std::move(view.owner));
+  return true;
+}
+
+void KernelArguments::hand_back_arrays() const {
+  for (const CUstream producer : producers_) {
+    const ContextScope scope(stream_->context_handle());
+    hand_back(stream_->handle(), producer);
+  }
+}
+
+void KernelArguments::add_other(nb::handle argument) {
+  if (add_array(argument)) return;
+  std::optional<std::uint64_t> value = handle_attribute(argument, "_kernel_handle");  // A texture or a surface.
+  if (value) hold(keep(nb::borrow(argument)));
+  if (!value) value = handle_attribute(argument, "__cuda_graph_condition__");
+  if (!value) value = handle_value(argument.ptr());
+  if (value) return add_bytes(&*value, sizeof *value);
   refuse(PyExc_TypeError,
          "is of an unsupported type: pass a Buffer, a device array, a number, or a NumPy or ctypes value");
 }

@@ -22,11 +22,14 @@ class KernelArguments {
 
   void** parameters() { return parameters_; }
   const std::vector<Owner>& owners() const { return owners_; }
+  /// To be called after the launch, so that no library reuses an array's memory before the kernel is done with it.
+  void hand_back_arrays() const;
 
  private:
   void add(nb::handle argument);
   void add_integer(nb::handle number, std::size_t natural_size);
   void add_exported_bytes(nb::handle exporter);
+  bool add_array(nb::handle argument);
   void add_other(nb::handle argument);
   void add_bytes(const void* bytes, std::size_t size);
   void hold(Owner owner);
@@ -45,6 +48,7 @@ class KernelArguments {
   std::vector<std::vector<void*>> overflow_;
   std::vector<Owner> owners_;
   std::vector<nb::object> exports_;
+  std::vector<CUstream> producers_;
 };
 
 }  // namespace cupola::python

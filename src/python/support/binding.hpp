@@ -1,4 +1,4 @@
-// What the files of cupola._core share.
+// What the bindings of cupola.core share: lazy Python names, and conversions whose errors name the parameter.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -8,7 +8,6 @@
 #include <string_view>
 #include <vector>
 
-#include "cupola/location.hpp"
 #include "python/handles/handles.hpp"
 #include "python/support/owner.hpp"
 #include "python/support/streams.hpp"
@@ -17,16 +16,6 @@
 namespace cupola::python {
 
 using namespace nb::literals;
-
-void bind_streams(nb::module_& m);
-void bind_device(nb::module_& m);
-void bind_buffer(nb::module_& m);
-void bind_memory_resources(nb::module_& m);
-void bind_green_contexts(nb::module_& m);
-void bind_toolchain(nb::module_& m);
-void bind_launch(nb::module_& m);
-void bind_views(nb::module_& m);
-void bind_tensor_map(nb::module_& m);
 
 /// Sets the Python exception for the C++ one that is being handled.
 void set_current_exception() noexcept;
@@ -71,15 +60,6 @@ nb::bytes bytes_object(const void* data, std::size_t size);
 /// Bytes that are not UTF-8, as a compiler's log may quote, are replaced.
 nb::str text_object(std::string_view text);
 nb::object handle_object(HandleKind kind, const void* raw);
-
-Location to_location(nb::handle place);
-nb::object location_object(Location location);
-EventOptions to_event_options(nb::handle options);
-StreamOptions to_stream_options(nb::handle options);
-std::shared_ptr<MemoryResource> to_resource(nb::handle resource);
-nb::object resource_object(const std::shared_ptr<MemoryResource>& resource);
-/// A Buffer, or a ManagedBuffer if it comes from a ManagedMemoryResource.
-nb::object buffer_object(Buffer buffer);
 
 /// Equality and hashing by handle, for a class derived from `detail::Handle`.
 template <class T>

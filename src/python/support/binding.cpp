@@ -1,6 +1,11 @@
-#include "python/core/binding.hpp"
+#include "python/support/binding.hpp"
 
 namespace cupola::python {
+
+void set_current_exception() noexcept {
+  const nb::object rethrow = nb::cpp_function([] { throw; });
+  Py_XDECREF(PyObject_CallNoArgs(rethrow.ptr()));
+}
 
 nb::handle Lazy::get() const {
   if (!found_)
@@ -111,24 +116,6 @@ nb::object handle_object(HandleKind kind, const void* raw) {
   PyObject* handle = make_handle(kind, raw);
   if (!handle) throw nb::python_error();
   return nb::steal(handle);
-}
-
-static const Lazy host_class("_locations", "Host");
-
-Location to_location(nb::handle place) {
-  if (nb::isinstance<Device>(place)) return nb::cast<Device>(place);
-  if (!nb::isinstance(place, host_class.get())) {
-    nb::raise_type_error("a location must be a Device or a Host, got %s", nb::repr(place).c_str());
-  }
-  if (truth(place.attr("is_numa_current"))) return Location::host_numa_current();
-  const nb::object node = place.attr("numa_id");
-  return node.is_none() ? Location::host() : Location::host_numa(to_int(node, "numa_id"));
-}
-
-nb::object location_object(Location location) {
-  if (location.is_device()) return device_object(Device(location.id()));
-  if (location.type() == CU_MEM_LOCATION_TYPE_HOST_NUMA) return host_class(location.id());
-  return host_class("is_numa_current"_a = location.type() == CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT);
 }
 
 }  // namespace cupola::python

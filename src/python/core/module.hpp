@@ -1,0 +1,32 @@
+// What the files of cupola._core offer each other.
+#pragma once
+
+#include <dlpack/dlpack.h>
+
+#include "cupola/location.hpp"
+#include "python/support/binding.hpp"
+
+namespace cupola::python {
+
+void bind_streams(nb::module_& m);
+void bind_device(nb::module_& m);
+void bind_buffer(nb::module_& m);
+void bind_memory_resources(nb::module_& m);
+void bind_green_contexts(nb::module_& m);
+void bind_toolchain(nb::module_& m);
+void bind_launch(nb::module_& m);
+void bind_views(nb::module_& m);
+void bind_tensor_map(nb::module_& m);
+
+EventOptions to_event_options(nb::handle options);
+StreamOptions to_stream_options(nb::handle options);
+std::shared_ptr<MemoryResource> to_resource(nb::handle resource);
+nb::object resource_object(const std::shared_ptr<MemoryResource>& resource);
+/// A Buffer, or a ManagedBuffer if it comes from a ManagedMemoryResource.
+nb::object buffer_object(Buffer buffer);
+
+DLDevice dlpack_device(const Buffer& buffer);
+/// Makes `stream`, the argument of `__dlpack__`, wait for the stream that the buffer was allocated on.
+void order_consumer(const Buffer& buffer, nb::handle stream);
+
+}  // namespace cupola::python
