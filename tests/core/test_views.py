@@ -111,3 +111,18 @@ def test_device_arrays(stream, library):
     buffer = core.Device().allocate(4, stream=stream)
     buffer.fill(5, stream=stream)
     assert module.from_dlpack(buffer).tolist() == [5] * 4
+
+
+def test_copies_with_any_strides(device, stream):
+    def on_device(strides):
+        return StridedMemoryView.from_buffer(device.allocate(192, stream=stream), (2, 3, 4), strides, dtype=BASE.dtype)
+
+    fortran, spread = on_device((1, 2, 6)), on_device((24, 8, 2))
+    result = np.zeros((4, 3, 2), np.float32).T
+    fortran.copy_from(BASE[::-1], stream)
+    fortran.copy_to(spread, stream)
+    spread.copy_to(StridedMemoryView.from_dlpack(result, -1), stream)
+    assert (result == BASE[::-1]).all()
+    for other, message in ((BASE[0], "shapes"), (BASE.view("i4"), "dtype"), (np.broadcast_to(BASE, BASE.shape), "read-only")):
+        with pytest.raises(ValueError, match=message):
+            spread.copy_to(other, stream)
