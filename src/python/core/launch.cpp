@@ -6,6 +6,7 @@
 #include "cupola/object_code.hpp"
 #include "python/core/module.hpp"
 #include "python/support/kernel_arguments.hpp"
+#include "python/support/slots.hpp"
 
 namespace cupola::python {
 namespace {
@@ -201,7 +202,7 @@ void run_unusual(std::span<PyObject* const> positional, PyObject* keywords) {
 
 /// A plain C function, because a tuple of the arguments would cost a tenth of the launch.
 PyObject* launch_function(PyObject*, PyObject* const* arguments, Py_ssize_t count, PyObject* keywords) {
-  try {
+  return guarded([&]() -> nb::object {
     const std::span positional(arguments, static_cast<std::size_t>(count));
     if (keywords && PyTuple_GET_SIZE(keywords) == 0) keywords = nullptr;
     if (keywords || count < 3 || nb::isinstance<Kernel>(arguments[0])) [[unlikely]] {
@@ -209,11 +210,8 @@ PyObject* launch_function(PyObject*, PyObject* const* arguments, Py_ssize_t coun
     } else {
       run(arguments[0], arguments[1], arguments[2], positional.subspan(3));
     }
-    Py_RETURN_NONE;
-  } catch (const std::exception&) {
-    set_current_exception();
-    return nullptr;
-  }
+    return nb::none();
+  });
 }
 
 PyMethodDef launch_definition[] = {

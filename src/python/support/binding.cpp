@@ -2,11 +2,6 @@
 
 namespace cupola::python {
 
-void set_current_exception() noexcept {
-  const nb::object rethrow = nb::cpp_function([] { throw; });
-  Py_XDECREF(PyObject_CallNoArgs(rethrow.ptr()));
-}
-
 nb::handle Lazy::get() const {
   if (!found_)
     found_ = nb::object(nb::module_::import_(concat("cupola.core.", module_).c_str()).attr(name_)).release().ptr();

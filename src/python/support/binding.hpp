@@ -17,9 +17,6 @@ namespace cupola::python {
 
 using namespace nb::literals;
 
-/// Sets the Python exception for the C++ one that is being handled.
-void set_current_exception() noexcept;
-
 /// A name in a module below `cupola.core`, imported when first needed so that loading this extension stays quick.
 class Lazy {
  public:
