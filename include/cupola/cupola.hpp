@@ -7,6 +7,7 @@
 #include "cupola/memory_pool.hpp"
 #include "cupola/memory_resources.hpp"
 #include "cupola/program.hpp"
+#include "cupola/system.hpp"
 #include "cupola/tensor_map.hpp"
 #include "cupola/transfer.hpp"
 #include "cupola/virtual_memory.hpp"
