@@ -4,7 +4,6 @@
 
 #include "driver/cpu_device.hpp"
 #include "jit/disk_cache.hpp"
-#include "jit/launch_facts.hpp"
 #include "jit/line_numbers.hpp"
 #include "jit/record.hpp"
 
@@ -16,7 +15,6 @@ using compiler::Stage;
 
 /// After this many versions, further ones rely on sizes alone.
 constexpr unsigned versions_in_full_detail = 4;
-constexpr std::uint64_t all_arrays = ~std::uint64_t{0};
 
 /// Linked code may have variables, which must exist once. The grid of a cooperative launch is sized for the registers
 /// of the version that was asked beforehand.
@@ -47,7 +45,7 @@ Facts read_facts(RecordReader& record) {
 std::string serialize(const Version& version) {
   RecordWriter record;
   record.add(version.code ? version.code.code() : "", static_cast<unsigned>(version.unit.type()), version.unit.code(),
-             version.written);
+             version.written, version.may_write);
   write(record, version.assumed);
   return record.bytes();
 }
@@ -58,14 +56,14 @@ void deserialize(std::string_view bytes, const std::string& name, Version& versi
   const auto unit_type = static_cast<CodeType>(record.number());
   version.unit = ObjectCode(unit_type, std::string(record.text()), name);
   version.written = record.number();
+  version.may_write = record.number();
   version.assumed = read_facts(record);
 }
 
 /// A version that was compiled for overlapping arrays is kept for those, so that separate ones get faster code.
-bool suits_overlap(const compiler::Lowered& kernel, const Version& version, const LaunchView& launch) noexcept {
-  if (version.given.overlapping == all_arrays) return true;
-  const bool compiled_for_overlap = (version.written & version.given.overlapping) != 0;
-  return (overlapping_arrays(kernel, launch, version.written) != 0) == compiled_for_overlap;
+Overlap overlap_wanted(const Version& version) {
+  if (version.given.overlapping == Facts().overlapping) return Overlap::irrelevant;
+  return (version.written & version.given.overlapping) != 0 ? Overlap::present : Overlap::absent;
 }
 
 /// Whether PTX calls a function that only the linker can find, or find to be missing.
@@ -87,8 +85,7 @@ Build::Build(compiler::Lowered lowered, BuildOptions options, std::vector<Object
 
 const Version* Build::find(const LaunchView& launch) const noexcept {
   for (unsigned index = 0, count = version_count(); index < count; ++index) {
-    const Version& version = *versions_[index];
-    if (satisfies(lowered_, launch, version.assumed) && suits_overlap(lowered_, version, launch)) return &version;
+    if (versions_[index]->guard.admits(launch)) return versions_[index].get();
   }
   return nullptr;
 }
@@ -132,6 +129,7 @@ const Version& Build::add_version(Facts facts) {
   } else {
     fetch(lowered_, *version);
   }
+  version->guard = Guard(lowered_, version->assumed, version->written, overlap_wanted(*version));
   versions_[index] = std::move(version);
   count_.store(index + 1, std::memory_order_release);
   return *versions_[index];
@@ -163,6 +161,7 @@ void Build::generate(const compiler::Lowered& lowered, Version& version) const {
     version.unit = ObjectCode(CodeType::ptx, std::move(result.text), lowered.symbol);
     version.assumed = std::move(result.assumed);
     version.written = result.written;
+    version.may_write = result.may_write;
   }
   if (!is_loaded_unassembled()) version.code = assemble(link_inputs(version), options);
 }

@@ -9,7 +9,7 @@
 #include <optional>
 
 #include "compiler/backend/backend.hpp"
-#include "jit/launch_view.hpp"
+#include "jit/launch_facts.hpp"
 #include "jit/toolchain.hpp"
 
 namespace cupola::jit {
@@ -28,7 +28,10 @@ struct Version {
   ObjectCode unit;     ///< The kernel's own PTX or LTO-IR, before linking.
   compiler::Facts given;
   compiler::Facts assumed;
-  std::uint64_t written = 0;  ///< As in `BackendResult`.
+  // As in `BackendResult`.
+  std::uint64_t written = 0;
+  std::uint64_t may_write = ~std::uint64_t{0};
+  Guard guard;
 };
 
 /// Thread-safe. Versions live as long as their build.

@@ -93,9 +93,8 @@ std::uint64_t size_limit() {
 
 /// Entries are code that will run, so they are read only from a folder that nobody else can write to.
 File open_folder(bool create) {
-  const std::string root = cache_root();
-  if (root.empty() || size_limit() == 0) return File();
-  const std::string path = concat(root, "/kernels-", geteuid(), '/');
+  if (cache_folder().empty()) return File();
+  const std::string path = cache_folder() + '/';
   const auto open_it = [&] { return open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC); };
   int descriptor = open_it();
   if (descriptor < 0 && create) {
@@ -159,6 +158,11 @@ bool make_room(const File& folder, std::uint64_t blocks) {
 }
 
 }  // namespace
+
+std::string cache_folder() {
+  const std::string root = cache_root();
+  return root.empty() || size_limit() == 0 ? "" : concat(root, "/kernels-", geteuid());
+}
 
 std::optional<std::string> load_from_cache(std::string_view key) {
   const File folder = open_folder(/*create=*/false);

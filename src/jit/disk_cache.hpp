@@ -10,6 +10,9 @@
 
 namespace cupola::jit {
 
+/// Where the entries are. Empty if the environment gives no place for them.
+std::string cache_folder();
+
 std::optional<std::string> load_from_cache(std::string_view key);
 
 /// Evicts the entries that were used least recently, when the cache has outgrown its limit.

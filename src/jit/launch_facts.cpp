@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <span>
 
 namespace cupola::jit {
 namespace {
@@ -45,31 +46,44 @@ std::uint64_t saturating_product(std::uint64_t a, std::uint64_t b) noexcept {
   return __builtin_mul_overflow(a, b, &product) ? most : std::min(product, most);
 }
 
-/// The bytes that an array covers on either side of its data pointer. An extent of 0 counts as 1.
+/// The addresses that an array covers. An extent of 0 counts as 1.
 struct Span {
-  std::uint64_t before;
-  std::uint64_t after;
+  std::uint64_t begin;
+  std::uint64_t end;
 };
 
-Span span_of(const ArrayParameter& array, const LaunchView& launch) noexcept {
-  Span span = {0, std::max(array.item_size, 1U)};
+[[gnu::always_inline]] inline Span span_of(const ArrayParameter& array, const LaunchView& launch) noexcept {
+  std::uint64_t before = 0;
+  std::uint64_t after = array.item_size;
   for (unsigned axis = 0; axis < array.rank; ++axis) {
     const std::uint64_t extent = std::max<std::uint64_t>(read(launch, extent_parameter(array, axis)), 1);
     if (!array.strided) {
-      span.after = saturating_product(span.after, extent);
+      after = saturating_product(after, extent);
     } else if (const std::uint64_t stride = read(launch, stride_parameter(array, axis)); stride >> 63 != 0) {
-      span.before += saturating_product(-stride, extent - 1);
+      before += saturating_product(-stride, extent - 1);
     } else {
-      span.after += saturating_product(stride, extent - 1);
+      after += saturating_product(stride, extent - 1);
     }
   }
-  return span;
+  const std::uint64_t data = read(launch, array.pointer);
+  return {data - before, data + after};
 }
 
-Reach reach_of(const ArrayParameter& array, const LaunchView& launch) noexcept {
-  const Span span = span_of(array, launch);
-  if (span.before + span.after < reach_limit) return Reach::bytes32;
-  return !array.strided && span.after < reach_limit * array.item_size ? Reach::items32 : Reach::unbounded;
+/// An array has the reach if it spans fewer bytes than this.
+std::uint64_t byte_limit(const ArrayParameter& array, Reach reach) {
+  return reach == Reach::unbounded ? all_bits : reach_limit * (reach == Reach::items32 ? array.item_size : 1);
+}
+
+Reach reach_of(const ArrayParameter& array, const Span& span) {
+  if (span.end - span.begin < byte_limit(array, Reach::bytes32)) return Reach::bytes32;
+  return !array.strided && span.end - span.begin < byte_limit(array, Reach::items32) ? Reach::items32
+                                                                                     : Reach::unbounded;
+}
+
+bool overlaps_another(std::span<const Span> spans, std::size_t index) noexcept {
+  unsigned touched = 0;  // Itself included.
+  for (const Span& other : spans) touched += spans[index].begin < other.end && other.begin < spans[index].end;
+  return touched > 1;
 }
 
 bool has_small_grid(const LaunchView& launch) noexcept {
@@ -95,7 +109,6 @@ bool is_real_work(const Lowered& kernel, const LaunchView& launch) {
 }
 
 void observe_array(const ArrayParameter& array, const LaunchView& launch, bool fix_extents, Facts& facts) {
-  facts.reach.push_back(reach_of(array, launch));
   facts.parameters.push_back(
       {array.pointer, 8, read(launch, array.pointer) % wide_access == 0 ? wide_access - 1 : 0, 0});
   const std::uint64_t items_per_access = wide_access >> std::countr_zero(array.item_size | wide_access);
@@ -125,7 +138,15 @@ void coarsen(KnownBits& fact, std::uint64_t low) {
 Facts observe(const Lowered& kernel, const LaunchView& launch) {
   Facts facts;
   facts.small_grid = has_small_grid(launch);
-  facts.overlapping = overlapping_arrays(kernel, launch, all_bits);
+  std::vector<Span> spans;
+  for (const ArrayParameter& array : kernel.arrays) {
+    facts.reach.push_back(reach_of(array, spans.emplace_back(span_of(array, launch))));
+  }
+  if (spans.size() <= most_arrays_compared) {
+    facts.overlapping = 0;
+    for (std::size_t i = 0; i < spans.size(); ++i)
+      facts.overlapping |= overlaps_another(spans, i) ? compiler::array_bit(i) : 0;
+  }
   const bool fix_extents = is_real_work(kernel, launch);
   for (const ArrayParameter& array : kernel.arrays) observe_array(array, launch, fix_extents, facts);
   for (const auto& [index, size] : kernel.integers) facts.parameters.push_back(coarsely(launch, index, size, 4));
@@ -133,7 +154,7 @@ Facts observe(const Lowered& kernel, const LaunchView& launch) {
 }
 
 Facts typical_facts(const Lowered& kernel) {
-  Facts facts = {.small_grid = true, .overlapping = 0};
+  Facts facts = {.small_grid = true, .overlapping = kernel.arrays.size() <= most_arrays_compared ? 0 : all_bits};
   for (const ArrayParameter& array : kernel.arrays) {
     facts.reach.push_back(Reach::bytes32);
     facts.parameters.push_back({array.pointer, 8, wide_access - 1, 0});
@@ -164,39 +185,29 @@ void keep_only_sizes(Facts& facts) {
   for (KnownBits& fact : facts.parameters) coarsen(fact, 0);
 }
 
-bool satisfies(const Lowered& kernel, const LaunchView& launch, const Facts& facts) noexcept {
-  if (facts.small_grid && !has_small_grid(launch)) return false;
-  for (const KnownBits& fact : facts.parameters) {
-    if ((read(launch, fact.parameter, fact.size) & fact.mask) != fact.bits) return false;
+Guard::Guard(const Lowered& kernel, const Facts& assumed, std::uint64_t written, Overlap overlap)
+    : parameters_(assumed.parameters), small_grid_(assumed.small_grid), written_(written), overlap_(overlap) {
+  for (std::size_t i = 0; i < assumed.reach.size(); ++i) {
+    arrays_.push_back({kernel.arrays[i], byte_limit(kernel.arrays[i], assumed.reach[i])});
   }
-  for (std::size_t i = 0; i < facts.reach.size(); ++i) {
-    if (facts.reach[i] != Reach::unbounded && reach_of(kernel.arrays[i], launch) < facts.reach[i]) return false;
-  }
-  return true;
 }
 
-std::uint64_t overlapping_arrays(const Lowered& kernel, const LaunchView& launch, std::uint64_t among) noexcept {
-  const std::size_t count = kernel.arrays.size();
-  if (count > most_arrays_compared) return among;
-  among &= (std::uint64_t{1} << count) - 1;
-  if (count < 2 || among == 0) return 0;
+bool Guard::admits(const LaunchView& launch) const noexcept {
+  std::uint64_t wrong = small_grid_ && !has_small_grid(launch);
+  for (const KnownBits& fact : parameters_) wrong |= (read(launch, fact.parameter, fact.size) & fact.mask) ^ fact.bits;
 
-  std::uint64_t begin[most_arrays_compared];
-  std::uint64_t end[most_arrays_compared];
-  for (std::size_t i = 0; i < count; ++i) {
-    const Span span = span_of(kernel.arrays[i], launch);
-    const std::uint64_t data = read(launch, kernel.arrays[i].pointer);
-    begin[i] = data - span.before;
-    end[i] = data + span.after;
+  Span spans[most_arrays_compared + 1];
+  std::size_t count = 0;
+  for (const Array& array : arrays_) {
+    const Span& span = spans[std::min(count++, most_arrays_compared)] = span_of(array.parameter, launch);
+    wrong |= span.end - span.begin >= array.byte_limit;
   }
-  std::uint64_t overlapping = 0;
-  for (; among != 0; among &= among - 1) {
-    const auto i = static_cast<std::size_t>(std::countr_zero(among));
-    unsigned touched = 0;  // Itself included.
-    for (std::size_t j = 0; j < count; ++j) touched += begin[i] < end[j] && begin[j] < end[i];
-    if (touched > 1) overlapping |= compiler::array_bit(i);
+  if (wrong != 0 || overlap_ == Overlap::irrelevant) return wrong == 0;
+
+  for (std::uint64_t rest = written_; rest != 0; rest &= rest - 1) {
+    if (overlaps_another({spans, count}, std::countr_zero(rest))) return overlap_ == Overlap::present;
   }
-  return overlapping;
+  return overlap_ == Overlap::absent;
 }
 
 }  // namespace cupola::jit

@@ -19,11 +19,27 @@ compiler::Facts common_facts(const compiler::Facts& earlier, const compiler::Fac
 /// Drops the facts about alignment and exact values, which are the likeliest to fail again.
 void keep_only_sizes(compiler::Facts& facts);
 
-/// Whether the facts hold, apart from those about overlap.
-bool satisfies(const compiler::Lowered& kernel, const LaunchView& launch, const compiler::Facts& facts) noexcept;
+/// What a version of a kernel asks about the overlap of the arrays that it writes with any others.
+enum class Overlap : std::uint8_t { irrelevant, absent, present };
 
-/// Those of the arrays `among` that share memory with another argument, as in `Facts::overlapping`.
-std::uint64_t overlapping_arrays(const compiler::Lowered& kernel, const LaunchView& launch,
-                                 std::uint64_t among) noexcept;
+/// The test that a launch must pass to use a version, in the form that is quickest to run.
+class Guard {
+ public:
+  Guard() = default;
+  Guard(const compiler::Lowered& kernel, const compiler::Facts& assumed, std::uint64_t written, Overlap overlap);
+
+  bool admits(const LaunchView& launch) const noexcept;
+
+ private:
+  struct Array {
+    compiler::ArrayParameter parameter;
+    std::uint64_t byte_limit;
+  };
+  std::vector<compiler::KnownBits> parameters_;
+  std::vector<Array> arrays_;
+  bool small_grid_ = false;
+  std::uint64_t written_ = 0;
+  Overlap overlap_ = Overlap::irrelevant;
+};
 
 }  // namespace cupola::jit

@@ -60,6 +60,11 @@ def check_options(**options: Any) -> None:
     _linking.as_list(options.get("link"))
 
 
+def cache_path() -> str | None:
+    """The folder of the disk cache, or None if there is none."""
+    return _jit.cache_folder() or None
+
+
 def lower_with(func: Any, argtypes: Sequence[Any], options: Options, cc: Sequence[Any], **how: Any) -> Any:
     """Run the frontend under the jit options."""
     flags = {name: bool(options.get(name)) for name in ("debug", "lineinfo", "boundscheck", "weak_scalars")}

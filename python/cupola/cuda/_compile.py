@@ -2,26 +2,17 @@
 
 from __future__ import annotations
 
-import os
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
 from cupola import _jit, errors, types
 from cupola._core import ObjectCode
-from cupola.cuda import _build, _linking
+from cupola.cuda import _build, _linking, config
 from cupola.cuda.cudadrv.linkable_code import CUSource
 
 _ComputeCapability = Sequence[Any]
 _LaunchBounds = int | tuple[int, ...] | None
-
-
-def _default_cc() -> _ComputeCapability:
-    text = os.environ.get("NUMBA_CUDA_DEFAULT_PTX_CC", "7.5")
-    major, _, minor = text.partition(".")
-    if not (major.isdigit() and minor.isdigit()):
-        raise ValueError(f"NUMBA_CUDA_DEFAULT_PTX_CC must be like 7.5, not {text!r}")
-    return int(major), int(minor)
 
 
 def _current_cc() -> _ComputeCapability:
@@ -43,7 +34,7 @@ class _Unit:
             message = "debug=True with optimisation on gives code that is hard to step through; pass opt=False"
             warnings.warn(errors.compatible(errors.NumbaInvalidConfigWarning)(message), stacklevel=4)
 
-        cc = options.get("cc") or _default_cc()
+        cc = options.get("cc") or config.CUDA_DEFAULT_PTX_CC
         self.options = _build.backend_options(options, cc)
         self.options.force_inline = bool(options.get("forceinline"))
         func = getattr(pyfunc, "py_func", pyfunc)

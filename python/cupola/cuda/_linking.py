@@ -69,5 +69,5 @@ def to_object_code(link: Link, options: _jit.BackendOptions, *, lto: bool, cache
 
 def _include_path() -> list[str]:
     folders = (config.CUDA_NVRTC_EXTRA_SEARCH_PATHS or "").split(":")
-    folders.append(os.environ.get("NUMBA_CUDA_INCLUDE_PATH", ""))
+    folders.append(config.CUDA_INCLUDE_PATH or "")
     return [os.path.abspath(folder) for folder in folders if folder]

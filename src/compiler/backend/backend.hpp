@@ -43,9 +43,11 @@ struct BackendResult {
   std::string error;  ///< When this is not empty, nothing else is meaningful.
   /// Those of the request's facts that the code relies on.
   Facts assumed;
-  /// The arrays that the kernel may write. The code takes them to be disjoint from all others, unless one of them was
+  /// The arrays that the kernel writes. The code takes them to be disjoint from all others, unless one of them was
   /// among the request's `overlapping`.
   std::uint64_t written = ~std::uint64_t{0};
+  /// `written` leaves out writes through pointers of unknown origin, and by unknown code. This allows for them.
+  std::uint64_t may_write = ~std::uint64_t{0};
 };
 
 /// The type of the exported `backend_symbol`. Any number of threads may call it at once. It never throws.

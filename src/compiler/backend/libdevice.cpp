@@ -103,7 +103,6 @@ class Importer final : ValueMaterializer {
     copy.setWillReturn();
     if (none_of(copy.args(), [](const Argument& argument) { return argument.getType()->isPointerTy(); })) {
       copy.setDoesNotAccessMemory();
-      copy.setSpeculatable();
     } else {
       copy.setOnlyAccessesArgMemory();
     }

@@ -111,6 +111,7 @@ class Pipeline {
     if (is_launched(function)) {
       array_use_ = analyze_array_use(function, request_.lowered, analyses_);
       result_.written = array_use_.written;
+      if (array_use_.self_contained) result_.may_write = array_use_.written;
       separate_ =
           request_.facts.overlapping != Facts().overlapping && (array_use_.written & request_.facts.overlapping) == 0;
       if (separate_) {

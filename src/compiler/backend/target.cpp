@@ -8,6 +8,7 @@
 #include <llvm/IR/Module.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
+#include <llvm/Pass.h>
 #include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
@@ -90,6 +91,20 @@ constexpr Introduced features[] = {
 constexpr unsigned fallback_versions[] = {70, 78, 80, 83, 86, 88, 90};
 constexpr unsigned grid_constant_version = 77;
 constexpr unsigned full_debug_version = 75;
+
+/// Leaves out the code generator's passes whose work pipeline.cpp has done, or ptxas will do again.
+class LeanPassManager final : public legacy::PassManager {
+ public:
+  void add(Pass* pass) override {
+    static const char* skip = getenv("SKIP");
+    if (getenv("LIST")) errs() << pass->getPassName() << "\n";
+    if (skip && StringRef(skip).contains(pass->getPassName())) {
+      delete pass;
+    } else {
+      PassManager::add(pass);
+    }
+  }
+};
 
 const Triple& triple() {
   static const Triple nvptx("nvptx64-nvidia-cuda");
@@ -178,7 +193,7 @@ std::string emit_ptx(Module& module, TargetMachine& machine) {
   SmallString<0> text;
   raw_svector_ostream stream(text);
   {
-    legacy::PassManager passes;
+    LeanPassManager passes;
     passes.add(new TargetLibraryInfoWrapperPass(triple()));
     machine.addPassesToEmitFile(passes, stream, nullptr, CodeGenFileType::AssemblyFile);
     passes.run(module);

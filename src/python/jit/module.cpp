@@ -8,6 +8,7 @@
 #include "driver/cpu_device.hpp"
 #include "jit/build.hpp"
 #include "jit/cuda_source.hpp"
+#include "jit/disk_cache.hpp"
 
 namespace cupola::jit {
 namespace {
@@ -49,6 +50,7 @@ void bind_options(nb::module_& m) {
 }
 
 void bind_steps(nb::module_& m) {
+  m.def("cache_folder", &cache_folder);
   m.def("wants_line_info", &wants_line_info, "Whether the device quotes source lines when a kernel faults.");
   m.def(
       "translate",

@@ -1,0 +1,21 @@
+import pytest
+from cupola import cuda
+
+
+@pytest.fixture(params=["specialized", "general"])
+def version(request, monkeypatch):
+    """Runs a test with the kernels specialised on their launches, and again with their general versions."""
+    monkeypatch.setenv("CUPOLA_SPECIALIZE", "1" if request.param == "specialized" else "0")
+    return request.param
+
+
+@pytest.fixture
+def launch():
+    """Runs a kernel on device copies of its NumPy arguments, and returns the last argument as the kernel left it."""
+
+    def run(kernel, grid, block, *args):
+        moved = [cuda.to_device(arg) if getattr(arg, "ndim", 0) else arg for arg in args]
+        kernel[grid, block](*moved)
+        return moved[-1].copy_to_host()
+
+    return run
