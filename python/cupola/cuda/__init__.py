@@ -95,7 +95,7 @@ def __getattr__(name: str) -> Any:
         found = getattr(importlib.import_module(_HOMES[name]), "Reduce" if name == "reduce" else name)
     elif not name.startswith("_") and name in _kernel_language().__all__:
         found = getattr(_kernel_language(), name)
-    elif name.startswith("_") or (found := _kernel_language().lazy(name)) is None:
+    elif name.startswith("_") or (found := getattr(_kernel_language(), name, None)) is None:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     globals()[name] = found
     return found
