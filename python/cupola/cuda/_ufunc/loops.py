@@ -1,0 +1,120 @@
+"""Calls a device function once for each index of the operands' common leading axes."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from cupola import cuda
+from cupola.cuda._ufunc import operands
+from cupola.cuda.cudadrv.devicearray import DeviceNDArray
+from cupola.cuda.kernels._support import library_kernel
+
+_THREADS = 256
+
+_KERNEL = """
+def loop(count, {parameters}):
+    i0 = cuda.grid(1)
+    if i0 < count:
+        {unravel}
+        {call}
+"""
+
+
+class Loop:
+    """The kernels that apply one device function. `returns`: it returns its result, and takes no output."""
+
+    def __init__(self, function: Any, returns: bool, options: dict[str, Any]) -> None:
+        self._function = function
+        self._returns = returns
+        self._options = options
+        self._kernels: dict[tuple[int, tuple[bool, ...]], Any] = {}
+
+    def run(self, shape: tuple[int, ...], arguments: Sequence[Any], core_ranks: Sequence[int], stream: Any) -> None:
+        """Loops over `shape`.
+
+        Args:
+            arguments: Scalars, and device arrays whose leading axes broadcast to `shape`. The last is an array.
+            core_ranks: For each argument, how many trailing axes the function sees.
+        """
+        count = math.prod(shape)
+        if count == 0:
+            return
+        indexed = tuple(isinstance(argument, DeviceNDArray) for argument in arguments)
+        views = list(arguments)
+        positions = [position for position, is_array in enumerate(indexed) if is_array]
+        steps = [_leading_strides(views[position], core_ranks[position], shape) for position in positions]
+        extents, steps = _merge_axes(shape, steps)
+        for position, leading in zip(positions, steps, strict=True):
+            array = views[position]
+            core = slice(array.ndim - core_ranks[position], None)
+            views[position] = operands.strided(array, (*extents, *array.shape[core]), (*leading, *array.strides[core]))
+        key = len(extents), indexed
+        if key not in self._kernels:
+            self._kernels[key] = self._write_kernel(*key)
+        self._kernels[key][-(-count // _THREADS), _THREADS, stream](count, *views)
+
+    def _write_kernel(self, rank: int, indexed: tuple[bool, ...]) -> Any:
+        names = [f"a{position}" for position in range(len(indexed))]
+        index = ", ".join(f"i{axis}" for axis in range(rank))
+        items = [f"{name}[{index}]" if is_array else name for name, is_array in zip(names, indexed, strict=True)]
+        extents = {axis: f"{names[-1]}.shape[{axis}]" for axis in range(rank - 1, 0, -1)}
+        unravel = [f"i0, i{axis} = i0 // {extent}, i0 % {extent}" for axis, extent in extents.items()]
+        call = f"{items[-1]} = function({', '.join(items[:-1])})" if self._returns else f"function({', '.join(items)})"
+        source = _KERNEL.format(parameters=", ".join(names), unravel="; ".join(unravel), call=call)
+        scope = {"cuda": cuda, "function": self._function, "__name__": __name__}
+        exec(compile(source, "<ufunc loop>", "exec"), scope)
+        kernel: Any = scope["loop"]
+        kernel.__name__ = kernel.__qualname__ = f"vectorized_{self._function.py_func.__name__}"
+        # Few items are no mistake, but a generalized ufunc that puts much work on few threads deserves the warning.
+        return (library_kernel if self._returns else cuda.jit)(kernel, **self._options)
+
+
+def _leading_strides(array: DeviceNDArray, core_rank: int, shape: tuple[int, ...]) -> list[int]:
+    """The strides of the array's leading axes once they are broadcast to `shape`."""
+    rank = array.ndim - core_rank
+    own = [0 if extent == 1 else stride for extent, stride in zip(array.shape[:rank], array.strides, strict=False)]
+    return [0] * (len(shape) - rank) + own
+
+
+def _merge_axes(shape: tuple[int, ...], strides: list[list[int]]) -> tuple[list[int], list[list[int]]]:
+    """The same loop in as few axes as will do, at least one, ordered so that the last array is walked in sequence."""
+    extents: list[int] = []
+    merged: list[list[int]] = [[] for _ in strides]
+    for axis in sorted(range(len(shape)), key=lambda axis: -abs(strides[-1][axis])):
+        if shape[axis] == 1:
+            continue
+        pairs = list(zip(merged, strides, strict=True))
+        if extents and all(kept[-1] == given[axis] * shape[axis] for kept, given in pairs):
+            extents[-1] *= shape[axis]
+            for kept, given in pairs:
+                kept[-1] = given[axis]
+        else:
+            extents.append(shape[axis])
+            for kept, given in pairs:
+                kept.append(given[axis])
+    return (extents, merged) if extents else ([1], [[0] for _ in strides])
+
+
+@functools.cache
+def _assignment() -> Loop:
+    def copy(value: Any) -> Any:
+        return value
+
+    return Loop(cuda.jit(copy, device=True), returns=True, options={})
+
+
+def assign(target: DeviceNDArray, source: DeviceNDArray, stream: Any) -> None:
+    """Copies between device arrays of one shape, converting the items."""
+    _assignment().run(target.shape, (source, target), (0, 0), stream)
+
+
+def converted(array: DeviceNDArray, dtype: np.dtype, stream: Any) -> DeviceNDArray:
+    """A copy of a device array with items of `dtype`."""
+    result = cuda.device_array(array.shape, dtype, stream=stream)
+    assign(result, array, stream)
+    return result

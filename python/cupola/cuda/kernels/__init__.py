@@ -1,0 +1,1 @@
+"""Ready-made kernels: `reduction.Reduce` and `transpose.transpose`."""
