@@ -62,7 +62,8 @@ def run_python(tmp_path):
         done = subprocess.run(
             command, cwd=tmp_path, env=os.environ | environment, capture_output=True, text=True, timeout=timeout
         )
-        assert done.returncode == status, f"exit status {done.returncode}\n{done.stdout}\n{done.stderr}"
+        if done.returncode != status:
+            pytest.fail(f"exit status {done.returncode}\n{done.stdout[-3000:]}\n{done.stderr[-3000:]}", pytrace=False)
         return done
 
     return run

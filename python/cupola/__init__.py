@@ -12,7 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from cupola.types import *  # noqa: F403
+    from cupola._redirect import install as install
 
 __version__ = "0.1.0"
 
@@ -25,6 +25,7 @@ _TYPE_NAMES = """
 _HOMES = {
     **dict.fromkeys(_TYPE_NAMES, "cupola.types"),
     "guvectorize": "cupola.cuda",
+    "install": "cupola._redirect",
     "vectorize": "cupola.cuda",
 }
 

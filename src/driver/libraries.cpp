@@ -39,7 +39,7 @@ constexpr Description descriptions[] = {
     {"libNVVM", {"libnvvm.so.4", "libnvvm.so"}, toolkit_advice},
     {"CUDA runtime", {"libcudart.so.13", "libcudart.so.12"}, toolkit_advice},
     {"NVML", {"libnvidia-ml.so.1"}, "It is part of NVIDIA's driver", false},
-    {"Cupola's compiler library", {"libcupola_llvm.so"}, "Reinstall Cupola", false},
+    {"Cupola's LLVM", {"libcupola_llvm.so"}, "Reinstall Cupola", false},
 };
 
 std::atomic<void*> handles[std::size(descriptions)];

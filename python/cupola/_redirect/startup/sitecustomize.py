@@ -1,0 +1,17 @@
+"""Python runs this at start-up in the child processes of one that called `cupola.install()`."""
+
+import importlib.machinery
+import importlib.util
+import os
+import sys
+
+# A child may be another Python, of another version, that has no Cupola.
+if importlib.util.find_spec("cupola"):
+    importlib.import_module("cupola").install()
+
+# This file hides any other of its name, so run that one too.
+_others = [folder for folder in sys.path if os.path.realpath(folder) != os.path.realpath(os.path.dirname(__file__))]
+_spec = importlib.machinery.PathFinder.find_spec("sitecustomize", _others)
+if _spec and _spec.loader:
+    sys.modules["sitecustomize"] = importlib.util.module_from_spec(_spec)
+    _spec.loader.exec_module(sys.modules["sitecustomize"])

@@ -1,0 +1,103 @@
+import importlib.util
+
+import pytest
+
+IDENTITIES = """
+    import cuda.bindings.driver, cuda.core, numba.cuda, numba.cuda.random, numba_cuda_mlir.cuda
+    from numba import cuda as target, float32
+    from numba.core.errors import NumbaPerformanceWarning
+    import cupola.bindings.driver, cupola.core, cupola.cuda.random
+
+    assert target is numba.cuda is numba_cuda_mlir.cuda is cupola.cuda
+    assert numba.cuda.random is cupola.cuda.random and cupola.cuda.random.__spec__.name == "cupola.cuda.random"
+    assert cuda.core is cupola.core and cuda.bindings.driver is cupola.bindings.driver
+    assert cupola.types.as_type(float32) is cupola.float32
+"""
+# Hides the real packages from every other finder.
+UNINSTALL = """
+    import cupola
+    from importlib.machinery import PathFinder
+    find = PathFinder.find_spec
+    PathFinder.find_spec = lambda name, *rest: None if name in ("numba", "cuda") else find(name, *rest)
+"""
+needs_numba = pytest.mark.skipif(not importlib.util.find_spec("numba"), reason="needs Numba")
+
+
+def test_imports_are_replaced(run_python):
+    run_python("-m", "cupola", "run", script=IDENTITIES)
+
+
+def test_the_originals_need_not_be_installed(run_python):
+    run_python(script=UNINSTALL + "    cupola.install()\n" + IDENTITIES + "    assert not hasattr(numba, 'njit')")
+
+
+def test_children_inherit_it_and_their_own_startup_still_runs(run_python, tmp_path):
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/sitecustomize.py").write_text("marker = 'ran'")
+    script = """
+        import multiprocessing, os, sys
+
+        def report():
+            import cuda.core, sitecustomize
+            print(cuda.core.__name__, sitecustomize.marker)
+
+        if __name__ == "__main__":
+            os.environ["PYTHONPATH"] += os.pathsep + os.path.abspath("site")
+            child = multiprocessing.get_context("spawn").Process(target=report)
+            child.start()
+            child.join()
+    """
+    assert run_python("-m", "cupola", "run", script=script).stdout == "cupola.core ran\n"
+
+
+def test_run_passes_arguments_and_status(run_python, tmp_path):
+    (tmp_path / "program.py").write_text("import sys; print(__name__, sys.argv[1:]); sys.exit(3)")
+    for program in (["program.py"], ["-m", "program"]):
+        assert run_python("-m", "cupola", "run", *program, "-h", status=3).stdout == "__main__ ['-h']\n"
+    assert "no file" in run_python("-m", "cupola", "run", "absent.py", status=2).stderr
+
+
+@needs_numba
+def test_numbas_cpu_compiler_still_works(run_python):
+    script = """
+        import numba, numpy as np
+        from numba import cuda
+
+        @numba.njit
+        def twice(x):
+            return 2 * x
+
+        @numba.vectorize([numba.float32(numba.float32)], target="cuda")
+        def on_device(x):
+            return twice(x)
+
+        assert twice(2) == 4 and twice.signatures
+        result = on_device(cuda.to_device(np.ones(2, np.float32)))
+        print(type(result).__module__.partition(".")[0], result.copy_to_host())
+    """
+    assert run_python("-m", "cupola", "run", script=script).stdout == "cupola [2. 2.]\n"
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("stumpy"), reason="needs STUMPY")
+def test_stumpy_agrees_with_its_cpu_version(run_python):
+    script = """
+        import numpy as np, stumpy
+
+        series = np.random.default_rng(0).random(200)
+        on_device, on_host = stumpy.gpu_stump(series, 12), stumpy.stump(series, 12)
+        np.testing.assert_allclose(on_device.astype(float), on_host.astype(float), atol=1e-6)
+        print(stumpy.core.cuda.__name__)
+    """
+    # Numba takes a minute to compile `stump`, which at this size runs in a second uncompiled.
+    assert run_python("-m", "cupola", "run", script=script, NUMBA_DISABLE_JIT="1").stdout == "cupola.cuda\n"
+
+
+@pytest.mark.parametrize("other", ["numba", "torch", "triton", "jax"])
+@pytest.mark.parametrize("ours_first", [True, False])
+def test_imports_in_either_order(run_python, other, ours_first):
+    if not importlib.util.find_spec(other):
+        pytest.skip(f"needs {other}")
+    ours = "import cupola, numpy; assert cupola.vectorize(lambda x: x + 1)(numpy.ones(2))[0] == 2"
+    uses = {"numba": "assert numba.njit(lambda: 1)() == 1", "jax": "assert jax.jit(lambda x: x + 1)(1) == 2"}
+    steps = [ours, f"import {other}; {uses.get(other, 'pass')}"]
+    run_python(script="\n".join(steps if ours_first else reversed(steps)))
