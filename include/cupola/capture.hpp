@@ -14,8 +14,8 @@ bool any_capture_active() noexcept;
 bool keep_alive_if_capturing(CUstream stream, Owner owner);
 
 /// `owner` lives as long as the graph, its clones, its executables and their launches. It is then released on a
-/// thread that may call the driver.
-void keep_alive(CUgraph graph, Owner owner);
+/// thread that may call the driver. The result, null for an empty owner, is for cuGraphReleaseUserObject.
+CUuserObject keep_alive(CUgraph graph, Owner owner);
 
 /// Makes `any_capture_active` true while it exists. Hold one around a capture that you begin with the driver's API.
 class CaptureMark {

@@ -1,7 +1,10 @@
 // The whole object model. Each header below also stands alone, and compiles faster.
 #pragma once
 
+#include "cupola/checkpoint.hpp"
 #include "cupola/error.hpp"
+#include "cupola/graph.hpp"
+#include "cupola/graphics.hpp"
 #include "cupola/green_context.hpp"
 #include "cupola/launch.hpp"
 #include "cupola/memory_pool.hpp"

@@ -56,8 +56,8 @@ bool any_capture_active() noexcept { return captures.load(std::memory_order_rela
 CaptureMark::CaptureMark() noexcept { ++captures; }
 CaptureMark::~CaptureMark() { --captures; }
 
-void keep_alive(CUgraph graph, Owner owner) {
-  if (owner == nullptr) return;
+CUuserObject keep_alive(CUgraph graph, Owner owner) {
+  if (owner == nullptr) return nullptr;
   Reaper::instance();
   auto held = std::make_unique<Owner>(std::move(owner));
   const auto let_go = [](void* held) { Reaper::instance().take(std::unique_ptr<Owner>(static_cast<Owner*>(held))); };
@@ -67,6 +67,7 @@ void keep_alive(CUgraph graph, Owner owner) {
   const CUresult status = CUPOLA_TRY(cuGraphRetainUserObject, graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE);
   if (status != CUDA_SUCCESS) CUPOLA_RELEASE(cuUserObjectRelease, object, 1);
   check(status, "cuGraphRetainUserObject");
+  return object;
 }
 
 bool keep_alive_if_capturing(CUstream stream, Owner owner) {

@@ -8,6 +8,10 @@
 #include "cpu/driver/stream.hpp"
 #include "cpu/engine.hpp"
 
+// cudaProfilerTypedefs.h does not come with every set of headers.
+using PFN_cuProfilerStart_v4000 = CUresult (*)();
+using PFN_cuProfilerStop_v4000 = CUresult (*)();
+
 namespace cupola::cpu::api {
 namespace {
 
@@ -235,6 +239,10 @@ CUPOLA_API(cuCtxGetSharedMemConfig, 4020, CUsharedconfig* config) {
 // The size of a bank is fixed and there is no persisting cache, so these two have nothing to change.
 CUPOLA_API(cuCtxSetSharedMemConfig, 4020, CUsharedconfig) { current_context(); }
 CUPOLA_API(cuCtxResetPersistingL2Cache, 11000) { current_context(); }
+
+// As on a GPU, these do nothing while no profiler is attached.
+CUPOLA_API(cuProfilerStart, 4000) { current_context(); }
+CUPOLA_API(cuProfilerStop, 4000) { current_context(); }
 
 CUPOLA_API(cuCtxGetApiVersion, 3020, CUcontext context, unsigned* version) {
   context_or_current(context);

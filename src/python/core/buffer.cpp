@@ -76,19 +76,7 @@ nb::object copy_to(const Buffer& self, Buffer* destination, nb::handle stream, n
 }
 
 void fill(const Buffer& self, nb::handle value, nb::handle stream) {
-  std::uint32_t pattern = 0;
-  std::size_t width = 1;
-  if (PyLong_Check(value.ptr())) {
-    if (!nb::try_cast(value, pattern) || pattern > 255) {
-      throw std::overflow_error(concat("an int to fill with must be in [0, 256), got ", nb::repr(value).c_str()));
-    }
-  } else if (PyObject_CheckBuffer(value.ptr())) {
-    const std::string bytes = to_bytes(value, "value");
-    width = bytes.size();
-    std::memcpy(&pattern, bytes.data(), std::min(width, sizeof pattern));
-  } else {
-    nb::raise_type_error("value must be an int or support the buffer protocol, got %s", Py_TYPE(value.ptr())->tp_name);
-  }
+  const auto [pattern, width] = to_fill_value(value);
   self.fill(pattern, width, to_stream(stream));
 }
 

@@ -1,5 +1,7 @@
 #include "python/support/binding.hpp"
 
+#include <cstring>
+
 namespace cupola::python {
 
 nb::handle Lazy::get() const {
@@ -97,6 +99,23 @@ std::string to_bytes(nb::handle value, const char* what) {
   }
   if (!bytes.is_valid()) throw nb::python_error();
   return {PyBytes_AS_STRING(bytes.ptr()), static_cast<std::size_t>(PyBytes_GET_SIZE(bytes.ptr()))};
+}
+
+FillValue to_fill_value(nb::handle value) {
+  std::uint32_t pattern = 0;
+  std::size_t width = 1;
+  if (PyLong_Check(value.ptr())) {
+    if (!nb::try_cast(value, pattern) || pattern > 255) {
+      throw std::overflow_error(concat("an int to fill with must be in [0, 256), got ", nb::repr(value).c_str()));
+    }
+  } else if (PyObject_CheckBuffer(value.ptr())) {
+    const std::string bytes = to_bytes(value, "value");
+    width = bytes.size();
+    std::memcpy(&pattern, bytes.data(), std::min(width, sizeof pattern));
+  } else {
+    nb::raise_type_error("value must be an int or support the buffer protocol, got %s", Py_TYPE(value.ptr())->tp_name);
+  }
+  return {pattern, width};
 }
 
 nb::bytes bytes_object(const void* data, std::size_t size) { return nb::bytes(data, size); }

@@ -58,9 +58,16 @@ nb::bytes bytes_object(const void* data, std::size_t size);
 nb::str text_object(std::string_view text);
 nb::object handle_object(HandleKind kind, const void* raw);
 
+struct FillValue {
+  std::uint32_t pattern = 0;
+  std::size_t width = 1;
+};
+/// From an int, which is one byte, or from the bytes of an object. The width is not checked.
+FillValue to_fill_value(nb::handle value);
+
 /// Equality and hashing by handle, for a class derived from `detail::Handle`.
-template <class T>
-void def_identity(nb::class_<T>& type) {
+template <class T, class... Bases>
+void def_identity(nb::class_<T, Bases...>& type) {
   type.def("__eq__", [](const T& a, const T& b) { return a == b; }, nb::is_operator());
   type.def("__hash__", [](const T& self) { return static_cast<Py_hash_t>((std::uintptr_t)self.identity() >> 3); });
 }

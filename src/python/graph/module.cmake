@@ -1,0 +1,1 @@
+cupola_python_module(graph cupola_python_support)

@@ -1,0 +1,1 @@
+cupola_python_module(interop cupola_python_support)
