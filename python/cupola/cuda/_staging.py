@@ -84,7 +84,7 @@ def _extend(value: Any, extensions: list[Any], stream: Any, afterwards: list[Cal
     if found is not given and isinstance(value, (int, float, complex, np.number)):
         found = types.as_type(found)
         if isinstance(found, (types.CPointer, types.RawPointer)):
-            return _cuda.Packed(found, np.uint64(value).tobytes())
+            return _cuda.Packed(found, np.array(value, np.uint64).tobytes())
         if isinstance(found, (types.Number, types.Boolean)):
             return found(value)
     return value
@@ -100,7 +100,7 @@ def _prepare(value: Any, hint: type[ArgHint], hosts: list[_HostValue], depth: in
             raise ValueError("tuples can be nested at most 64 deep")
         return _Tuple(value, [_prepare(member, hint, hosts, depth + 1) for member in value])
     if isinstance(value, np.void) and value.dtype.names is not None:
-        host = value
+        host: Any = value
     elif type(value) is not np.ndarray and _cuda.is_on_device(value):
         return value
     elif isinstance(value, np.ndarray) or (hasattr(type(value), "__dlpack__") and not isinstance(value, np.generic)):

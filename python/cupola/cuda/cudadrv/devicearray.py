@@ -69,7 +69,7 @@ class DeviceNDArrayBase:
         """`self[key] = value` on a stream. Without one, here or in the array, it waits for the copy."""
         target = self._view(key)
         queue = stream or self.stream or default_stream()
-        source = as_device_array(value)
+        source: Any = as_device_array(value)
         if source is None:
             source = np.asarray(value.copy_to_host() if isinstance(value, DeviceRecord) else value, target.dtype)
         elif source.dtype != target.dtype:
