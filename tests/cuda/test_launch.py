@@ -122,14 +122,15 @@ def test_clusters():
 def test_errors_name_the_line_and_thread_and_do_not_linger():
     @cuda.jit(boundscheck=True)
     def poke(a, at):
-        assert at >= 0, "no negative places"
+        if at < 0:
+            raise ValueError("no negative places")
         if cuda.threadIdx.x == 3 and cuda.blockIdx.x == 1:
             a[at] = 1
 
     a, line = cuda.device_array(4), poke.py_func.__code__.co_firstlineno
-    with pytest.raises(IndexError, match=rf"line {line + 4}, tid=\[3, 0, 0\] ctaid=\[1, 0, 0\].*9"):
+    with pytest.raises(IndexError, match=rf"line {line + 5}, tid=\[3, 0, 0\] ctaid=\[1, 0, 0\].*9"):
         poke[2, 4](a, 9)
-    with pytest.raises(AssertionError, match="no negative places"):
+    with pytest.raises(ValueError, match="no negative places"):
         poke[2, 4](a, -1)
     poke[2, 4](a, 2)
     assert a[2] == 1
@@ -224,7 +225,7 @@ def test_inspection_and_report():
     assert ".entry" in kernel.inspect_asm(signature) and "define" in kernel.inspect_llvm()[signature]
     assert "llvm.func" in kernel.inspect_mlir(signature)
     kernel.inspect_types(text := io.StringIO())
-    assert "float64" in text.getvalue()
+    assert "array(float32, 1d, C)" in text.getvalue()
     report = kernel.report(block=128)
     assert report.registers == kernel.get_regs_per_thread() > 0 and report.shared_bytes == 32
     assert 0 < report.occupancy <= 1

@@ -65,6 +65,17 @@ def test_frees_are_queued_and_can_be_held():
     assert len(queue) == 0
 
 
+def test_a_block_is_reused_only_once_the_device_is_idle():
+    def allocate_and_drop():
+        return cuda.device_array(1234).device_ctypes_pointer.value
+
+    cuda.current_context().deallocations.clear()
+    first = allocate_and_drop()
+    assert allocate_and_drop() != first
+    cuda.synchronize()
+    assert allocate_and_drop() == first
+
+
 def test_untyped_copies():
     memory = cuda.current_context().memalloc(16)
     driver.device_memset(memory, 1, 16)

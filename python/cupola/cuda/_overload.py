@@ -98,7 +98,7 @@ class Overload(_cuda.Overload):
 
     def inspect_types(self, file: Any = None) -> None:
         """Prints the source with the type of each variable."""
-        print(f"{self._name} {self.argument_types}", self._build.lowering.annotated, sep="\n", file=file)
+        print(self._build.lowering.annotated, file=file)
 
     def inspect_mlir(self) -> str:
         """The MLIR that the frontend made."""

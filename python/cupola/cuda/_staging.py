@@ -14,11 +14,13 @@ from cupola.cuda import _binding, config
 from cupola.cuda._warnings import warn
 from cupola.cuda.args import ArgHint, InOut
 from cupola.cuda.cudadrv import devicearray
+from cupola.cuda.cudadrv._streams import default_stream
 from cupola.cuda.cudadrv.devices import get_context
 from cupola.errors import NumbaPerformanceWarning
 
 _READ_NATIVELY = (int, float, complex, bool, type(None), devicearray.DeviceNDArray, devicearray.DeviceRecord)
 _WIDEST_ALIGNMENT = 16
+_DEFAULT_STREAM = default_stream()  # With it, copies are only queued, and one wait at the end covers them all.
 
 
 class _HostValue:
@@ -30,6 +32,7 @@ class _HostValue:
         self.copies_in = hint._copies_in
         self.copies_back = hint._copies_back and self.writeable
         self.device: Any = None
+        self.overlaps = False
 
 
 class _Tuple:
@@ -48,18 +51,15 @@ def launch(launcher: Any, values: list[Any], keywords: tuple[str, ...], extensio
         values = [_extend(value, extensions, stream, afterwards) for value in values]
     hosts: list[_HostValue] = []
     values = [_prepare(value, InOut, hosts) for value in values]
+    queue = stream or _DEFAULT_STREAM
     if hosts:
-        _upload(hosts, stream)
+        _upload(hosts, queue)
     values = list(map(_finish, values))
 
     positional = len(values) - len(keywords)
-    launcher._launch_prepared(*values[:positional], **dict(zip(keywords, values[positional:], strict=True)))
-
-    for value in hosts:
-        if value.copies_back:
-            value.device.copy_to_host(value.host)
-    if hosts and stream:
-        _cuda.synchronize_stream(stream)
+    unchanged = launcher._launch_prepared(*values[:positional], **dict(zip(keywords, values[positional:], strict=True)))
+    if hosts:
+        _download(hosts, unchanged, queue)
     for callback in afterwards:
         callback()
 
@@ -126,13 +126,22 @@ def _upload(hosts: list[_HostValue], stream: Any) -> None:
     arrays = [value for value in hosts if isinstance(value.host, np.ndarray)]
     if arrays and config.CUDA_WARN_ON_IMPLICIT_COPY:
         warn(NumbaPerformanceWarning, "Host array used in CUDA kernel will incur a copy overhead in both directions")
-    for group in _overlapping(arrays):
+    for group in _overlapping(arrays) if len(arrays) > 1 else ():
         _place_together(group, stream)
     for value in hosts:
         if value.device is None:
             value.device = devicearray.auto_device(value.host, stream, copy=False)[0]
         if value.copies_in:
             value.device.copy_to_device(value.host)
+
+
+def _download(hosts: list[_HostValue], unchanged: list[int], stream: Any) -> None:
+    for value in hosts:
+        if value.copies_back and (value.overlaps or value.device._address not in unchanged):
+            value.device.copy_to_host(value.host)
+    _cuda.synchronize_stream(stream)
+    for value in hosts:
+        value.device._mark_idle()
 
 
 def _overlapping(arrays: list[_HostValue]) -> list[list[_HostValue]]:
@@ -156,6 +165,7 @@ def _place_together(group: list[_HostValue], stream: Any) -> None:
     begin = min(begins) // _WIDEST_ALIGNMENT * _WIDEST_ALIGNMENT
     memory = get_context().memalloc(max(ends) - begin)
     for value in group:
+        value.overlaps = True
         value.device = devicearray.from_array_like(value.host, stream, memory.view(value.host.ctypes.data - begin))
 
 

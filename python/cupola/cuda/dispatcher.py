@@ -309,7 +309,7 @@ class CUDADispatcher(_cuda.Dispatcher):
         return _binding.Plan(self._resolve(tuple(value.type for value in values), capability), values, size)
 
     def _launch_staged(self, launcher: _cuda.Launcher, values: list[Any], keywords: tuple[str, ...]) -> None:
-        from cupola.cuda import _staging
+        import cupola.cuda._staging as _staging  # This form is the quick one once the module is loaded.
 
         _staging.launch(launcher, values, keywords, self.extensions)
 

@@ -16,4 +16,16 @@ inline void retake_interpreter_lock(void* thread) {
   }
 }
 
+/// Runs `body` with the GIL, on any thread. Once the interpreter is shutting down, only the thread that does so can.
+void with_interpreter_lock(auto body) noexcept {
+  if (!Py_IsInitialized() && (PyGILState_GetThisThreadState() == nullptr || !PyGILState_Check())) return;
+  try {
+    const PyGILState_STATE state = PyGILState_Ensure();
+    body();
+    PyGILState_Release(state);
+  } catch (...) {  // As above: the shutdown began while this thread was waiting.
+    for (;;) pause();
+  }
+}
+
 }  // namespace cupola::python

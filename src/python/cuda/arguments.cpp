@@ -1,5 +1,6 @@
 #include "python/cuda/arguments.hpp"
 
+#include "python/cuda/numbers.hpp"
 #include "python/support/stream_order.hpp"
 #include "python/support/type_cache.hpp"
 #include "support/text.hpp"
@@ -14,15 +15,18 @@ enum class Sort : std::uint8_t { own, numpy_scalar, integer, real, complex, bool
 
 struct Reading {
   Sort sort = Sort::other;
+  std::uint32_t offset = 0;  ///< Of an own array within its Python object.
   const ItemType* item = nullptr;
 };
 
 Reading choose_reading(nb::handle value) {
   PyObject* object = value.ptr();
   const auto number = [](Sort sort, DLDataTypeCode code, std::uint8_t bits) {
-    return Reading{sort, &item_type(DLDataType{static_cast<std::uint8_t>(code), bits, 1})};
+    return Reading{sort, 0, &item_type(DLDataType{static_cast<std::uint8_t>(code), bits, 1})};
   };
-  if (nb::isinstance<DeviceArray>(value)) return {Sort::own};
+  if (nb::isinstance<DeviceArray>(value)) {
+    return {Sort::own, static_cast<std::uint32_t>(nb::inst_ptr<char>(value) - reinterpret_cast<char*>(object))};
+  }
   if (PyLong_CheckExact(object)) return number(Sort::integer, kDLInt, 64);
   if (PyFloat_CheckExact(object)) return number(Sort::real, kDLFloat, 64);
   if (PyComplex_CheckExact(object)) return number(Sort::complex, kDLComplex, 128);
@@ -34,14 +38,16 @@ Reading choose_reading(nb::handle value) {
   if (nb::isinstance(value, numpy().attr("generic"))) {
     const nb::object dtype = value.attr("dtype");
     const ItemType& item = item_type(dtype);
-    return {item.name && value.type().is(dtype.attr("type")) ? Sort::numpy_scalar : Sort::host, &item};
+    return {item.name && value.type().is(dtype.attr("type")) ? Sort::numpy_scalar : Sort::host, 0, &item};
   }
   return {Sort::other};
 }
 
 TypeCache<Reading> readings;
 
-[[noreturn]] void refuse(const std::string& message) { throw nb::value_error(message.c_str()); }
+[[noreturn, gnu::noinline]] void refuse(std::string_view message) {
+  throw nb::value_error(std::string(message).c_str());
+}
 
 [[gnu::noinline]] void require_reachable(int from, int device) {
   if (Device(from).can_access_peer(Device(device))) return;
@@ -75,8 +81,8 @@ inline void Arguments::add_array(ArgumentKey key, const ArrayLayout& layout, int
   const Reading reading = readings.get(Py_TYPE(value), [&] { return choose_reading(value); });
   switch (reading.sort) {
     case Sort::own: {
-      if (!nb::inst_ready(value)) throw nb::type_error("a device array was passed before it was initialised");
-      const DeviceArray& array = *nb::inst_ptr<DeviceArray>(value);
+      const auto& array = *reinterpret_cast<const DeviceArray*>(reinterpret_cast<const char*>(value) + reading.offset);
+      if (!array.layout.item) refuse("a device array was passed before it was initialised");  // It is still zeroed.
       array.require_memory();
       add_array(array.key, array.layout, array.memory.device);
       return true;
@@ -94,7 +100,7 @@ inline void Arguments::add_array(ArgumentKey key, const ArrayLayout& layout, int
     }
     case Sort::integer: {
       int overflow = 0;
-      const std::int64_t number = PyLong_AsLongLongAndOverflow(value, &overflow);
+      const std::int64_t number = read_integer(value, overflow);
       overflow == 0 ? add_scalar(*reading.item, &number, sizeof number) : read_large_integer(value);
       return true;
     }

@@ -144,6 +144,10 @@ void bind_base(nb::module_& module) {
       .def(
           "_view", [](Self self, nb::handle key) { return derive(self, {}, [&](auto& to) { apply_index(to, key); }); },
           "key"_a.none())
+      .def("_mark_idle",
+           [](Self self) {
+             if (self.memory.heap) self.memory.heap->mark_idle(self.memory.buffer.handle());
+           })
       .def("_assign", assign);
   base.attr(own_reader_name) = nb::capsule(reinterpret_cast<void*>(OwnReader{read_own}), own_reader_name);
 }

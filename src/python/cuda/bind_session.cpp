@@ -6,9 +6,9 @@
 #include "driver/driver.hpp"
 #include "driver/libraries.hpp"
 #include "driver/nvrtc.hpp"
+#include "python/common/interpreter_lock.hpp"
 #include "python/cuda/bindings.hpp"
 #include "python/cuda/session.hpp"
-#include "python/support/owner.hpp"
 #include "python/support/stream_order.hpp"
 
 extern "C" CUresult cuProfilerStart();
@@ -53,12 +53,12 @@ void add_callback(nb::handle stream, nb::object callback) {
   const StreamRef target = resolve_stream(stream);
   const StreamScope scope(target);
   const auto run = [](CUstream, CUresult status, void* data) {
-    if (!Py_IsInitialized()) return;  // The interpreter is shutting down.
-    const nb::gil_scoped_acquire gil;
-    PyObject* function = static_cast<PyObject*>(data);
-    PyObject* result = PyObject_CallFunction(function, "i", static_cast<int>(status));
-    result ? Py_DECREF(result) : PyErr_WriteUnraisable(function);
-    Py_DECREF(function);
+    with_interpreter_lock([&] {
+      PyObject* function = static_cast<PyObject*>(data);
+      PyObject* result = PyObject_CallFunction(function, "i", static_cast<int>(status));
+      result ? Py_DECREF(result) : PyErr_WriteUnraisable(function);
+      Py_DECREF(function);
+    });
   };
   {
     const BlockingScope blocking;
@@ -115,14 +115,9 @@ void bind_contexts(nb::module_& module) {
     CUPOLA_CALL(cuCtxPopCurrent, &context);
     return address_of(context);
   });
-  module.def("synchronize_context", [](Address context) { heap_of(context)->context().sync(); });
+  module.def("synchronize_context", [](Address context) { heap_of(context)->synchronize(); });
   module.def(
-      "synchronize",
-      [] {
-        current_state();
-        const BlockingScope blocking;
-        CUPOLA_CALL(cuCtxSynchronize);
-      },
+      "synchronize", [] { std::shared_ptr(current_state().heap)->synchronize(); },
       "Wait for all the work of the current context.");
   module.def("memory_info", [](Address context) {
     const ContextScope scope(from_address<CUcontext>(context));

@@ -1,6 +1,7 @@
 #include "python/cuda/binding.hpp"
 
 #include "python/cuda/numbers.hpp"
+#include "python/cuda/overload.hpp"
 
 namespace cupola::python {
 namespace {
@@ -19,6 +20,7 @@ Binding::Binding(const Arguments& arguments, nb::handle keywords, ComputeCapabil
       capability_(capability),
       keywords_(nb::borrow(keywords)),
       overload_(plan.attr("overload")),
+      native_overload_(&nb::cast<Overload&>(overload_)),
       description_(std::move(description)) {
   for (const nb::handle parameter : plan.attr("parameters")) {
     offsets_.push_back(nb::cast<std::uint32_t>(parameter[0]));
@@ -35,14 +37,12 @@ bool Binding::has_keywords(PyObject* keywords) const {
   return keywords && keywords_ && keywords_.equal(nb::handle(keywords));
 }
 
-void Binding::apply(Arguments& arguments, Parameters& parameters) const {
+void Binding::convert(Arguments& arguments) const {
   if (!constants_.empty()) {
     std::memcpy(arguments.words.extend((constants_.size() + 7) / 8), constants_.data(), constants_.size());
   }
   char* const base = reinterpret_cast<char*>(arguments.words.begin());
   for (const Conversion& each : conversions_) convert_number(base + each.offset, each.from, each.to);
-  void** out = parameters.extend(offsets_.size());
-  for (const std::uint32_t offset : offsets_) *out++ = base + offset;
 }
 
 std::string Binding::pack(const Parameters& parameters) const {

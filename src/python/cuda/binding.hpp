@@ -24,12 +24,18 @@ class Binding {
   }
 
   /// Converts the arguments' words where the overload asks for other types, and points at each parameter among them.
-  void apply(Arguments& arguments, Parameters& parameters) const;
+  void apply(Arguments& arguments, Parameters& parameters) const {
+    if (!constants_.empty() || !conversions_.empty()) convert(arguments);
+    char* const base = reinterpret_cast<char*>(arguments.words.begin());
+    void** out = parameters.extend(offsets_.size());
+    for (const std::uint32_t offset : offsets_) *out++ = base + offset;
+  }
 
   /// The parameters that `apply` gave, in one block, as the kernel sees them.
   std::string pack(const Parameters& parameters) const;
 
-  const nb::object& overload() const { return overload_; }
+  Overload& overload() const { return *native_overload_; }
+  const nb::object& overload_object() const { return overload_; }
   int traverse(visitproc visit, void* arg) const;
 
  private:
@@ -45,11 +51,13 @@ class Binding {
   };
 
   bool has_keywords(PyObject* keywords) const;
+  void convert(Arguments& arguments) const;
 
   std::vector<ArgumentKey> keys_;
   ComputeCapability capability_;
   nb::object keywords_;
   nb::object overload_;
+  Overload* native_overload_;
   std::vector<std::uint32_t> offsets_;
   std::vector<Conversion> conversions_;
   std::string constants_;  ///< Appended to the words: defaults, and the flags and zeros of optionals.

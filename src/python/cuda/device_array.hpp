@@ -9,8 +9,8 @@ namespace cupola::python {
 
 /// What the views of one array share.
 struct ArrayMemory {
-  const Heap* heap = nullptr;  ///< Where `buffer` came from, if from us. The buffer keeps it alive.
-  int device = -1;             ///< Negative if it is not known, or if every device can reach the memory.
+  Heap* heap = nullptr;  ///< Where `buffer` came from, if from us. The buffer keeps it alive.
+  int device = -1;       ///< Negative if it is not known, or if every device can reach the memory.
   Buffer buffer;
   nb::object owner;  ///< Keeps memory alive that is not `buffer`'s.
 };

@@ -5,6 +5,7 @@
 #include <climits>
 
 #include "python/cuda/bindings.hpp"
+#include "python/cuda/numbers.hpp"
 #include "python/support/slots.hpp"
 #include "support/text.hpp"
 
@@ -20,18 +21,20 @@ Launcher* spare_launcher = nullptr;
 
 // Reading a configuration.
 
-unsigned to_count(PyObject* number, const char* what) {
-  const Py_ssize_t value =
-      PyLong_CheckExact(number) ? PyLong_AsSsize_t(number) : PyNumber_AsSsize_t(number, PyExc_OverflowError);
-  if (value < 0 || value > UINT_MAX) [[unlikely]] {
-    if (PyErr_Occurred()) throw nb::python_error();
-    throw nb::value_error(concat(what, " must lie between 0 and ", UINT_MAX, ", got ", value).c_str());
-  }
-  return value;
+[[gnu::noinline]] unsigned read_count(PyObject* number, const char* what) {
+  const Py_ssize_t value = PyNumber_AsSsize_t(number, PyExc_OverflowError);
+  if (value >= 0 && value <= UINT_MAX) return value;
+  if (PyErr_Occurred()) throw nb::python_error();
+  throw nb::value_error(concat(what, " must lie between 0 and ", UINT_MAX, ", got ", value).c_str());
 }
 
-Dim3 to_dim3(PyObject* given, const char* what) {
-  if (PyLong_CheckExact(given)) return to_count(given, what);
+unsigned to_count(PyObject* number, const char* what) {
+  int overflow = 0;
+  const std::uint64_t value = PyLong_CheckExact(number) ? read_integer(number, overflow) : -1;
+  return value <= UINT_MAX ? value : read_count(number, what);
+}
+
+[[gnu::noinline]] Dim3 read_dim3(PyObject* given, const char* what) {
   const bool several = PyTuple_Check(given) || PyList_Check(given) ||
                        (is_host_array(given) && nb::cast<int>(nb::handle(given).attr("ndim")) > 0);
   const nb::tuple held = several ? nb::tuple(nb::handle(given)) : nb::tuple();
@@ -49,7 +52,11 @@ Dim3 to_dim3(PyObject* given, const char* what) {
   return {extents[0], extents[1], extents[2]};
 }
 
-Dim3 to_cluster(PyObject* given, Dim3 grid) {
+Dim3 to_dim3(PyObject* given, const char* what) {
+  return PyLong_CheckExact(given) ? Dim3(to_count(given, what)) : read_dim3(given, what);
+}
+
+[[gnu::noinline]] Dim3 to_cluster(PyObject* given, Dim3 grid) {
   const Dim3 cluster = to_dim3(given, "cluster");
   const auto divides = [](unsigned part, unsigned whole) { return part > 0 && whole % part == 0; };
   if (divides(cluster.x, grid.x) && divides(cluster.y, grid.y) && divides(cluster.z, grid.z)) return cluster;
@@ -69,8 +76,8 @@ PyObject* call(PyObject* self, PyObject* const* values, std::size_t positional, 
   return guarded([&] { return launch(as_launcher(self), {values, count}, keywords, mode); });
 }
 
-nb::object make_launcher(PyObject* dispatcher, const LaunchShape& shape, PyObject* stream,
-                         std::optional<std::uint64_t> tasks = {}) {
+[[gnu::always_inline]] inline nb::object make_launcher(PyObject* dispatcher, const LaunchShape& shape, PyObject* stream,
+                                                       std::optional<std::uint64_t> tasks = {}) {
   Launcher* launcher = std::exchange(spare_launcher, nullptr);
   if (launcher) {
     PyObject_Init(&launcher->head, launcher_type);

@@ -28,7 +28,7 @@ struct Launcher {
 
 enum class LaunchMode : std::uint8_t {
   user,      ///< The arguments may need Python code to prepare them.
-  prepared,  ///< They have had it.
+  prepared,  ///< They have had it, and the result lists the addresses of arrays that need no copying back.
   node,      ///< They have had it, and the result is what a graph's node needs in place of a launch.
 };
 

@@ -1,5 +1,7 @@
 #include "python/cuda/heap.hpp"
 
+#include <algorithm>
+
 #include "cupola/device.hpp"
 #include "driver/driver.hpp"
 #include "support/text.hpp"
@@ -46,6 +48,19 @@ Heap::Heap(Context context, Limits limits)
       max_count_(limits.count),
       max_bytes_(static_cast<std::size_t>(limits.ratio * static_cast<double>(context_.device().total_memory()))) {}
 
+bool Heap::reuse(Block& block) {
+  if (block.kind != MemoryKind::device) return false;
+  const std::lock_guard lock(mutex_);
+  const auto found = std::find_if(queue_.begin(), queue_.end(), [&](const Block& queued) {
+    return queued.kind == block.kind && queued.size == block.size && queued.serial <= idle_until_;
+  });
+  if (found == queue_.end()) return false;
+  block.pointer = found->pointer;
+  queued_bytes_ -= block.size;
+  queue_.erase(found);
+  return true;
+}
+
 CUresult Heap::try_allocate(Block& block, unsigned flags) const {
   const BlockingScope blocking;
   const ContextScope scope(context_);
@@ -64,7 +79,7 @@ CUresult Heap::try_allocate(Block& block, unsigned flags) const {
 
 Buffer Heap::allocate(std::size_t size, MemoryKind kind, unsigned flags) {
   Block block{0, size, kind};
-  CUresult result = try_allocate(block, flags);
+  CUresult result = reuse(block) ? CUDA_SUCCESS : try_allocate(block, flags);
   if (result == CUDA_ERROR_OUT_OF_MEMORY) {
     flush();
     result = try_allocate(block, flags);
@@ -74,7 +89,7 @@ Buffer Heap::allocate(std::size_t size, MemoryKind kind, unsigned flags) {
   std::shared_ptr<Resource> resource;
   {
     const std::lock_guard lock(mutex_);
-    if (kind == MemoryKind::device) live_.emplace(block.pointer, size);
+    if (kind == MemoryKind::device) live_.emplace(block.pointer, false);
     std::weak_ptr<Resource>& shared = resources_[static_cast<int>(kind)];
     resource = shared.lock();
     if (!resource) shared = resource = std::make_shared<Resource>(shared_from_this(), kind);
@@ -88,7 +103,11 @@ void Heap::release(Block block) noexcept {
   try {
     {
       const std::lock_guard lock(mutex_);
-      if (block.kind == MemoryKind::device && live_.erase(block.pointer) == 0) return;  // `close` has freed it.
+      if (block.kind == MemoryKind::device) {
+        const auto entry = live_.extract(block.pointer);
+        if (!entry) return;  // `close` has freed it.
+        block.serial = entry.mapped() ? 0 : ++released_;
+      }
       queue_.push_back(block);
       queued_bytes_ += block.size;
       if (!is_due()) return;
@@ -98,6 +117,20 @@ void Heap::release(Block block) noexcept {
     warn_on_failure(error.code, error.call);
   } catch (const std::exception&) {  // CUDA is gone, as in a forked child, and the memory with it.
   }
+}
+
+void Heap::synchronize() {
+  std::unique_lock lock(mutex_);
+  const std::uint64_t covered = released_;
+  lock.unlock();
+  context_.sync();
+  lock.lock();
+  idle_until_ = std::max(idle_until_, covered);
+}
+
+void Heap::mark_idle(CUdeviceptr pointer) {
+  const std::lock_guard lock(mutex_);
+  if (const auto found = live_.find(pointer); found != live_.end()) found->second = true;
 }
 
 void Heap::flush() {
@@ -154,7 +187,7 @@ void Heap::close() {
     const std::lock_guard lock(mutex_);
     closed_ = true;
     holds_ = 0;
-    for (const auto& [pointer, size] : live_) queue_.push_back({pointer, size, MemoryKind::device});
+    for (const auto& [pointer, idle] : live_) queue_.push_back({pointer, 0, MemoryKind::device});
     live_.clear();
   }
   flush();

@@ -1,4 +1,5 @@
-// The memory of device arrays. Freeing waits for the whole device, so frees are queued and made in batches.
+// The memory of device arrays. Freeing waits for the whole device, so frees are queued and made in batches. A queued
+// block that no work can still be using is handed out again.
 #pragma once
 
 #include <atomic>
@@ -26,6 +27,11 @@ class Heap : public std::enable_shared_from_this<Heap> {
   /// `flags` are those of cuMemAllocManaged or cuMemHostAlloc. When memory is short, it flushes and tries again.
   Buffer allocate(std::size_t size, MemoryKind kind = MemoryKind::device, unsigned flags = 0);
 
+  /// Waits for all the work of the context, after which the blocks that were queued can be reused.
+  void synchronize();
+  /// Promises that no work is using this block, and that none will before it is released.
+  void mark_idle(CUdeviceptr pointer);
+
   /// Frees what is queued, unless frees are held.
   void flush();
   /// Holds nest.
@@ -46,8 +52,10 @@ class Heap : public std::enable_shared_from_this<Heap> {
     CUdeviceptr pointer;
     std::size_t size;
     MemoryKind kind;
+    std::uint64_t serial = 0;  ///< Counts releases; 0 for a block that was idle by then.
   };
 
+  bool reuse(Block& block);
   CUresult try_allocate(Block& block, unsigned flags) const;
   void release(Block block) noexcept;
   void free(const std::vector<Block>& blocks) const;
@@ -60,9 +68,11 @@ class Heap : public std::enable_shared_from_this<Heap> {
 
   mutable std::mutex mutex_;
   std::weak_ptr<Resource> resources_[3];
-  std::unordered_map<CUdeviceptr, std::size_t> live_;  ///< Of kind `device`.
+  std::unordered_map<CUdeviceptr, bool> live_;  ///< The blocks of kind `device` in use, and whether each is idle.
   std::vector<Block> queue_;
   std::size_t queued_bytes_ = 0;
+  std::uint64_t released_ = 0;
+  std::uint64_t idle_until_ = 0;  ///< The last serial that a synchronisation has covered.
   unsigned holds_ = 0;
 };
 

@@ -21,8 +21,8 @@ nb::object keyword_names(PyObject* keywords) { return keywords ? nb::borrow(keyw
 }
 
 /// The result is valid until Python code next runs.
-const Binding& find_binding(Dispatcher& dispatcher, const Arguments& arguments, PyObject* keywords,
-                            ComputeCapability capability) {
+[[gnu::noinline]] const Binding& find_binding(Dispatcher& dispatcher, const Arguments& arguments, PyObject* keywords,
+                                              ComputeCapability capability) {
   auto& bindings = dispatcher.bindings;
   for (auto each = bindings.begin(); each != bindings.end(); ++each) {
     if (!(*each)->matches(arguments, keywords, capability)) continue;
@@ -68,46 +68,57 @@ bool is_default(CUstream stream) { return same_stream(stream, CU_STREAM_LEGACY) 
   keep_alive_if_capturing(stream, keep(nb::make_tuple(overload, arguments.kept_objects(values, any_capture_active()))));
 }
 
+[[gnu::noinline]] nb::object describe_node(nb::handle overload, const Overload::Loaded& loaded,
+                                           const std::string& block, const nb::list& kept) {
+  return nb::make_tuple(reinterpret_cast<std::uintptr_t>(loaded.function), nb::bytes(block.data(), block.size()),
+                        overload.attr("cooperative"), nb::make_tuple(overload, kept));
+}
+
 }  // namespace
 
 nb::object launch(Launcher& launcher, std::span<PyObject* const> values, PyObject* keywords, LaunchMode mode) {
   Dispatcher& dispatcher = *launcher.dispatcher;
-  if (launcher.tasks == 0) return nb::none();
-  if (mode == LaunchMode::user && PyList_GET_SIZE(dispatcher.extensions) > 0) {
+  if (launcher.tasks == 0) [[unlikely]]
+    return nb::none();
+  if (mode == LaunchMode::user && PyList_GET_SIZE(dispatcher.extensions) > 0) [[unlikely]] {
     return launch_staged(launcher, values, keywords);
   }
 
-  const StreamRef given = resolve_stream(launcher.stream);
+  const StreamRef given = launcher.stream ? resolve_stream(launcher.stream) : implicit_stream();
   const StreamScope scope(given);
   const ContextState& state = scope.state();
   Arguments arguments(given.handle, state.device);
-  if (!arguments.read(values)) [[unlikely]] {
+  if (!values.empty() && !arguments.read(values)) [[unlikely]] {
     if (mode == LaunchMode::user) return launch_staged(launcher, values, keywords);
     throw nb::type_error("an argument lies in host memory, and must be on the device here");
   }
 
+  const Binding* binding = dispatcher.bindings.empty() ? nullptr : dispatcher.bindings.front().get();
+  if (!binding || !binding->matches(arguments, keywords, state.capability)) [[unlikely]] {
+    binding = &find_binding(dispatcher, arguments, keywords, state.capability);
+  }
   Parameters parameters;
-  const Binding& binding = find_binding(dispatcher, arguments, keywords, state.capability);
-  binding.apply(arguments, parameters);
-  const std::string block = mode == LaunchMode::node ? binding.pack(parameters) : std::string();
-  const nb::object overload_object = binding.overload();
-  Overload& overload = *nb::inst_ptr<Overload>(overload_object);
-
-  LaunchShape shape = launcher.shape;
-  Overload::Loaded& loaded = launcher.tasks
-                                 ? overload.select_for_tasks(state.handle, *launcher.tasks, shape, parameters.begin())
-                                 : overload.select(state.handle, shape, parameters.begin());
+  binding->apply(arguments, parameters);
+  const nb::object overload_object = binding->overload_object();
+  Overload& overload = binding->overload();
   if (mode == LaunchMode::node) [[unlikely]] {
-    return nb::make_tuple(reinterpret_cast<std::uintptr_t>(loaded.function), nb::bytes(block.data(), block.size()),
-                          overload.is_cooperative(),
-                          nb::make_tuple(overload_object, arguments.kept_objects(values, true)));
+    const std::string block = binding->pack(parameters);
+    return describe_node(overload_object, overload.select(state.handle, launcher.shape, parameters.begin()), block,
+                         arguments.kept_objects(values, true));
   }
 
+  LaunchShape shape = launcher.shape;
+  const Overload::Loaded& loaded =
+      launcher.tasks ? overload.select_for_tasks(state.handle, *launcher.tasks, shape, parameters.begin())
+                     : overload.select(state.handle, shape, parameters.begin());
   CUstream stream = arguments.producers.empty() ? given.handle : follow_producers(dispatcher, arguments, given.handle);
-  if (stream && is_capturing(stream)) keep_for_graph(stream, overload_object, arguments, values);
+  if (stream && is_capturing(stream)) [[unlikely]]
+    keep_for_graph(stream, overload_object, arguments, values);
   overload.launch(loaded, shape, stream, parameters.begin());
   if (!arguments.producers.empty()) lead_producers(arguments, stream);
-  if (overload.can_fail()) overload.check_errors(loaded, stream);
+  if (overload.can_fail()) [[unlikely]]
+    overload.check_errors(loaded, stream);
+  if (mode == LaunchMode::prepared) return overload.unchanged_arrays(loaded, parameters.begin());
   return nb::none();
 }
 

@@ -1,7 +1,5 @@
 #include "python/cuda/numbers.hpp"
 
-#include <Python.h>
-
 #include <bit>
 #include <cmath>
 #include <cstring>

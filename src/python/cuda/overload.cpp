@@ -31,8 +31,8 @@ inline Overload::Loaded& Overload::in_context(const jit::Version& version, CUcon
   return load(version, context);
 }
 
-Overload::Loaded& Overload::load(const jit::Version& version, CUcontext context) {
-  Loaded loaded{.context = context};
+[[gnu::noinline]] Overload::Loaded& Overload::load(const jit::Version& version, CUcontext context) {
+  Loaded loaded{.context = context, .may_write = version.may_write};
   {
     const BlockingScope blocking;
     loaded.kernel = version.code.get_kernel(build_.lowered().symbol);
@@ -53,15 +53,20 @@ Overload::Loaded& Overload::select(CUcontext context, const LaunchShape& shape, 
     version = &build_.compile(view);
   }
   Loaded& loaded = in_context(*version, context);
-  if (shape.shared_memory > loaded.reserved_shared_memory) [[unlikely]] {
+  if (shape.shared_memory > loaded.reserved_shared_memory || shape.cluster) [[unlikely]]
+    widen_limits(loaded, shape);
+  return loaded;
+}
+
+[[gnu::noinline]] void Overload::widen_limits(Loaded& loaded, const LaunchShape& shape) {
+  if (shape.shared_memory > loaded.reserved_shared_memory) {
     loaded.kernel.reserve_shared_memory(shape.shared_memory);
     loaded.reserved_shared_memory = shape.shared_memory;
   }
-  if (shape.cluster && volume(*shape.cluster) > portable_cluster_size && !loaded.allows_large_clusters) [[unlikely]] {
+  if (shape.cluster && volume(*shape.cluster) > portable_cluster_size && !loaded.allows_large_clusters) {
     loaded.kernel.set_attribute(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
     loaded.allows_large_clusters = true;
   }
-  return loaded;
 }
 
 Overload::Loaded& Overload::select_for_tasks(CUcontext context, std::uint64_t tasks, LaunchShape& shape,
@@ -107,24 +112,29 @@ LaunchConfig Overload::to_config(const LaunchShape& shape) const {
           .is_cooperative = cooperative_};
 }
 
-void Overload::launch(Loaded& loaded, const LaunchShape& shape, CUstream stream, void** parameters) const {
+[[gnu::noinline]] CUresult Overload::launch_with_attributes(const Loaded& loaded, const LaunchShape& shape,
+                                                            CUstream stream, void** parameters) const {
+  const NativeLaunchConfig native(to_config(shape), stream);
+  const BlockingScope blocking;
+  return CUPOLA_TRY(cuLaunchKernelEx, &native.get(), loaded.function, parameters, nullptr);
+}
+
+void Overload::launch(const Loaded& loaded, const LaunchShape& shape, CUstream stream, void** parameters) const {
   CUresult result = CUDA_SUCCESS;
   if (cooperative_ || shape.cluster) [[unlikely]] {
-    const NativeLaunchConfig native(to_config(shape), stream);
-    const BlockingScope blocking;
-    result = CUPOLA_TRY(cuLaunchKernelEx, &native.get(), loaded.function, parameters, nullptr);
+    result = launch_with_attributes(loaded, shape, stream, parameters);
   } else {
     // The driver waits when its queue is full, perhaps for a callback that needs the GIL.
     const BlockingScope blocking;
     result = CUPOLA_TRY(cuLaunchKernel, loaded.function, shape.grid.x, shape.grid.y, shape.grid.z, shape.block.x,
                         shape.block.y, shape.block.z, shape.shared_memory, stream, parameters, nullptr);
   }
-  if (result != CUDA_SUCCESS) [[unlikely]] {
+  if (result != CUDA_SUCCESS) [[unlikely]]
     refuse(result, loaded, shape, stream);
-  }
 }
 
-void Overload::refuse(CUresult result, const Loaded& loaded, const LaunchShape& shape, CUstream stream) const {
+[[gnu::noinline]] void Overload::refuse(CUresult result, const Loaded& loaded, const LaunchShape& shape,
+                                        CUstream stream) const {
   try {
     throw_launch_error(result, Stream::from_handle(stream), to_config(shape), loaded.kernel);
   } catch (const DriverError& error) {
@@ -156,6 +166,17 @@ void Overload::check_errors(const Loaded& loaded, CUstream stream) const {
   nb::find(*this).attr("_raise")(record.site - 1, site.message.c_str(), site.function.c_str(), site.file.c_str(),
                                  site.line, triple(record.thread), triple(record.block),
                                  nb::make_tuple(record.detail[0], record.detail[1]));
+}
+
+nb::list Overload::unchanged_arrays(const Loaded& loaded, void* const* parameters) const {
+  nb::list addresses;
+  const auto& arrays = build_.lowered().arrays;
+  for (std::size_t i = 0; i < arrays.size(); ++i) {
+    if ((loaded.may_write & compiler::array_bit(i)) == 0) {
+      addresses.append(*static_cast<const std::uint64_t*>(parameters[arrays[i].pointer]));
+    }
+  }
+  return addresses;
 }
 
 void bind_overload(nb::module_& module) {

@@ -25,6 +25,7 @@ class Overload {
     CUfunction function;
     Kernel kernel;
     Buffer error_record;
+    std::uint64_t may_write = 0;  ///< As in `jit::Version`.
     unsigned reserved_shared_memory = 0;
     bool allows_large_clusters = false;
     unsigned best_block = 0;  ///< For `best_block_shared_memory`, once it has been asked for.
@@ -43,10 +44,13 @@ class Overload {
   /// The version that was last compiled, or else a typical one.
   Loaded& latest(CUcontext context);
 
-  void launch(Loaded& loaded, const LaunchShape& shape, CUstream stream, void** parameters) const;
+  void launch(const Loaded& loaded, const LaunchShape& shape, CUstream stream, void** parameters) const;
 
   /// Waits for a kernel that can fail, and raises its exception.
   void check_errors(const Loaded& loaded, CUstream stream) const;
+
+  /// The addresses of the arrays that a launch is sure to leave as they are.
+  nb::list unchanged_arrays(const Loaded& loaded, void* const* parameters) const;
 
   bool is_cooperative() const { return cooperative_; }
   bool can_fail() const { return can_fail_; }
@@ -54,6 +58,9 @@ class Overload {
  private:
   Loaded& in_context(const jit::Version& version, CUcontext context);
   Loaded& load(const jit::Version& version, CUcontext context);
+  void widen_limits(Loaded& loaded, const LaunchShape& shape);
+  CUresult launch_with_attributes(const Loaded& loaded, const LaunchShape& shape, CUstream stream,
+                                  void** parameters) const;
   LaunchConfig to_config(const LaunchShape& shape) const;
   [[noreturn]] void refuse(CUresult result, const Loaded& loaded, const LaunchShape& shape, CUstream stream) const;
 

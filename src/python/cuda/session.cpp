@@ -8,6 +8,7 @@ namespace cupola::python {
 namespace {
 
 PyObject* settings = nullptr;
+ContextState* last_state = nullptr;
 
 std::shared_ptr<Heap> make_heap(Context context) {
   const nb::handle values(settings);
@@ -16,19 +17,13 @@ std::shared_ptr<Heap> make_heap(Context context) {
   return std::make_shared<Heap>(std::move(context), limits);
 }
 
-ContextState& find_state(CUcontext handle) {
+[[gnu::noinline]] ContextState& find_state(CUcontext handle) {
   auto& states = context_states();
   if (const auto found = states.find(handle); found != states.end()) return found->second;
   const Context context = Context::from_handle(handle);
   const Device device = context.device();
   ContextState state{handle, device.id(), device.compute_capability(), make_heap(context)};
   return states.try_emplace(handle, std::move(state)).first->second;
-}
-
-CUstream default_stream() {
-  static constinit Switch per_thread_switch("CUDA_PER_THREAD_DEFAULT_STREAM");
-  static const CUstream handle = per_thread_switch ? CU_STREAM_PER_THREAD : nullptr;
-  return handle;
 }
 
 }  // namespace
@@ -45,7 +40,7 @@ void start_driver() {
   driver::initialize();
 }
 
-CUcontext current_handle() {
+[[gnu::noinline]] CUcontext current_handle() {
   static bool started = false;
   if (!started) [[unlikely]] {
     start_driver();
@@ -57,20 +52,23 @@ CUcontext current_handle() {
 }
 
 ContextState& context_state(CUcontext handle) {
-  static ContextState* last = nullptr;
-  if (!last || last->handle != handle) [[unlikely]] {
-    last = &find_state(handle);
-  }
-  return *last;
+  if (!last_state || last_state->handle != handle) last_state = &find_state(handle);
+  return *last_state;
 }
 
 ContextState& current_state() {
-  CUcontext handle = current_handle();
-  if (!handle) [[unlikely]] {
-    Device(0).set_current();
-    handle = current_handle();
+  CUcontext handle = nullptr;
+  if (last_state && CUPOLA_TRY(cuCtxGetCurrent, &handle) == CUDA_SUCCESS && handle == last_state->handle) [[likely]] {
+    return *last_state;
   }
-  return context_state(handle);
+  if (!current_handle()) Device(0).set_current();
+  return context_state(current_handle());
+}
+
+StreamRef implicit_stream() {
+  static constinit Switch per_thread("CUDA_PER_THREAD_DEFAULT_STREAM");
+  static const CUstream handle = per_thread ? CU_STREAM_PER_THREAD : nullptr;
+  return {handle, nullptr, false};
 }
 
 void close_heap(ContextState& state) { std::exchange(state.heap, make_heap(state.heap->context()))->close(); }
@@ -87,27 +85,22 @@ Switch::operator bool() {
 
 StreamRef resolve_stream(nb::handle stream) {
   if (!stream || stream.is_none() || (PyLong_CheckExact(stream.ptr()) && PyObject_Not(stream.ptr()))) {
-    return {default_stream(), nullptr, false};
+    return implicit_stream();
   }
   static TypeCache<bool> is_ours;
   if (is_ours.get(Py_TYPE(stream.ptr()), [&] { return nb::isinstance<HostStream>(stream); }) &&
       nb::inst_ready(stream)) {
     const HostStream& ours = *nb::inst_ptr<HostStream>(stream);
     CUstream handle = ours.stream.handle();
-    return {handle ? handle : default_stream(), ours.context, true};
+    return {handle ? handle : implicit_stream().handle, ours.context, true};
   }
   const Stream other = to_stream(stream);
   return {other.handle(), other.context_handle(), true};
 }
 
-StreamScope::StreamScope(const StreamRef& stream, CUcontext preferred) {
-  CUcontext wanted = stream.context ? stream.context : preferred;
-  if (!wanted) {
-    state_ = &current_state();
-    return;
-  }
-  if (current_handle() != wanted) entered_.emplace(wanted);
-  state_ = &context_state(wanted);
+ContextState& StreamScope::enter(CUcontext context) {
+  if (current_handle() != context) entered_.emplace(context);
+  return context_state(context);
 }
 
 void synchronize(CUstream stream) {

@@ -60,16 +60,24 @@ struct StreamRef {
   bool given;  ///< False for 0 and None, with which copies wait and launches are free to join a capture.
 };
 
+/// The stream for work that names none.
+StreamRef implicit_stream();
+
 /// Takes 0, None, our streams, and whatever `cupola.core` takes for a stream.
 StreamRef resolve_stream(nb::handle stream);
 
 /// Makes a context current for work on a stream: the stream's, else `preferred`, else the thread's.
 class StreamScope {
  public:
-  explicit StreamScope(const StreamRef& stream, CUcontext preferred = nullptr);
+  explicit StreamScope(const StreamRef& stream, CUcontext preferred = nullptr)
+      : state_(stream.context ? &enter(stream.context)
+               : preferred    ? &enter(preferred)
+                              : &current_state()) {}
   ContextState& state() const { return *state_; }
 
  private:
+  ContextState& enter(CUcontext context);
+
   std::optional<ContextScope> entered_;
   ContextState* state_;
 };

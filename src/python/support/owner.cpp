@@ -1,10 +1,12 @@
 #include "python/support/owner.hpp"
 
+#include "python/common/interpreter_lock.hpp"
+
 namespace cupola::python {
 
 void DropReference::operator()(const void* object) const noexcept {
   if (!nb::is_alive()) return;
-  if (const nb::gil_scoped_acquire gil{}) Py_DECREF(static_cast<PyObject*>(const_cast<void*>(object)));
+  with_interpreter_lock([&] { Py_DECREF(static_cast<PyObject*>(const_cast<void*>(object))); });
 }
 
 Owner keep(nb::object object) {
