@@ -1,6 +1,6 @@
 """Shows whether long use leaves host and device memory flat. Exits with 1 if either grows.
 
-python benchmarks/soak.py [--cycles 1000000] [--kernels 10000]
+python benchmarks/soak.py [--cycles 1000000] [--kernels 10000] [--threads 1]
 """
 
 import argparse
@@ -9,6 +9,7 @@ import resource
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -50,15 +51,22 @@ def used_mb() -> np.ndarray:
     return np.array([resident, total - free]) / 1e6
 
 
-def soak(step: Callable[[int], None], count: int) -> bool:
+def soak(step: Callable[[int], None], count: int, threads: int) -> bool:
     """Runs `step` `count` times. Growth is measured from the end of the first tenth, which warms the caches."""
-    start, samples = time.perf_counter(), []
-    for part in range(ROUNDS):
-        for number in range(part * count // ROUNDS, (part + 1) * count // ROUNDS):
+
+    def run(numbers: range) -> None:
+        for number in numbers:
             step(number)
-        samples.append(used_mb())
+
+    start, samples = time.perf_counter(), []
+    with ThreadPoolExecutor(threads) as pool:
+        for part in range(ROUNDS):
+            numbers = range(part * count // ROUNDS, (part + 1) * count // ROUNDS)
+            list(pool.map(run, [numbers[first::threads] for first in range(threads)]))
+            samples.append(used_mb())
     host, device = samples[-1] - samples[0]
     elapsed = time.perf_counter() - start
+    print("  host MB after each tenth:", *(f"{sample[0]:.0f}" for sample in samples))
     print(f"{step.__name__} x {count:,}: host {host:+.1f} MB, device {device:+.1f} MB, in {elapsed:.0f} s", flush=True)
     return max(host, device) <= ALLOWED_MB
 
@@ -67,10 +75,11 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--cycles", type=int, default=1_000_000)
     parser.add_argument("--kernels", type=int, default=10_000)
+    parser.add_argument("--threads", type=int, default=1, help="how many threads compile the kernels")
     options = parser.parse_args()
     cuda.config.CUDA_LOW_OCCUPANCY_WARNINGS = False
-    runs = [(allocate_launch_free, options.cycles), (compile_launch_drop, options.kernels)]
-    flat = [soak(step, count) for step, count in runs if count]
+    runs = [(allocate_launch_free, options.cycles, 1), (compile_launch_drop, options.kernels, options.threads)]
+    flat = [soak(step, count, threads) for step, count, threads in runs if count]
     return 0 if all(flat) else 1
 
 

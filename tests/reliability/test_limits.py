@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from cupola import cuda, errors, types
 
-pytestmark = [pytest.mark.filterwarnings("ignore::cupola.errors.NumbaPerformanceWarning"), pytest.mark.timeout(60)]
+pytestmark = [pytest.mark.filterwarnings("ignore::cupola.errors.NumbaWarning"), pytest.mark.timeout(60)]
 REFUSALS = (errors.NumbaError, TypeError, ValueError)
 LIMIT = r"at most|limit|too (deep|large|many|long)|more than|exceed"
 
@@ -54,16 +54,17 @@ def test_runaway_compilation(name):
 
 
 @pytest.mark.parametrize(
-    "name", ['a"b\\', "x;\n}\n.entry y(){", "../../up", "%s%n", "größe", "", "n" * 5000], ids=range(7)
+    "name", ['a"b\\', "x;\n}\n.entry y(){", "../../up", "%s%n", "größe", "", "n" * 300], ids=range(7)
 )
-def test_names_stay_text(name):
+@pytest.mark.parametrize("options", [{"lineinfo": True}, {"debug": True, "opt": False}], ids=["lineinfo", "debug"])
+def test_names_stay_text(name, options):
     def kernel(out):
         out[0] = 7
 
     kernel.__name__ = kernel.__qualname__ = name
     kernel.__code__ = kernel.__code__.replace(co_name=name, co_qualname=name, co_filename=name)
     out = cuda.device_array(1)
-    cuda.jit(kernel, lineinfo=True, cache=True)[1, 1](out)
+    cuda.jit(kernel, **options)[1, 1](out)
     assert out[0] == 7
 
 

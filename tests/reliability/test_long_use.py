@@ -8,8 +8,6 @@ import numpy as np
 import pytest
 from cupola import cuda
 
-pytestmark = pytest.mark.filterwarnings("ignore::cupola.errors.NumbaPerformanceWarning")
-
 
 def test_memory_stays_flat(run_python, on_gpu):
     if on_gpu:

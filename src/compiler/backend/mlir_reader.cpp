@@ -123,7 +123,12 @@ class DebugScopes {
   }
 
   ml::DIFileAttr file(mlir::FileLineColLoc where) const {
-    return ml::DIFileAttr::get(context_, where.getFilename().getValue(), "");
+    // LLVM repeats the name in comments of the PTX, which a line break would end, and ptxas reads no escapes.
+    std::string name = where.getFilename().str();
+    for (char& letter : name) {
+      if (static_cast<unsigned char>(letter) < ' ' || letter == '"' || letter == '\\') letter = '?';
+    }
+    return ml::DIFileAttr::get(context_, name, "");
   }
 
   mlir::DistinctAttr fresh_id() const { return mlir::DistinctAttr::create(mlir::UnitAttr::get(context_)); }
