@@ -9,7 +9,7 @@ import importlib.util
 import subprocess
 import sys
 import timeit
-from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +22,7 @@ PTX = b""".version 7.0
 #: Statement, and how many times it runs in each repeat. Launches stay below the depth of the driver's queue.
 CALLS = {
     "cuCtxGetDevice": ("driver.cuCtxGetDevice()", 100_000),
+    "cuCtxGetDevice, result kept": ("status, kept = driver.cuCtxGetDevice()", 100_000),
     "cuDeviceGetAttribute": ("driver.cuDeviceGetAttribute(warp_size, device)", 50_000),
     "cuStreamGetFlags": ("driver.cuStreamGetFlags(stream)", 50_000),
     "cuLaunchKernel, typed arguments": ("driver.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, typed, 0)", 500),
@@ -31,13 +32,13 @@ CALLS = {
 STARTS = {"import driver": "", "import driver, first call": "driver.cuDriverGetVersion()"}
 
 
-def call_times(package: str) -> Iterator[float]:
+def namespace(package: str) -> dict[str, Any]:
     driver = importlib.import_module(f"{package}.driver")
     driver.cuInit(0)
     device = driver.cuDeviceGet(0)[1]
     driver.cuCtxSetCurrent(driver.cuDevicePrimaryCtxRetain(device)[1])
     stream, memory = driver.cuStreamCreate(0)[1], driver.cuMemAlloc(8)[1]
-    names = {
+    return {
         "driver": driver,
         "device": device,
         "stream": stream,
@@ -48,28 +49,32 @@ def call_times(package: str) -> Iterator[float]:
         "config": driver.CUlaunchConfig(),
         "warp_size": driver.CUdevice_attribute.CU_DEVICE_ATTRIBUTE_WARP_SIZE,
     }
-    for statement, count in CALLS.values():
-        if statement.startswith("driver."):
-            assert eval(statement, names)[0] == 0, statement
-        times = timeit.repeat(statement, "driver.cuStreamSynchronize(stream)", number=count, repeat=15, globals=names)
-        yield min(times) / count * 1e6
 
 
-def start_times(package: str) -> Iterator[float]:
-    for then in STARTS.values():
-        timed = f"from {package} import driver; {then}"
-        script = f"import time; start = time.perf_counter(); {timed}\nprint(time.perf_counter() - start)"
-        yield min(float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(7)) * 1e3
+def call_times(statement: str, count: int, namespaces: list[dict[str, Any]]) -> list[float]:
+    """The best time in each namespace. They take turns, so that a busy moment costs each of them alike."""
+    if statement.startswith("driver."):
+        assert all(eval(statement, names)[0] == 0 for names in namespaces), statement
+    timers = [timeit.Timer(statement, "driver.cuStreamSynchronize(stream)", globals=names) for names in namespaces]
+    rounds = [[timer.timeit(count) for timer in timers] for _ in range(25)]
+    return [min(times) / count * 1e6 for times in zip(*rounds, strict=True)]
+
+
+def start_time(package: str, then: str) -> float:
+    timed = f"from {package} import driver; {then}"
+    script = f"import time; start = time.perf_counter(); {timed}\nprint(time.perf_counter() - start)"
+    return min(float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(7)) * 1e3
 
 
 def main() -> None:
     has_peer = importlib.util.find_spec("cuda") and importlib.util.find_spec("cuda.bindings")
     packages = ["cupola.bindings", *(["cuda.bindings"] if has_peer else [])]
-    columns = [[*call_times(package), *start_times(package)] for package in packages]
-    labels = [f"{name}, µs" for name in CALLS] + [f"{name}, ms" for name in STARTS]
+    namespaces = [namespace(package) for package in packages]
+    rows = {f"{name}, µs": call_times(*call, namespaces) for name, call in CALLS.items()}
+    rows |= {f"{name}, ms": [start_time(package, then) for package in packages] for name, then in STARTS.items()}
     heads = ["", *packages, *(["ratio"] if has_peer else [])]
     print("| " + " | ".join(heads) + " |\n" + "| --- " * len(heads) + "|")
-    for label, times in zip(labels, zip(*columns, strict=True), strict=True):
+    for label, times in rows.items():
         ratio = [f"{times[0] / times[1]:.2f}"] if has_peer else []
         print("| " + " | ".join([label, *(f"{time:.3g}" for time in times), *ratio]) + " |")
 

@@ -31,6 +31,15 @@ def test_results_follow_the_status():
     assert driver.cuGetErrorName(driver.CUresult.CUDA_ERROR_OUT_OF_MEMORY) == (SUCCESS, b"CUDA_ERROR_OUT_OF_MEMORY")
 
 
+def test_a_later_call_leaves_earlier_results_alone(context):
+    whole, (_, handle) = driver.cuMemAlloc(8), driver.cuMemAlloc(8)
+    values = int(whole[1]), int(handle)
+    later = [driver.cuMemAlloc(8)[1] for _ in range(3)]
+    assert (int(whole[1]), int(handle)) == values and len({*values, *later}) == 5
+    for pointer in (*values, *later):
+        cu.cuMemFree(pointer)
+
+
 def test_checked_returns_only_the_results(context):
     assert cu.cuCtxSynchronize() is None
     assert cu.cuCtxGetCurrent() == context

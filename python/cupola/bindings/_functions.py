@@ -20,6 +20,7 @@ NATIVE_ROLES = {name.removeprefix("value_"): role for name, role in Role.__membe
 
 #: These take no lock and never wait, so they keep the GIL.
 _INSTANT = {"cuCtxGetDevice", "cuCtxGetCurrent", "cuDeviceGet", "cuDeviceGetCount", "cuDriverGetVersion"}
+_INSTANT |= {"cuDeviceGetAttribute", "cuGetErrorName", "cuGetErrorString", "cudaGetLastError", "cudaPeekAtLastError"}
 
 
 def make_function(view: View, name: str, entry: dict[str, Any], shown: str, module: str, *, raises: bool) -> Any:

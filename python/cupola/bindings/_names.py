@@ -89,7 +89,8 @@ def field_names(api: str, name: str) -> list[str]:
     if api not in PREFIXES:
         return [identifier(name)]
     short = identifier(snake_case(name))
-    return list(dict.fromkeys([short, identifier(name), short.replace("mhz", "m_hz"), f"{short.rstrip('_')}_"]))
+    reserved = [f"{short}_"] if short in ("device", "size", "flags") else []
+    return list(dict.fromkeys([short, identifier(name), short.replace("mhz", "m_hz"), *reserved]))
 
 
 def member_names(api: str, members: dict[str, int]) -> dict[str, int]:

@@ -53,6 +53,8 @@ struct Plan {
   int required = 0;
   int words = register_words;  ///< How many the call passes: the least of three sizes that is enough.
   nb::object success;
+  bool recycles = false;  ///< Whether all results are scalars, which `recycled` then returns.
+  nb::object last_results;
   void* address = nullptr;
   unsigned generation = 0;
   PyMethodDef definition;
@@ -145,6 +147,8 @@ class Call {
     if (thread != nullptr) retake_interpreter_lock(thread);
     return result;
   }
+
+  Word cell(int index) const { return cells_[index]; }
 
   nb::object result(int index) {
     const Placed& param = plan_.params[index];
@@ -249,10 +253,35 @@ void bind(const Plan& plan, PyObject* const* args, size_t count, PyObject* keywo
   }
 }
 
-nb::object collect(const Plan& plan, Call& call, Word returned, PyObject* first_argument) {
+/// The tuple of a successful call. Allocating it and its handles would take longer than the rest of a short call, so
+/// those of the previous call are filled anew wherever nobody else refers to them any more, as `zip` does.
+nb::object recycled(Plan& plan, Call& call) {
+  if (!plan.last_results.is_valid() || (Py_REFCNT(plan.last_results.ptr()) != 1 && !plan.results.empty())) {
+    nb::object fresh = owned(PyTuple_New(static_cast<Py_ssize_t>(plan.results.size() + 1)));
+    for (size_t i = 0; i <= plan.results.size(); ++i) PyTuple_SET_ITEM(fresh.ptr(), i, plan.success.inc_ref().ptr());
+    plan.last_results = std::move(fresh);
+  }
+  nb::object tuple = plan.last_results;
+#if PY_VERSION_HEX >= 0x030E0000
+  reinterpret_cast<PyTupleObject*>(tuple.ptr())->ob_hash = -1;
+#endif
+  PyObject** item = &PyTuple_GET_ITEM(tuple.ptr(), 0);
+  for (const int index : plan.results) {
+    const Codec& codec = *plan.params[index].codec;
+    if (++item; codec.kind == Kind::handle && Py_TYPE(*item) == codec.type && Py_REFCNT(*item) == 1) {
+      reinterpret_cast<HandleObject*>(*item)->storage = call.cell(index);
+    } else {
+      nb::steal(std::exchange(*item, call.result(index).release().ptr()));
+    }
+  }
+  return tuple;
+}
+
+nb::object collect(Plan& plan, Call& call, Word returned, PyObject* first_argument) {
   const Signature& signature = plan.signature;
   if (!plan.success.is_valid()) return signature.result->load(&returned);
   const bool succeeded = static_cast<int>(returned) == 0;
+  if (succeeded && plan.recycles) return recycled(plan, call);
   const bool with_status = !signature.fail.is_valid();
   if (!with_status) {
     if (!succeeded) return signature.fail(signature.result->load(&returned), nb::handle(first_argument));
@@ -313,6 +342,10 @@ nb::object make_function(Signature signature, nb::handle module_name) {
     }
   }
   place(plan);
+  plan.recycles =
+      !plan.signature.fail.is_valid() && std::all_of(plan.results.begin(), plan.results.end(), [&](int index) {
+        return plan.params[index].role == Role::out && plan.params[index].codec->kind != Kind::record;
+      });
   const Word zero = 0;
   if (plan.signature.result->kind == Kind::enumeration) plan.success = plan.signature.result->load(&zero);
 

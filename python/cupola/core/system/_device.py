@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from cupola import _pickling, _system
 from cupola.bindings import nvml
-from cupola.core.system import _readings
+from cupola.core.system import _readings, exceptions
 from cupola.core.system._events import DeviceEvents
 from cupola.core.system._former import BrandType, getter_of
 from cupola.core.system._parts import ClockInfo, FanInfo, InforomInfo, NvlinkInfo, Part, PciInfo, Temperature, reading
@@ -44,7 +44,7 @@ def _text(name: str, value: bytes | str) -> str:
 
 def _field_pairs(field_ids: Iterable[int | tuple[int, int]]) -> list[tuple[int, int]]:
     pairs = [each if isinstance(each, tuple) else (each, 0) for each in field_ids]
-    if any(len(pair) != 2 for pair in pairs):
+    if any(len(pair) != 2 or not all(hasattr(number, "__index__") for number in pair) for pair in pairs):
         raise ValueError("a field is a FieldId, or a pair of a FieldId and a scope")
     return [(unsigned("a field ID", field), unsigned("a scope ID", scope)) for field, scope in pairs]
 
@@ -281,10 +281,13 @@ class Device(Part):
         return PciInfo(self.handle)
 
     def get_nvlink_count(self) -> int:
+        """0 for a GPU without NVLink."""
         return _system.nvlink_count(self.handle)
 
     def get_nvlink(self, link: int) -> NvlinkInfo:
-        return NvlinkInfo(self.handle, _within("NVLink", link, self.get_nvlink_count()))
+        if not (count := self.get_nvlink_count()):
+            raise exceptions.NotSupportedError(nvml.Return.ERROR_NOT_SUPPORTED, f"{self.name} has no NVLink")
+        return NvlinkInfo(self.handle, _within("NVLink", link, count))
 
     def get_nvlinks(self) -> Iterator[NvlinkInfo]:
         return (NvlinkInfo(self.handle, link) for link in range(self.get_nvlink_count()))

@@ -18,11 +18,11 @@ if TYPE_CHECKING:
 _SLICE_MS = 100
 
 
-def _wait(poll: Callable[[int], Any], timeout_ms: int) -> Any:
+def _wait(poll: Callable[[int], Any], timeout_ms: int | None) -> Any:
     """Waits in slices, between which Ctrl-C gets through."""
-    if operator.index(timeout_ms) < 0:
+    if timeout_ms is not None and operator.index(timeout_ms) < 0:
         raise ValueError(f"timeout_ms cannot be negative, and is {timeout_ms}")
-    deadline = time.monotonic() + timeout_ms / 1000 if timeout_ms else float("inf")
+    deadline = time.monotonic() + timeout_ms / 1000 if timeout_ms is not None else float("inf")
     while not (found := poll(int(min(_SLICE_MS, max((deadline - time.monotonic()) * 1000, 1))))):
         if time.monotonic() >= deadline:
             raise exceptions.TimeoutError(nvml.Return.ERROR_TIMEOUT, f"no event came within {timeout_ms} ms")
@@ -79,8 +79,8 @@ class DeviceEvents:
     def __init__(self, handle: int, events: EventType | str | Iterable[EventType | str]) -> None:
         self._set = _system.DeviceEvents(handle, EventType._to_mask(events))
 
-    def wait(self, timeout_ms: int = 0) -> EventData:
-        """The next event. Raises `TimeoutError` if none comes in time; 0 waits for ever."""
+    def wait(self, timeout_ms: int | None = 0) -> EventData:
+        """The next event. Raises `TimeoutError` if none comes in time; None waits for ever."""
         return EventData(_wait(self._set.wait, timeout_ms))
 
 
@@ -117,8 +117,8 @@ class RegisteredSystemEvents:
     def __init__(self, events: SystemEventType | str | Iterable[SystemEventType | str]) -> None:
         self._set = _system.SystemEvents(SystemEventType._to_mask(events))
 
-    def wait(self, timeout_ms: int = 0, buffer_size: int = 1) -> SystemEvents:
-        """At most `buffer_size` events. Raises `TimeoutError` if none comes in time; 0 waits for ever."""
+    def wait(self, timeout_ms: int | None = 0, buffer_size: int = 1) -> SystemEvents:
+        """At most `buffer_size` events. Raises `TimeoutError` if none comes in time; None waits for ever."""
         if buffer_size < 1:
             raise ValueError(f"buffer_size must be at least 1, not {buffer_size}")
         return SystemEvents(map(SystemEvent, _wait(lambda ms: self._set.wait(ms, buffer_size), timeout_ms)))
