@@ -1,5 +1,4 @@
 import pytest
-
 from cupola.bindings import driver, nvrtc
 
 SOURCE = b"""

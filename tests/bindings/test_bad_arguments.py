@@ -2,7 +2,6 @@ import ctypes
 
 import numpy as np
 import pytest
-
 from cupola.bindings import driver, nvrtc, runtime
 
 READ_ONLY = np.broadcast_to(np.zeros(8, np.uint8), 8)

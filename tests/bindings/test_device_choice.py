@@ -3,7 +3,6 @@
 import os
 
 import pytest
-
 from cupola import _bindings
 
 COUNT = """
@@ -39,7 +38,9 @@ def test_a_broken_driver_is_no_reason_to_fall_back(run_python, tmp_path):
     assert "the NVIDIA driver cannot be loaded" in done.stdout
 
 
-@pytest.mark.parametrize(("before", "expected"), [("cuDriverGetVersion()", "CUDA_SUCCESS"), ("cuInit(0)", "before forking")])
+@pytest.mark.parametrize(
+    ("before", "expected"), [("cuDriverGetVersion()", "CUDA_SUCCESS"), ("cuInit(0)", "before forking")]
+)
 def test_fork(run_python, before, expected):
     script = f"""
         import os

@@ -4,7 +4,6 @@ import threading
 
 import numpy as np
 import pytest
-
 from cupola import core
 from cupola.bindings import driver
 

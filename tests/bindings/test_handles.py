@@ -3,7 +3,6 @@ import ctypes
 import pickle
 
 import pytest
-
 from cupola.bindings import Handle, driver, runtime, utils
 
 

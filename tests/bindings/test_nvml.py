@@ -1,7 +1,6 @@
 import os
 
 import pytest
-
 from cupola import _bindings, core
 from cupola.bindings import nvml
 

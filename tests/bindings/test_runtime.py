@@ -2,7 +2,6 @@ import ctypes
 
 import numpy as np
 import pytest
-
 from cupola import core, errors
 from cupola.bindings import driver, runtime
 

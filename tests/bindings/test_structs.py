@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
 from cupola import _bindings
 from cupola.bindings import _tables, driver, nvml
 

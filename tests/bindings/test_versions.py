@@ -2,7 +2,6 @@ import inspect
 import json
 
 import pytest
-
 from cupola.bindings import _diff, _tables, driver, nvml, runtime
 
 

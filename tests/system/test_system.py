@@ -7,7 +7,6 @@ import shutil
 import subprocess
 
 import pytest
-
 from cupola import _bindings, core
 from cupola.bindings import nvml
 from cupola.core import system

@@ -7,11 +7,10 @@ from typing import Any
 
 from cupola.bindings._tables import Table, version_number
 
-from . import roles, signatures, stubs
+from . import ROOT, roles, signatures, stubs
 from .headers import APIS, Api, Reader
 from .wheels import BUILD_RELEASE, RELEASES, headers
 
-ROOT = Path(__file__).resolve().parents[2]
 GENERATED = ROOT / "python/cupola/bindings/generated"
 
 
@@ -60,9 +59,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m tools.bindgen", description=__doc__)
     default = Path.home() / ".cache/cupola-headers"
     parser.add_argument("--headers", type=Path, default=default, help="where the downloaded headers are kept")
-    cache = parser.parse_args().headers.resolve()
-    rules = roles.read_rules()
-    for api in APIS:
+    parser.add_argument("--api", choices=[api.name for api in APIS], help="only this API")
+    options = parser.parse_args()
+    cache, rules = options.headers.resolve(), roles.read_rules()
+    for api in [api for api in APIS if options.api in (None, api.name)]:
         tables: dict[str, Table] = {}
         for release in RELEASES:
             if api.name != "nvjitlink" or version_number(release) >= 12000:
@@ -73,7 +73,7 @@ def main() -> None:
         }
         (GENERATED / f"{api.name}.json").write_text(to_json(patches, 3) + "\n")
         (GENERATED / f"{api.name}.pyi").write_text(stubs.stub_file(api.name))
-    if unused := [f"{rule.function} {rule.param}" for rule in rules if not rule.used]:
+    if unused := [f"{rule.function} {rule.param}" for rule in rules if not rule.used and not options.api]:
         raise SystemExit("These lines of roles.txt match nothing:\n" + "\n".join(unused))
 
 

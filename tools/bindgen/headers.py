@@ -10,7 +10,6 @@ from typing import Any
 
 from clang import cindex
 from clang.cindex import Cursor, CursorKind, Type, TypeKind
-
 from cupola.bindings._tables import PRIMITIVES, Table
 
 STAND_INS = Path(__file__).with_name("stand_ins")
@@ -31,7 +30,7 @@ APIS = (
         ("cuda.h", "cudaProfiler.h", "cudaGL.h", "cudaEGL.h", "vdpau/vdpau.h", "cudaVDPAU.h"),
         "CUresult",
         "cu[A-Z]",
-        "CU",
+        "CU|MAX_PLANES",
     ),
     Api(
         "runtime",

@@ -22,8 +22,6 @@ _Pointer = _Int | _Buffer | None
 _Text = bytes | str | None
 checked: Any
 def at_version(version: str | int | tuple[int, ...]) -> Any: ...
-def sizeof(objType: type) -> int: ...
-def __getattr__(name: str) -> Any: ...
 """
 
 
@@ -118,8 +116,14 @@ class _Writer:
                 lines.append(self.function(short, table["functions"][name], raises=True))
             elif members := _names.macro_enum(self.api, short, table["constants"]):
                 lines.append(self.enum(short, members))
-            elif name != short and name not in table["constants"]:
-                lines.append(f"{short} = {name}")
+            else:
+                lines.append(f"{short}: int" if name in table["constants"] else f"{short} = {name}")
+        for name in _names.extra_names(self.api):
+            if name.endswith("Error"):
+                base = "NvmlError" if self.api == "nvml" and name != "NvmlError" else "Exception"
+                lines.append(f"class {name}({base}): status: int")
+            elif name not in table["functions"]:
+                lines.append(f"{name}: Callable[..., Any]")
         return lines
 
 

@@ -3,32 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, wraps
 from typing import TYPE_CHECKING, Any
 
 from cupola import _bindings
+from cupola.bindings._names import CONSTRUCTORS
 from cupola.bindings._signatures import STATUS_TYPES
 
 if TYPE_CHECKING:
     from cupola.bindings._view import View
-
-#: The runtime's inline functions that only fill a struct: its type, and which argument goes in which field.
-_CONSTRUCTORS = {
-    "make_cudaExtent": ("cudaExtent", {"w": "width", "h": "height", "d": "depth"}),
-    "make_cudaPos": ("cudaPos", {"x": "x", "y": "y", "z": "z"}),
-    "make_cudaPitchedPtr": ("cudaPitchedPtr", {"d": "ptr", "p": "pitch", "xsz": "xsize", "ysz": "ysize"}),
-    "cudaCreateChannelDesc": ("cudaChannelFormatDesc", {name: name for name in "xyzwf"}),
-}
-
-
-def names(api: str) -> list[str]:
-    if api == "runtime":
-        return ["sizeof", "getLocalRuntimeVersion", *_CONSTRUCTORS]
-    if api == "nvml":
-        from cupola.bindings._nvml_errors import CLASSES
-
-        return ["sizeof", "check_status", *CLASSES]
-    return ["sizeof", *{"nvjitlink": ["nvJitLinkError"], "nvvm": ["nvvmError"]}.get(api, [])]
 
 
 def get(view: View, name: str, checked: bool) -> Any:
@@ -40,11 +23,11 @@ def get(view: View, name: str, checked: bool) -> Any:
         from cupola.bindings import _errors, _nvml_errors
 
         return _nvml_errors.CLASSES.get(name) or getattr(_errors, name)
-    function = _constructor(view, name) if name in _CONSTRUCTORS else _bindings.runtime_version
+    function = _constructor(view, name) if name in CONSTRUCTORS else _bindings.runtime_version
     if checked or name.startswith("make_"):
         return function
     success = view.types.get(STATUS_TYPES[view.api])(0)
-    return lambda *args, **keywords: (success, function(*args, **keywords))
+    return wraps(function)(lambda *args, **keywords: (success, function(*args, **keywords)))
 
 
 def sizeof(objType: Any) -> int:
@@ -65,13 +48,15 @@ def _check_status(view: View, status: int) -> int:
 
 
 def _constructor(view: View, name: str) -> Callable[..., Any]:
-    type, fields = _CONSTRUCTORS[name]
+    import inspect
+
+    type, fields = CONSTRUCTORS[name]
+    signature = inspect.Signature([inspect.Parameter(each, inspect.Parameter.POSITIONAL_OR_KEYWORD) for each in fields])
 
     def construct(*args: Any, **keywords: Any) -> Any:
-        given = dict(zip(fields, args, strict=False)) | keywords
-        if given.keys() != fields.keys() or len(args) + len(keywords) != len(fields):
-            raise TypeError(f"{name}() takes the arguments {', '.join(fields)}")
+        given = signature.bind(*args, **keywords).arguments
         return view.types.get(type)(**{fields[argument]: value for argument, value in given.items()})
 
+    construct.__signature__ = signature  # type: ignore[attr-defined]
     construct.__name__ = construct.__qualname__ = name
     return construct

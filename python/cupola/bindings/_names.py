@@ -13,6 +13,11 @@ PREFIXES = {"nvjitlink": "nvJitLink", "nvvm": "nvvm", "nvml": "nvml"}
 
 _PARAMETERS = {"len": "length", "type": "typename", "bytes": "numbytes", "format": "pformat", "input": "input_"}
 
+_IRREGULAR = {
+    "device_get_min_max_clock_of_p_state": "nvmlDeviceGetMinMaxClockOfPState",
+    "device_get_nv_link_telemetry_samples_v1": "nvmlDeviceGetNvLinkTelemetrySamples_v1",
+}
+
 #: NVML's groups of macros that are offered as enums, with the prefix that their members leave out.
 _MACRO_ENUMS = {
     "AdaptiveClockingInfoStatus": "NVML_ADAPTIVE_CLOCKING_INFO_STATUS_",
@@ -89,7 +94,7 @@ def field_names(api: str, name: str) -> list[str]:
     if api not in PREFIXES:
         return [identifier(name)]
     short = identifier(snake_case(name))
-    reserved = [f"{short}_"] if short in ("device", "size", "flags") else []
+    reserved = [f"{short}_"] if short in ("data", "device", "flags", "max", "min", "size") else []
     return list(dict.fromkeys([short, identifier(name), short.replace("mhz", "m_hz"), *reserved]))
 
 
@@ -133,4 +138,25 @@ def short_names(api: str, table: Table) -> dict[str, str]:
     for name, function in table["functions"].items():
         names[snake_case(name[cut:])] = names[snake_case(function.get("symbol", name)[cut:])] = name
     names.update({name[cut + 1 :]: name for name in table["constants"] if name.startswith(f"{api.upper()}_")})
+    names |= {peers: name for peers, name in _IRREGULAR.items() if name in table["functions"]}
     return {short: name for short, name in names.items() if short.isidentifier()}
+
+
+#: The runtime's inline functions that only fill a struct: its type, and which argument goes in which field.
+CONSTRUCTORS = {
+    "make_cudaExtent": ("cudaExtent", {"w": "width", "h": "height", "d": "depth"}),
+    "make_cudaPos": ("cudaPos", {"x": "x", "y": "y", "z": "z"}),
+    "make_cudaPitchedPtr": ("cudaPitchedPtr", {"d": "ptr", "p": "pitch", "xsz": "xsize", "ysz": "ysize"}),
+    "cudaCreateChannelDesc": ("cudaChannelFormatDesc", {name: name for name in "xyzwf"}),
+}
+
+
+def extra_names(api: str) -> list[str]:
+    """What cuda.bindings has beyond the library's own names."""
+    if api == "runtime":
+        return ["sizeof", "getLocalRuntimeVersion", *CONSTRUCTORS]
+    if api == "nvml":
+        from cupola.bindings._nvml_errors import CLASSES
+
+        return ["sizeof", "check_status", *CLASSES]
+    return ["sizeof", *{"nvjitlink": ["nvJitLinkError"], "nvvm": ["nvvmError"]}.get(api, [])]

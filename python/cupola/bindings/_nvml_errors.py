@@ -33,7 +33,7 @@ def _subclass(name: str) -> type[NvmlError]:
 
 
 _BY_STATUS = {status: _subclass(name) for status, name in [*enumerate(_STATUSES, 1), (999, "Unknown")]}
-CLASSES = {cls.__name__: cls for cls in [NvmlError, *_BY_STATUS.values()]}
+CLASSES = {"NvmlError": NvmlError} | {cls.__name__: cls for cls in _BY_STATUS.values()}
 CLASSES |= {"NvmlMemoryError": CLASSES["MemoryError"], "NvmlTimeoutError": CLASSES["TimeoutError"]}
 
 

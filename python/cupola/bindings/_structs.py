@@ -10,7 +10,7 @@ from cupola import _bindings, _pickling
 class Struct(_bindings.Record):
     """A C struct or union. It starts as zeros, takes fields as keywords, and is a buffer of its own bytes.
 
-    `Class(address)` is a view of a struct that is stored elsewhere. A pointer field keeps alive what was assigned to it.
+    `Class(address)` is a view of a struct that is stored elsewhere. A pointer field keeps its target alive.
     """
 
     __slots__ = ()

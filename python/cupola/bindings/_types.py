@@ -95,7 +95,7 @@ class Types:
         return self._classes[name]
 
     def enumeration(self, name: str, members: dict[str, int]) -> Any:
-        return Enumeration(self._class_name(name), members, module=self._module)  # type: ignore[call-arg]
+        return Enumeration(self._class_name(name), members, module=self._module)  # type: ignore[call-arg, arg-type]
 
     def box(self, type: str) -> Any:
         """A new struct whose one field, `value`, has this type."""

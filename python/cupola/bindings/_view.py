@@ -52,7 +52,7 @@ class View:
     def names(self) -> list[str]:
         table = self._tables[0] if self.release is None else self._history[max(self.release, 11080)]
         names = {name for section, entries in table.items() if section != "functions" for name in entries}
-        names |= {*self._tables[0]["functions"], *self._short_names, *_extras.names(self.api)}
+        names |= {*self._tables[0]["functions"], *self._short_names, *_names.extra_names(self.api)}
         return sorted(names)
 
     def get(self, name: str, module: str, *, checked: bool) -> Any:
@@ -62,7 +62,7 @@ class View:
             return self._made[name, checked]
 
     def _make(self, name: str, module: str, checked: bool) -> Any:
-        if name in _extras.names(self.api):
+        if name in _names.extra_names(self.api):
             return _extras.get(self, name, checked)
         if name == "CUDA_VERSION":
             return self.release or min(_bindings.driver_version() or max(self._history), max(self._history))

@@ -82,7 +82,7 @@ def __getattr__(name: str) -> Any:
         return getattr(typing, name)
     for module in (_former, _readings, _parts, _events, _device):
         found = getattr(module, name, None)
-        if isinstance(found, type) and found.__module__ == module.__name__ and name != "Part":
+        if isinstance(found, type) and found.__module__ == module.__name__ and not name.endswith("Part"):
             return found
     if name in ("num_devices", "devices", "driver_version"):
         return _through_cuda(name)

@@ -78,22 +78,22 @@ class MigInfo(Part):
     @property
     def mode(self) -> bool:
         """Whether MIG is on. Setting it needs root."""
-        return bool(nvml.device_get_mig_mode(*self._which)[0])
+        return bool(nvml.device_get_mig_mode(self._handle)[0])
 
     @mode.setter
     def mode(self, mode: bool) -> None:
-        nvml.check_status(nvml.device_set_mig_mode(*self._which, bool(mode)))
+        nvml.check_status(nvml.device_set_mig_mode(self._handle, bool(mode)))
 
     @property
     def parent(self) -> Device:
         """The GPU that this MIG device is a part of."""
-        return Device._of(nvml.device_get_device_handle_from_mig_device_handle(*self._which))
+        return Device._of(nvml.device_get_device_handle_from_mig_device_handle(self._handle))
 
     def get_device_by_index(self, index: int) -> Device:
-        return Device._of(nvml.device_get_mig_device_handle_by_index(*self._which, index))
+        return Device._of(nvml.device_get_mig_device_handle_by_index(self._handle, index))
 
     def get_all_devices(self) -> Iterator[Device]:
-        return map(Device._of, _system.mig_devices(*self._which))
+        return map(Device._of, _system.mig_devices(self._handle))
 
 
 class Device(Part):
@@ -118,7 +118,7 @@ class Device(Part):
     @classmethod
     def _of(cls, handle: int) -> Device:
         device = cls.__new__(cls)
-        device._which = (handle,)
+        device._handle = handle
         return device
 
     @classmethod
@@ -141,10 +141,10 @@ class Device(Part):
         return core.Device(_system.cuda_device_id(self.handle))
 
     def __eq__(self, other: object) -> bool:
-        return self._which == other._which if isinstance(other, Device) else NotImplemented
+        return self._handle == other._handle if isinstance(other, Device) else NotImplemented
 
     def __hash__(self) -> int:
-        return hash(self._which)
+        return hash(self._handle)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _pickling.versioned(_by_uuid, self.uuid)
@@ -157,7 +157,7 @@ class Device(Part):
     @property
     def handle(self) -> int:
         """The device as `cupola.bindings.nvml` takes it."""
-        return self._which[0]
+        return self._handle
 
     @property
     def name(self) -> str:
@@ -352,15 +352,16 @@ def _within(what: str, number: int, count: int) -> int:
     return int(number)
 
 
-def _handles(*devices: Device) -> list[int]:
-    if not all(isinstance(device, Device) for device in devices):
+def _handles(first: Device, second: Device) -> tuple[int, int]:
+    if not isinstance(first, Device) or not isinstance(second, Device):
         raise TypeError("expected two system.Device objects; core.Device has to_system_device()")
-    return [device.handle for device in devices]
+    return first.handle, second.handle
 
 
 def get_topology_common_ancestor(device1: Device, device2: Device) -> GpuTopologyLevel:
     """The nearest thing that joins two GPUs."""
-    return GpuTopologyLevel(nvml.device_get_topology_common_ancestor(*_handles(device1, device2)))
+    level = nvml.device_get_topology_common_ancestor(*_handles(device1, device2))
+    return GpuTopologyLevel._from_code(level) or GpuTopologyLevel.SYSTEM
 
 
 def get_p2p_status(device1: Device, device2: Device, index: GpuP2PCapsIndex | str) -> GpuP2PStatus:

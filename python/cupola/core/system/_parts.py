@@ -21,13 +21,30 @@ from cupola.core.system.typing import (
 
 
 class Part:
-    """Something of a device. `_which` are the arguments that tell NVML which: the device's handle comes first."""
+    """Something of a device."""
 
-    def __init__(self, *which: int) -> None:
-        self._which = which
+    def __init__(self, handle: int) -> None:
+        self._handle = handle
+
+    @property
+    def _which(self) -> tuple[int, ...]:
+        """The arguments that name it to NVML."""
+        return (self._handle,)
 
     def __repr__(self) -> str:
-        return f"<{' '.join([type(self).__name__, *map(str, self._which[1:])])} of {_system.uuid(self._which[0])}>"
+        return f"<{' '.join([type(self).__name__, *map(str, self._which[1:])])} of {_system.uuid(self._handle)}>"
+
+
+class _NumberedPart(Part):
+    """Something of which a device has several."""
+
+    def __init__(self, handle: int, number: int) -> None:
+        super().__init__(handle)
+        self._number = number
+
+    @property
+    def _which(self) -> tuple[int, ...]:
+        return self._handle, self._number
 
 
 def reading(function: str, doc: str, convert: Any = None) -> Any:
@@ -46,30 +63,30 @@ def _checked_pstate(pstate: int) -> int:
     return int(pstate)
 
 
-class ClockInfo(Part):
+class ClockInfo(_NumberedPart):
     """One clock, in MHz."""
 
     def get_current_mhz(self, clock_id: ClockId | str = ClockId.CURRENT) -> int:
-        return nvml.device_get_clock(*self._which, ClockId(clock_id)._code)
+        return nvml.device_get_clock(self._handle, self._number, ClockId(clock_id)._code)
 
     def get_max_mhz(self) -> int:
-        return nvml.device_get_max_clock_info(*self._which)
+        return nvml.device_get_max_clock_info(self._handle, self._number)
 
     def get_max_customer_boost_mhz(self) -> int:
-        return nvml.device_get_max_customer_boost_clock(*self._which)
+        return nvml.device_get_max_customer_boost_clock(self._handle, self._number)
 
     def get_min_max_clock_of_pstate_mhz(self, pstate: int) -> tuple[int, int]:
-        return nvml.device_get_min_max_clock_of_pstate(*self._which, _checked_pstate(pstate))
+        return nvml.device_get_min_max_clock_of_pstate(self._handle, self._number, _checked_pstate(pstate))
 
     def get_offsets(self, pstate: int) -> _readings.ClockOffsets:
-        info = nvml.device_get_clock_offsets(*self._which, _checked_pstate(pstate))
+        info = nvml.device_get_clock_offsets(self._handle, self._number, _checked_pstate(pstate))
         return _readings.ClockOffsets(info.clock_offset_mhz, info.min_clock_offset_mhz, info.max_clock_offset_mhz)
 
     def __repr__(self) -> str:
-        return f"<ClockInfo {ClockType._from_code(self._which[1])} of {_system.uuid(self._which[0])}>"
+        return f"<ClockInfo {ClockType._from_code(self._number)} of {_system.uuid(self._handle)}>"
 
 
-class FanInfo(Part):
+class FanInfo(_NumberedPart):
     """One fan. Speeds are percentages of the fastest that its noise limit allows."""
 
     speed_rpm = reading("device_get_fan_speed_rpm", "The speed in revolutions per minute.")
@@ -79,19 +96,19 @@ class FanInfo(Part):
     @property
     def speed(self) -> int:
         """Setting it needs root, and turns off the automatic control until `set_default_speed`."""
-        return nvml.device_get_fan_speed_v2(*self._which)
+        return nvml.device_get_fan_speed_v2(self._handle, self._number)
 
     @speed.setter
     def speed(self, speed: int) -> None:
-        nvml.device_set_fan_speed_v2(*self._which, speed)
+        nvml.device_set_fan_speed_v2(self._handle, self._number, speed)
 
     @property
     def min_max_speed(self) -> tuple[int, int]:
-        return nvml.device_get_min_max_fan_speed(self._which[0])
+        return nvml.device_get_min_max_fan_speed(self._handle)
 
     def set_default_speed(self) -> None:
         """Gives the fan back to the automatic control."""
-        nvml.device_set_default_fan_speed_v2(*self._which)
+        nvml.device_set_default_fan_speed_v2(self._handle, self._number)
 
     set_default_fan_speed = set_default_speed
 
@@ -107,11 +124,11 @@ class InforomInfo(Part):
     )
 
     def get_version(self, inforom: InforomObject | str) -> str:
-        return nvml.device_get_inforom_version(*self._which, InforomObject(inforom)._code)
+        return nvml.device_get_inforom_version(self._handle, InforomObject(inforom)._code)
 
     def validate(self) -> None:
         """Raises `CorruptedInforomError` if a checksum is wrong."""
-        nvml.device_validate_inforom(*self._which)
+        nvml.device_validate_inforom(self._handle)
 
 
 def _nvlink_version(code: int) -> tuple[int, ...]:
@@ -121,7 +138,7 @@ def _nvlink_version(code: int) -> tuple[int, ...]:
     return tuple(int(number) for number in name.split("_")[-2:])
 
 
-class NvlinkInfo(Part):
+class NvlinkInfo(_NumberedPart):
     """One NVLink link."""
 
     #: The most links that NVML allows for. `Device.get_nvlink_count` says how many a device has.
@@ -143,7 +160,7 @@ class PciInfo(Part):
 
     @cached_property
     def _address(self) -> Any:
-        return nvml.device_get_pci_info_ext(*self._which)
+        return nvml.device_get_pci_info_ext(self._handle)
 
     bus_id = _pci_field("bus_id", "domain:bus:device.function, in hexadecimal.")
     domain = _pci_field("domain", "The PCI domain.")
@@ -174,7 +191,7 @@ class PciInfo(Part):
     # The names from before 1.0.
 
     def get_pcie_throughput(self, counter: int) -> int:
-        return nvml.device_get_pcie_throughput(*self._which, counter)
+        return nvml.device_get_pcie_throughput(self._handle, counter)
 
     get_max_pcie_link_generation = getter_of(link_generation)
     get_gpu_max_pcie_link_generation = getter_of(max_link_generation)
@@ -193,13 +210,13 @@ class Temperature(Part):
         """The temperature of the GPU's die, which is the only sensor."""
         if sensor != 0:
             raise ValueError(f"the only temperature sensor is 0, not {sensor!r}")
-        return _system.temperature(*self._which)
+        return _system.temperature(self._handle)
 
     def get_threshold(self, threshold_type: TemperatureThresholds | str) -> int:
-        return nvml.device_get_temperature_threshold(*self._which, TemperatureThresholds(threshold_type)._code)
+        return nvml.device_get_temperature_threshold(self._handle, TemperatureThresholds(threshold_type)._code)
 
     def get_thermal_settings(self, sensor_index: ThermalTarget | str) -> _readings.ThermalSettings:
-        settings = nvml.device_get_thermal_settings(*self._which, ThermalTarget(sensor_index)._code)
+        settings = nvml.device_get_thermal_settings(self._handle, ThermalTarget(sensor_index)._code)
         return _readings.ThermalSettings(
             _readings.ThermalSensor(
                 ThermalController._from_code(each.controller) or ThermalController.UNKNOWN,

@@ -149,7 +149,10 @@ class FieldValue:
     @property
     def field_id(self) -> int:
         """A member of `FieldId`, if that names the field."""
-        return nvml.FieldId._value2member_map_.get(self._field.id[0], self._field.id[0])
+        try:
+            return nvml.FieldId(self._field.id[0])
+        except ValueError:
+            return self._field.id[0]
 
     @property
     def scope_id(self) -> int:

@@ -83,7 +83,7 @@ def _stands_for(enum: str, formerly: str = "", prefix: str = "", **renamed: str)
 
 @_stands_for("DeviceAddressingModeType", "DEVICE_ADDRESSING_MODE_")
 class AddressingMode(_Choice):
-    """How the GPU reaches ordinary host memory: by the kernel's paging (HMM), or by the hardware's translation (ATS)."""
+    """How the GPU reaches ordinary host memory: by the kernel's paging (HMM) or in hardware (ATS)."""
 
     HMM = auto()
     ATS = auto()
