@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import bisect
 import dis
+import itertools
 import sys
 from collections.abc import Callable, Iterator
 from types import CodeType
@@ -130,6 +132,20 @@ class _Reader:
         is_cell = index >= self.first_capture or self.variables[index] in self.code.co_cellvars
         self.emit("load_cell" if is_cell else "load", index)
 
+    def fail_assertion(self, start: _Raw) -> None:
+        """pytest rewrites `assert`, also in kernels. Its code that explains a failure becomes a plain raise."""
+        message: list[Any] = []
+        rest = self.raw[bisect.bisect_left(self.raw, start.offset, key=lambda raw: raw.offset) :]
+        for raw in itertools.takewhile(lambda raw: raw.name != "RAISE_VARARGS", rest):
+            if raw.name in ("LOAD_ATTR", "LOAD_METHOD") and self.attribute_name(raw) == "_format_assertmsg":
+                given = next(later for later in rest if later.offset > raw.offset and later.name != "PUSH_NULL")
+                message = [self.code.co_consts[given.argument]] if given.name == "LOAD_CONST" else []
+        self.constant(AssertionError(*message))
+        self.emit("raise")
+
+    def attribute_name(self, raw: _Raw) -> str:
+        return self.code.co_names[raw.argument >> (_VERSION >= (3, 12))]
+
     def read(self) -> list[Instruction]:
         if self.code.co_flags & _IS_GENERATOR and self.code.co_name != "<genexpr>":
             self.position = next((raw.position for raw in self.raw if raw.name == "YIELD_VALUE"), self.position)
@@ -171,6 +187,9 @@ class _Reader:
         # Since 3.13 a pop follows the end of a loop; our `for_iter` has already dropped the iterator.
         if name in _SILENT or (previous.name == "END_FOR" and _VERSION >= (3, 13)):
             return
+        if name.startswith("STORE_FAST") and previous.name == "BUILD_LIST" and previous.argument == 0:
+            if self.variables[argument >> 4 * (name != "STORE_FAST")].startswith("@py"):
+                self.emit("list_finish")  # pytest's list of explanations.
         if name in _SIMPLE:
             self.emit(_SIMPLE[name], argument)
         elif name in _UNARY:
@@ -201,6 +220,8 @@ class _Reader:
                 self.refuse("assignments to nonlocal variables are")
             case "STORE_DEREF":
                 self.emit("store", argument)
+            case "LOAD_GLOBAL" if self.code.co_names[argument >> 1].startswith("@py"):
+                self.fail_assertion(raw)
             case "LOAD_GLOBAL":
                 if argument & 1 and _VERSION < (3, 13):
                     self.emit("null")
@@ -250,9 +271,8 @@ class _Reader:
             case "CALL_INTRINSIC_1" if argument == 6:
                 self.emit("list_finish")
             case "LOAD_ATTR" | "LOAD_METHOD":
-                flagged = _VERSION >= (3, 12)
-                self.emit("attribute", 0, self.code.co_names[argument >> flagged])
-                if raw.name == "LOAD_METHOD" or argument & flagged:
+                self.emit("attribute", 0, self.attribute_name(raw))
+                if raw.name == "LOAD_METHOD" or (argument & 1 and _VERSION >= (3, 12)):
                     self.emit("null")
             case "STORE_ATTR":
                 self.emit("set_attribute", 0, self.code.co_names[argument])

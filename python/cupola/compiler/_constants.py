@@ -5,7 +5,6 @@ from __future__ import annotations
 import builtins
 import enum
 import importlib
-import sys
 from collections.abc import Iterator
 from types import FunctionType, ModuleType
 from typing import Any
@@ -19,6 +18,7 @@ from cupola.compiler._external import ExternFunction
 from cupola.compiler._functions import Itself
 from cupola.compiler._markers import builtin_name
 from cupola.compiler._types import from_native, number_to_native, to_native, tuple_to_native
+from cupola.types._numba import is_numba_type
 
 Constant = tuple[Native, list[Any]]
 _MAX_TUPLE_DEPTH = 64
@@ -62,18 +62,10 @@ def _numpy_scalar(value: Any) -> Constant:
     return to_native(of), _number_parts(value, of)
 
 
-def _is_jitable_in_numba(function: FunctionType) -> bool:
-    """Whether Numba's own `register_jitable` was applied to the function."""
-    registry = getattr(sys.modules.get("numba.core.typing.templates"), "builtin_registry", None)
-    templates = (t for key, entry in getattr(registry, "globals", ()) if key is function for t in entry.templates)
-    return any("register_jitable" in getattr(getattr(t, "_overload_func", None), "__qualname__", "") for t in templates)
-
-
 def _names_type(value: Any) -> bool:
     if isinstance(value, type):
         return issubclass(value, np.generic)
-    numba_bases = (cls.__name__ for cls in type(value).__mro__ if cls.__module__.startswith("numba"))
-    return isinstance(value, types.Type | np.dtype) or "Type" in numba_bases
+    return isinstance(value, types.Type | np.dtype) or is_numba_type(value)
 
 
 def _compile_time_object(value: Any) -> Constant:
@@ -95,7 +87,7 @@ def _compile_time_object(value: Any) -> Constant:
         return _object(value, "overloaded", f"{getattr(value, '__name__', 'the function')}()")
     if isinstance(value, FunctionType):
         marked = hasattr(value, "_jit_options") or value.__globals__.get("_KERNEL_LIBRARY")
-        return _object(value, "function" if marked or _is_jitable_in_numba(value) else "other")
+        return _object(value, "function" if marked else "other")
     is_jitted = not isinstance(value, ModuleType | type) and isinstance(getattr(value, "py_func", None), FunctionType)
     return _object(value, "function" if is_jitted else "other")
 

@@ -50,7 +50,8 @@ class FunctionSource:
 
     def __init__(self, callable_: Any) -> None:
         function = None if isinstance(callable_, Nested) else python_function(callable_)
-        code, self._namespace = callable_ if function is None else (function.__code__, function.__globals__)
+        source: Nested = callable_ if function is None else Nested(function.__code__, function.__globals__)
+        code, self._namespace = source
         if code.co_flags & _HAS_VARKEYWORDS:
             raise TypeError(f"{code.co_name}() takes **keywords, which is not supported in kernels")
         self._callable, self._function = callable_, function

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any, NamedTuple
 
+from cupola.compiler import _numba_overloads
 from cupola.compiler._markers import builtin_name
 
 Chooser = Callable[..., Any]
@@ -57,6 +59,9 @@ def add_member(owner: Any, name: str, is_method: bool, overload: Overload) -> No
 
 def is_overloaded(callee: Any) -> bool:
     """Whether any overload is registered for the object."""
+    if id(callee) not in _overloads and isinstance(callee, FunctionType):
+        for choose in _numba_overloads.choosers(callee):
+            add(callee, Overload(choose, {}))
     return id(callee) in _overloads
 
 

@@ -6,7 +6,7 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
-from cupola.compiler._external import declare_device
+from cupola.compiler._external import declare_device as declare_device
 from cupola.compiler._markers import Marker, builtin
 
 __all__ = """

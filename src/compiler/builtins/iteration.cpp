@@ -98,10 +98,16 @@ constexpr Builtin table[] = {
        const Reg start = c.has(1) ? as_index(c.e, c[1], "the start of enumerate()") : i64(0);
        return iterator("enumerate", {iterator("count", {index_value(start)}), make_iterator(c.e, c[0])});
      }},
-    {"zip", "*iterables",
+    {"zip", "*iterables strict?",
      [](Call& c) {
        Values members = c[0].members();
        for (Value& member : members) member = make_iterator(c.e, member);
+       const Reg strict = truth(c.e, c[1]);
+       for (std::size_t i = 1; i < members.size() && !strict.is(0); ++i) {
+         const Regs lengths{items_left(c.e, members[0]), items_left(c.e, members[i])};
+         c.e.raise_if(c.e.bit_and(strict, c.e.compare(Test::ne, lengths[0], lengths[1])), "ValueError",
+                      "zip() got sequences of lengths {0} and {1}", lengths);
+       }
        return iterator("zip", members);
      }},
     {"reversed", "sequence", reversed},
@@ -159,6 +165,16 @@ Reg items_left(Scope& e, const Value& state) {
   for (const Value& member : state.members())
     least = least ? e.min(*least, items_left(e, member)) : items_left(e, member);
   return least.value_or(i64(0));
+}
+
+std::optional<std::int64_t> most_items(Scope& e, const Value& state) {
+  if (state.type->label == "enumerate") return most_items(e, state.member(1));
+  std::optional<std::int64_t> most;
+  if (const Reg count = items_left(e, state); count.known()) most = count.bits;
+  for (const Value& member : state.type->label == "zip" ? state.members() : Values()) {
+    if (const auto own = most_items(e, member)) most = std::min(*own, most.value_or(*own));
+  }
+  return most;
 }
 
 bool needs_unrolling(const Type& type) {

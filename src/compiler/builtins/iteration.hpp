@@ -16,6 +16,8 @@ struct Step {
 Value make_iterator(Scope& e, const Value& iterable);
 Step advance(Scope& e, const Value& iterator);
 Reg items_left(Scope& e, const Value& iterator);
+/// A bound on `items_left`, if one is known at compile time.
+std::optional<std::int64_t> most_items(Scope& e, const Value& iterator);
 /// Whether the items differ in type, or the user asked for the loop to be unrolled.
 bool needs_unrolling(const Type& iterator);
 /// All the items. Their number must be known at compile time, or be `expected`, which is then checked at run time.

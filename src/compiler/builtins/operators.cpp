@@ -175,8 +175,10 @@ Value shift(Call& c) {
   if (!left && type->is_signed) return scalar(type, e.shift_right(a.reg(), e.min(b.reg(), i64(63), false), true));
   const Reg within = e.compare(Test::ult, b.reg(), i64(64));
   if (within.is(0)) return zero_value(type);
-  return scalar(
-      type, e.select(within, left ? e.shift_left(a.reg(), b.reg()) : e.shift_right(a.reg(), b.reg(), false), i64(0)));
+  // Without the mask, LLVM 22 takes the select for PTX's own clamp, which sees only 32 bits of the count.
+  const Reg count = e.bit_and(b.reg(), i64(63));
+  const Reg shifted = left ? e.shift_left(a.reg(), count) : e.shift_right(a.reg(), count, false);
+  return scalar(type, e.select(within, shifted, i64(0)));
 }
 
 Value positive(Call& c) { return convert(c.e, c[0], arithmetic_type(c[0].type, c[0].type)); }

@@ -81,9 +81,9 @@ Value Interpreter::next(const Node& node) {
   const Value& iterator = value_of(node.operands[0]);
   const bool unrolled = bytecode(node).extra != 0;
   if (!unrolled && (instance_.function->generator || needs_unrolling(iterator.type))) {
-    const Reg count = items_left(*this, iterator);
-    if (!count.known()) fail_not_constant("the length of this loop");
-    throw UnrollRequest{node.source, count.bits};
+    const auto count = most_items(*this, iterator);
+    if (!count) fail_not_constant("the length of this loop");
+    throw UnrollRequest{node.source, *count};
   }
   const Step step = advance(*this, iterator);
   return tuple_value({truth_value(step.more), step.item, step.rest});

@@ -25,7 +25,7 @@ def _register(name: str, fraction_bits: int, bias: int, overflow: int, has_infin
             code = int(np.rint(abs(x) / step))
         else:
             nearest = (bits + (1 << dropped - 1) - 1 + (bits >> dropped & 1)) >> dropped
-            code = min(np.int64(nearest) - rebias, overflow)
+            code = min(int(np.int64(nearest)) - rebias, overflow)
         return np.uint8(code | np.int64(x.view(np.uint32) >> 31) << 7)
 
     def decode(byte: Any) -> Any:

@@ -199,7 +199,7 @@ def _inner(a: Any, b: Any, total: Any) -> Any:
 def _choose_dot(a: types.Type, b: types.Type) -> Any:
     if not (isinstance(a, types.Array) and isinstance(b, types.Array) and {a.ndim, b.ndim} <= {1, 2}):
         return None
-    result = a.dtype if a.dtype == b.dtype else np.result_type(types.as_dtype(a.dtype), types.as_dtype(b.dtype)).type
+    result: Any = types.from_dtype(np.result_type(types.as_dtype(a.dtype), types.as_dtype(b.dtype)))
 
     def dot(a: Any, b: Any) -> Any:
         if a.ndim == 1 and b.ndim == 1:
