@@ -144,6 +144,13 @@ def test_warnings_point_at_the_caller(monkeypatch):
     assert [each.filename for each in caught] == [__file__] * 2
 
 
+def test_callbacks_see_the_overload_before_the_launch():
+    launcher, seen, out = number[1, 2], [], np.zeros(2, np.uint8)
+    launcher.pre_launch_callbacks.append(lambda overload, config: seen.append((overload, config.blockdim, out[1])))
+    launcher(out=out)
+    assert seen == [(number.overloads[types.uint8[::1],], (2, 1, 1), 0)] and out[1] == 1
+
+
 def test_threads_share_one_compilation():
     kernel = cuda.jit(number.py_func)
 

@@ -56,12 +56,14 @@ def launch(launcher: Any, values: list[Any], keywords: tuple[str, ...], extensio
         _upload(hosts, queue)
     values = list(map(_finish, values))
 
+    for callback in launcher.pre_launch_callbacks:
+        callback(launcher.dispatcher._overload_of(values, keywords), launcher)
     positional = len(values) - len(keywords)
     unchanged = launcher._launch_prepared(*values[:positional], **dict(zip(keywords, values[positional:], strict=True)))
     if hosts:
         _download(hosts, unchanged, queue)
-    for callback in afterwards:
-        callback()
+    for retrieve in afterwards:
+        retrieve()
 
 
 def prepare_on_device(values: Any) -> list[Any]:

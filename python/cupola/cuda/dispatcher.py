@@ -142,7 +142,7 @@ class CUDADispatcher(_cuda.Dispatcher):
 
     def compile_for(self, *args: Any) -> Overload:
         """Compiles for the types of these arguments now."""
-        return self.compile(self._resolve(self._types_of(args), _current_capability()).argument_types)
+        return self.compile(self._overload_of(args).argument_types)
 
     def recompile(self) -> None:
         """Compiles all signatures again, with the present values of globals and closures."""
@@ -168,7 +168,7 @@ class CUDADispatcher(_cuda.Dispatcher):
         if self.specialized:
             raise RuntimeError("Dispatcher already specialized")
         capability = _current_capability()
-        overload = self._resolve(self._types_of(args), capability)
+        overload = self._overload_of(args)
         key = capability, overload.argument_types
         if key not in self.specializations:
             options = self.targetoptions | {"extensions": self.extensions}
@@ -177,12 +177,14 @@ class CUDADispatcher(_cuda.Dispatcher):
             self.specializations.setdefault(key, special)
         return self.specializations[key]
 
-    def _types_of(self, args: Sequence[Any]) -> _ArgumentTypes:
+    def _overload_of(self, args: Sequence[Any], keywords: Sequence[str] = ()) -> Overload:
+        """The overload for these values or types, of which the last are named by `keywords`."""
         from cupola import types
         from cupola.cuda import _binding, _staging
 
         values = [_binding.Value(arg if isinstance(arg, types.Type) else _staging.type_of(arg)) for arg in args]
-        return tuple(value.type for value in _binding.match_parameters(self.py_func, values))
+        values = _binding.match_parameters(self.py_func, values, keywords)
+        return self._resolve(tuple(value.type for value in values), _current_capability())
 
     def _overload_for(self, sig: Any) -> Overload:
         from cupola import types
@@ -327,6 +329,10 @@ class CUDADispatcher(_cuda.Dispatcher):
 
     def _reduce_launcher(self, launcher: _cuda.Launcher) -> tuple[Any, ...]:
         """A stream belongs to its process, so the copy has none."""
+        if launcher.pre_launch_callbacks:
+            from pickle import PicklingError
+
+            raise PicklingError("Cannot pickle configured launches with pre-launch callbacks")
         if launcher.ntasks is not None:
             return versioned(CUDADispatcher.forall, self, launcher.ntasks, launcher.blockdim[0], 0, launcher.sharedmem)
         shape = launcher.griddim, launcher.blockdim, 0, launcher.sharedmem, launcher.cluster

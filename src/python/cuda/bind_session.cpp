@@ -82,6 +82,7 @@ void bind_devices(nb::module_& module) {
     if (driver::has_library(driver::Library::nvrtc)) CUPOLA_NVRTC_CALL(nvrtcVersion, &major, &minor);
     return nb::make_tuple(major, minor);
   });
+  module.def("has_linker", [] { return driver::has_library(driver::Library::nvjitlink); });
   module.def("device_count", Device::count);
   module.def("device_name", [](int id) { return Device(id).name(); });
   module.def("device_uuid", [](int id) { return Device(id).uuid(); });

@@ -87,6 +87,7 @@ PyObject* call(PyObject* self, PyObject* const* values, std::size_t positional, 
   launcher->vectorcall = call<LaunchMode::user>;
   launcher->dispatcher = reinterpret_cast<Dispatcher*>(Py_NewRef(dispatcher));
   launcher->stream = Py_XNewRef(stream);
+  launcher->callbacks = nullptr;
   new (&launcher->shape) LaunchShape(shape);
   new (&launcher->tasks) std::optional(tasks);
   PyObject_GC_Track(launcher);
@@ -98,6 +99,7 @@ void destroy_launcher(PyObject* self) {
   PyObject_GC_UnTrack(self);
   Py_DECREF(&launcher.dispatcher->head);
   Py_XDECREF(launcher.stream);
+  Py_XDECREF(launcher.callbacks);
   if (spare_launcher) {
     PyObject_GC_Del(self);
   } else {
@@ -110,6 +112,7 @@ int traverse_launcher(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(Py_TYPE(self));
   Py_VISIT(&as_launcher(self).dispatcher->head);
   Py_VISIT(as_launcher(self).stream);
+  Py_VISIT(as_launcher(self).callbacks);
   return 0;
 }
 
@@ -122,7 +125,14 @@ constexpr PyGetSetDef property(const char* name, const char* doc) {
 }
 
 using Self = const Launcher&;
+nb::object callbacks_of(Launcher& launcher) {
+  if (!launcher.callbacks) launcher.callbacks = nb::list().release().ptr();
+  return nb::borrow(launcher.callbacks);
+}
+
 PyGetSetDef launcher_properties[] = {
+    property<callbacks_of>("pre_launch_callbacks",
+                           "Functions to call with the overload and this object before each launch."),
     property<[](Self self) { return nb::borrow(&self.dispatcher->head); }>("dispatcher", "The kernel."),
     property<[](Self self) { return to_tuple(self.shape.grid); }>("griddim", "The grid, in blocks."),
     property<[](Self self) { return to_tuple(self.shape.block); }>("blockdim", "The block, in threads."),

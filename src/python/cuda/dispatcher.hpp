@@ -21,7 +21,8 @@ struct Launcher {
   PyObject head;
   vectorcallfunc vectorcall;
   Dispatcher* dispatcher;
-  PyObject* stream;  ///< Null if none was given.
+  PyObject* stream;     ///< Null if none was given.
+  PyObject* callbacks;  ///< A list, or null until it is asked for.
   LaunchShape shape;
   std::optional<std::uint64_t> tasks;  ///< For `forall`, which settles the shape at each launch.
 };

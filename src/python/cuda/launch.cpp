@@ -11,6 +11,8 @@ namespace {
 
 constinit Switch order_foreign_work("CUDA_ARRAY_INTERFACE_SYNC");
 
+bool has_items(PyObject* list) { return list && PyList_GET_SIZE(list) > 0; }
+
 nb::object keyword_names(PyObject* keywords) { return keywords ? nb::borrow(keywords) : nb::tuple(); }
 
 [[gnu::noinline]] nb::object launch_staged(Launcher& launcher, std::span<PyObject* const> values, PyObject* keywords) {
@@ -80,7 +82,7 @@ nb::object launch(Launcher& launcher, std::span<PyObject* const> values, PyObjec
   Dispatcher& dispatcher = *launcher.dispatcher;
   if (launcher.tasks == 0) [[unlikely]]
     return nb::none();
-  if (mode == LaunchMode::user && PyList_GET_SIZE(dispatcher.extensions) > 0) [[unlikely]] {
+  if (mode == LaunchMode::user && (has_items(dispatcher.extensions) || has_items(launcher.callbacks))) [[unlikely]] {
     return launch_staged(launcher, values, keywords);
   }
 

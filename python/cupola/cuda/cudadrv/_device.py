@@ -65,6 +65,11 @@ class Device:
         """Whether the device computes in bfloat16."""
         return self.compute_capability >= (8, 0)
 
+    @property
+    def supports_fp8(self) -> bool:
+        """Whether the device converts to and from the 8-bit floats."""
+        return self.compute_capability >= (8, 9)
+
     def get_device_identity(self) -> dict[str, int]:
         """The PCI address, which is the same in every process."""
         return {key: getattr(self, key.upper()) for key in ("pci_domain_id", "pci_bus_id", "pci_device_id")}

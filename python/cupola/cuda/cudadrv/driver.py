@@ -132,6 +132,9 @@ class _Driver:
 
 driver = _Driver()
 
+#: Whether nvJitLink is installed. Programs written for Numba-CUDA ask this before they use `lto=True`.
+_have_nvjitlink = _cuda.has_linker
+
 
 def __getattr__(name: str) -> Any:
     if name != "binding":
