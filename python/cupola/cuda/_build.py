@@ -155,6 +155,9 @@ class Build(_jit.Build):
     def ptx(self) -> str:
         return self._text(_jit.Stage.ptx)
 
+    def lto_ptx(self) -> str:
+        return self.ptx()
+
     def sass(self) -> str:
         return disassemble(self.cubin().code)
 

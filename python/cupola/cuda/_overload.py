@@ -116,6 +116,10 @@ class Overload(_cuda.Overload):
         """The PTX."""
         return self._build.ptx()
 
+    def inspect_lto_ptx(self, cc: Any = None) -> str:
+        """The PTX after link-time optimisation, which is the kernel's own where there was none."""
+        return self._build.lto_ptx()
+
     def inspect_sass(self) -> str:
         """The machine code, as nvdisasm shows it."""
         return self._build.sass()

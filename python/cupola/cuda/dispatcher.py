@@ -267,6 +267,10 @@ class CUDADispatcher(_cuda.Dispatcher):
         """The same as `inspect_asm`."""
         return self.inspect_asm(sig)
 
+    def inspect_lto_ptx(self, signature: Any = None) -> Any:
+        """The PTX after link-time optimisation, which is the kernel's own where there was none."""
+        return self._inspect(signature, operator.methodcaller("inspect_lto_ptx"))
+
     def inspect_sass(self, signature: Any = None) -> Any:
         """The machine code, as nvdisasm shows it."""
         return self._inspect(signature, operator.methodcaller("inspect_sass"))
