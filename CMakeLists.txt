@@ -35,6 +35,10 @@ cupola_sources(sources src/compiler/backend src/cpu)
 add_library(cupola_llvm MODULE src/support/text.cpp ${sources})
 cupola_configure(cupola_llvm HIDDEN)
 target_link_libraries(cupola_llvm PRIVATE cupola_cuda_headers cupola_llvm_archives)
+if(CUPOLA_SANITIZE) # These two sanitizers cannot follow the fibers on which kernels run.
+  cupola_sources(sources src/cpu/runtime)
+  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -fno-sanitize=address,thread)
+endif()
 
 # Bytecode to MLIR. It needs neither LLVM, the driver nor Python.
 cupola_sources(sources src/compiler/types src/compiler/frontend src/compiler/codegen src/compiler/builtins)

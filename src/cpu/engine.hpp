@@ -43,7 +43,8 @@ struct Fault {
   std::string message;  ///< Complete: the cause, the kernel, the block, the thread and the source line.
 };
 
-enum class Checks { off, memory, race };
+/// Each level includes those before it. At the last, no thread may end while others go on to a barrier.
+enum class Checks { off, memory, race, strict };
 
 /// The level that CUPOLA_CPU_CHECKS names now. Throws std::invalid_argument for an unknown word.
 Checks checks_from_environment();

@@ -11,16 +11,16 @@ HEADER = ".version 8.3\n.target sm_90\n.address_size 64\n"
 class Module:
     """Loaded code. A launch copies its arrays to the device and back."""
 
-    def __init__(self, ptx):
-        self.ptx = ptx
-        self.code = core.ObjectCode.from_ptx(ptx)
+    def __init__(self, image):
+        self.image = image
+        self.code = (core.ObjectCode.from_cubin if image.startswith(b"\x7fELF") else core.ObjectCode.from_ptx)(image)
         self.device = core.Device()
         self.device.set_current()
         self.stream = self.device.create_stream()
 
     def reloaded(self):
         """A copy whose kernels have not been compiled for the host yet."""
-        return Module(self.ptx)
+        return Module(self.image)
 
     def launch(self, grid, block, *arguments, kernel="k", **options):
         def check(result):
@@ -55,6 +55,18 @@ def load_cuda():
         return Module(core.Program(source, "c++", options).compile("ptx").code)
 
     return load
+
+
+@pytest.fixture(scope="session")
+def link_ptx():
+    """Takes several units of PTX, each without its header."""
+
+    def link(*bodies):
+        core.Device().set_current()
+        units = [core.ObjectCode.from_ptx((HEADER + body).encode()) for body in bodies]
+        return Module(core.Linker(*units, options=core.LinkerOptions(arch="sm_90")).link("cubin").code)
+
+    return link
 
 
 @pytest.fixture(params=["never", "always"], ids=["quick", "optimized"])

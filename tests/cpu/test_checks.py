@@ -79,6 +79,11 @@ KERNEL skipped(int* out, int n) {
   if (threadIdx.x < n) __syncthreads();  // skipped
   out[threadIdx.x] = 1;
 }
+KERNEL early(int* out, int n) {
+  if (threadIdx.x >= n) return;
+  __syncthreads();  // early
+  out[threadIdx.x] = 1;
+}
 KERNEL uneven(int* out, int n) {
   for (int i = threadIdx.x; i < n; i += 8) {
     __syncthreads();  // uneven
@@ -227,6 +232,14 @@ def test_syncwarp_and_locks_order_accesses(module, monkeypatch):
     assert out.tolist() == [t ^ 1 for t in range(64)]
     module.launch(1, 64, out, np.int32(0), kernel="guarded")
     assert sorted(out) == list(range(1, 65))
+
+
+def test_strict_checks_report_an_early_return(module, monkeypatch):
+    module.launch(1, 8, np.zeros(8, np.int32), np.int32(5), kernel="early")
+    monkeypatch.setenv("CUPOLA_CPU_CHECKS", "strict")
+    text = report(module, "early", 5)
+    assert "thread (5, 0, 0) has ended" in text
+    assert line("early") in text
 
 
 def test_without_checks_a_skipped_barrier_acts_as_on_a_gpu(module, monkeypatch):

@@ -69,7 +69,18 @@ def values(kind):
         return float_values(kind)
     top = 1 << (width(kind) - 1)
     edges = [0, 1, 2, 3, 7, -1, -2, -7, top, top - 1, top + 1, top // 2, 127, 128, 255, -129]
-    edges += [0x7FFF, 0x8000, 0x80_0000, 0x100_0001, *noise(f"bits{top}", 4), 65519, 65520, 2**32, 2**53 + 1, 2**62 + 2**38 + 1]
+    edges += [
+        0x7FFF,
+        0x8000,
+        0x80_0000,
+        0x100_0001,
+        *noise(f"bits{top}", 4),
+        65519,
+        65520,
+        2**32,
+        2**53 + 1,
+        2**62 + 2**38 + 1,
+    ]
     return [edge % (2 * top) for edge in edges + noise(f"more{top}", 20)]
 
 
@@ -93,7 +104,9 @@ class Row:
         self.tolerance = [float(number) for number in tolerance.split()]
         types, _, code = text.rpartition(" :: ")
         pieces = [piece.split("|") if i % 2 else [piece] for i, piece in enumerate(re.split(r"[()]", code))]
-        self.forms = ["".join(form).replace("T", t) for t in types.split() or ["T"] for form in itertools.product(*pieces)]
+        self.forms = [
+            "".join(form).replace("T", t) for t in types.split() or ["T"] for form in itertools.product(*pieces)
+        ]
         self.results = [(form, kind) for form in self.forms for way, kind in OPERAND.findall(form) if way == ">"]
 
     def inputs(self, form):

@@ -169,3 +169,20 @@ def test_handwritten_ptx(load_ptx, each_tier):
           st.u32 [address], r1;
         }""")
     assert results(module, "k", 2) == [-49, 4]
+
+
+def test_linked_units_share_visible_symbols_and_keep_their_own(link_ptx):
+    def function(linkage, name, source):
+        code = f".reg .b32 r; ld.global.u32 r, [{source}]; st.param.u32 [out], r; ret;"
+        return f"{linkage} .func (.param .b32 out) {name}() {{ {code} }}\n"
+
+    calls = "".join(
+        f"{{ .param .b32 out; call (out), {name}, (); ld.param.u32 r, [out]; st.u32 [p+{4 * i}], r; }}"
+        for i, name in enumerate(["mine", "theirs", "overridden"])
+    )
+    first = ".global .u32 own = 1; .extern .global .u32 exported; .extern .func (.param .b32 out) theirs();"
+    first += function("", "mine", "exported") + function(".weak", "overridden", "own")
+    first += f".visible .entry k(.param .u64 out_) {{ .reg .b32 r; .reg .b64 p; ld.param.u64 p, [out_]; {calls} }}"
+    second = ".global .u32 own = 2; .visible .global .u32 exported = 3;"
+    second += function(".visible", "theirs", "own") + function(".visible", "overridden", "own")
+    assert results(link_ptx(first, second), "k", 1, count=3) == [3, 2, 2]

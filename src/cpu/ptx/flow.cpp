@@ -170,6 +170,20 @@ void Flow::find_work() {
   }
 }
 
+std::vector<Indices> Flow::loops() const {
+  std::vector<Indices> result;
+  for (const Block& header : blocks_) {
+    if (header.loop.empty()) continue;
+    Indices members = header.loop;
+    std::sort(members.begin(), members.end(), [&](auto a, auto b) { return blocks_[a].rank < blocks_[b].rank; });
+    result.emplace_back();
+    for (const std::uint32_t member : members) {
+      for (std::uint32_t i = blocks_[member].first; i < blocks_[member].end; ++i) result.back().push_back(i);
+    }
+  }
+  return result;
+}
+
 bool Flow::is_back_edge(std::uint32_t from, std::uint32_t to) const {
   const Block& target = blocks_[block_of_[to]];
   const std::uint32_t source = blocks_[block_of_[from]].rank;

@@ -12,6 +12,9 @@ class Flow {
 
   bool in_loop(std::uint32_t instruction) const { return blocks_[block_of_[instruction]].depth > 0; }
 
+  /// The instructions of each loop, in the order in which they run.
+  std::vector<std::vector<std::uint32_t>> loops() const;
+
   /// Whether going from one instruction to the other starts another turn of a loop.
   bool is_back_edge(std::uint32_t from, std::uint32_t to) const;
 

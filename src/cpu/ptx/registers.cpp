@@ -5,11 +5,6 @@ namespace {
 
 using Indices = std::vector<std::uint32_t>;
 
-void collect(const Operand& operand, Indices& registers) {
-  if (operand.kind == Operand::Kind::reg) registers.push_back(operand.index);
-  for (const Operand& item : operand.items) collect(item, registers);
-}
-
 bool is_arithmetic(const Instruction& instruction) {
   for (const std::string_view opcode : {"add", "sub", "mul", "fma", "mad", "div", "rcp", "sqrt"}) {
     if (instruction.opcode == opcode) return instruction.has("f32");
@@ -43,6 +38,11 @@ std::vector<bool> spread(Indices seeds, const std::vector<Indices>& copies) {
 
 }  // namespace
 
+void collect_registers(const Operand& operand, Indices& registers) {
+  if (operand.kind == Operand::Kind::reg) registers.push_back(operand.index);
+  for (const Operand& item : operand.items) collect_registers(item, registers);
+}
+
 std::vector<RegisterUse> register_uses(const Function& function) {
   Indices mentioned;
   Indices computed;
@@ -55,7 +55,7 @@ std::vector<RegisterUse> register_uses(const Function& function) {
   }
   for (const Instruction& instruction : function.body) {
     if (instruction.operands.empty()) continue;
-    for (const Operand& operand : instruction.operands) collect(operand, mentioned);
+    for (const Operand& operand : instruction.operands) collect_registers(operand, mentioned);
     const Operand& result = instruction.operands[0];
     if (result.kind == Operand::Kind::reg && is_copy(instruction)) {
       for (std::size_t i = 1; i < instruction.operands.size() && i <= 2; ++i) {
@@ -63,7 +63,7 @@ std::vector<RegisterUse> register_uses(const Function& function) {
         if (source.kind == Operand::Kind::reg) copies[source.index].push_back(result.index);
       }
     } else {
-      collect(result, is_arithmetic(instruction) ? computed : other);
+      collect_registers(result, is_arithmetic(instruction) ? computed : other);
     }
   }
   const std::vector<bool> from_arithmetic = spread(std::move(computed), copies);

@@ -13,6 +13,9 @@ struct RegisterUse {
   bool computed_float = false;
 };
 
+/// Appends those that the operand names.
+void collect_registers(const Operand& operand, std::vector<std::uint32_t>& registers);
+
 std::vector<RegisterUse> register_uses(const Function& function);
 
 }  // namespace cupola::cpu::ptx

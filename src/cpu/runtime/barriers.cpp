@@ -5,15 +5,6 @@
 
 namespace cupola::cpu {
 
-namespace {
-
-bool must_not_meet(const translate::Site& a, const translate::Site& b) {
-  const ptx::Unit* unit = a.routine->unit;
-  return a.aligned && b.aligned && (unit != b.routine->unit || !unit->are_copies(*a.instruction, *b.instruction));
-}
-
-}  // namespace
-
 Word Block::barrier(Thread& thread, BarrierKind kind, Word id, Word threads, bool vote) {
   if (id >= barriers_.size() || threads % warp_size != 0) [[unlikely]] {
     throw fault_at(
@@ -31,12 +22,10 @@ Word Block::barrier(Thread& thread, BarrierKind kind, Word id, Word threads, boo
     barrier.first = &thread;
     barrier.first_site = thread.site;
     barrier.expected = threads;
-  } else if (thread.site != barrier.first_site && checked() &&
-             must_not_meet(site(thread.site), site(barrier.first_site))) {
-    throw fault_at(
-        thread, thread.site, Fault::Kind::barrier, "the threads of a block wait at different barriers",
-        concat("while ", describe_thread(*barrier.first), " waits", describe_site(site(barrier.first_site))));
+    barrier.mixed = false;
   }
+  barrier.mixed |= thread.site != barrier.first_site;
+  if (barrier.mixed && checked()) check_meeting(barrier, thread);
   const unsigned warp = thread.warp();
   barrier.arrived[warp] |= thread.lane_bit();
   barrier.whole_warps += (warps_[warp].live & ~barrier.arrived[warp]) == 0;
@@ -55,10 +44,28 @@ Word Block::barrier(Thread& thread, BarrierKind kind, Word id, Word threads, boo
                                     : barrier.last_votes == barrier.last_count;
 }
 
+/// Warps may wait at different copies of one barrier, but a GPU can hang if the lanes of one warp do.
+void Block::check_meeting(const Barrier& barrier, const Thread& thread) const {
+  const Lanes neighbours = barrier.arrived[thread.warp()];
+  const Thread& other =
+      neighbours == 0 ? *barrier.first : threads_[thread.warp() * warp_size + std::countr_zero(neighbours)];
+  const translate::Site& here = site(thread.site);
+  const translate::Site& there = site(other.site);
+  if (&here == &there || !here.aligned || !there.aligned) return;
+  const ptx::Unit* unit = here.routine->unit;
+  const bool copies = unit == there.routine->unit && unit->are_copies(*here.instruction, *there.instruction);
+  if (copies && neighbours == 0) return;
+  throw fault_at(
+      thread, thread.site, Fault::Kind::barrier,
+      copies ? "the threads of a warp wait at different copies of a barrier, as when they turn a loop unequally often"
+             : "the threads of a block wait at different barriers",
+      concat("while ", describe_thread(other), " waits", describe_site(there)));
+}
+
 void Block::try_barrier(unsigned id) {
   Barrier& barrier = barriers_[id];
   if (barrier.expected == 0 ? barrier.count < live_ : barrier.whole_warps * warp_size < barrier.expected) return;
-  if (barrier.expected == 0 && skipped_ != 0) check_barrier(barrier);
+  if (barrier.expected == 0 && live_ < threads_.size()) check_barrier(barrier);
   if (cluster_->races) order_barrier(barrier);
   for (unsigned warp = 0; warp < warp_count_; ++warp) {
     if (barrier.waiting[warp] != 0) wake(warp, barrier.waiting[warp]);
@@ -73,13 +80,13 @@ void Block::try_barrier(unsigned id) {
 
 void Block::check_barrier(const Barrier& barrier) const {
   const Word bit = site(barrier.first_site).skip_bit & skipped_;
-  if (bit == 0) return;
+  if (bit == 0 && grid_->launch.checks != Checks::strict) return;
   for (const Thread& thread : threads_) {
-    if ((thread.skipped & bit) == 0) continue;
+    if (bit != 0 ? (thread.skipped & bit) == 0 : is_live(thread)) continue;
     throw fault_at(*barrier.first, barrier.first_site, Fault::Kind::barrier,
                    "some threads of a block never reach a barrier",
-                   concat(describe_thread(thread), " went around it and ran on; only ", barrier.count, " of ",
-                          threads_.size(), " threads arrived"));
+                   concat(describe_thread(thread), bit != 0 ? " went around it and ran on" : " has ended", "; only ",
+                          barrier.count, " of ", threads_.size(), " threads arrived"));
   }
 }
 
@@ -89,7 +96,7 @@ void Block::order_barrier(Barrier& barrier) {
     races.order_all();
   } else {
     for (const Thread& thread : threads_) {
-      if ((warps_[thread.warp()].live & thread.lane_bit()) == 0) races.publish(number(thread), barrier.clock);
+      if (!is_live(thread)) races.publish(number(thread), barrier.clock);
     }
     for (const Thread& thread : threads_) {
       if ((barrier.waiting[thread.warp()] & thread.lane_bit()) != 0) races.observe(number(thread), barrier.clock);
@@ -102,7 +109,7 @@ Fault Block::deadlock() const {
   const Thread* first = nullptr;
   std::string others = "no other thread of the block can arrive";
   for (const Thread& thread : threads_) {
-    if ((warps_[thread.warp()].live & thread.lane_bit()) == 0) continue;
+    if (!is_live(thread)) continue;
     if (!first) first = &thread;
     const bool operating = (warps_[thread.warp()].operating & thread.lane_bit()) != 0;
     const bool other_mask = operating && thread.warp() == first->warp() && thread.members != first->members;

@@ -97,7 +97,7 @@ void Block::begin(Thread& thread, Stack stack) {
 }
 
 void Block::switch_to(Thread* next, Context* from) {
-  if (next && (warps_[next->warp()].fresh & next->lane_bit()) != 0) {
+  if (next && is_fresh(*next)) {
     begin(*next, worker_->stacks.acquire());
     next->context = new_context(next->stack.top, fiber_main);
   }
@@ -146,7 +146,7 @@ Thread* Block::finish(Thread& thread) {
   });
 
   Thread* next = pick();
-  if (next && (warps_[next->warp()].fresh & next->lane_bit()) != 0) {
+  if (next && is_fresh(*next)) {
     begin(*next, thread.stack);
     return next;
   }

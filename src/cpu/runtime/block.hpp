@@ -93,6 +93,7 @@ class Block : public BlockState {
     std::uint32_t expected = 0;  ///< 0 for all threads.
     const Thread* first = nullptr;
     std::uint32_t first_site = 0;
+    bool mixed = false;   ///< Not all have arrived at that site.
     Word last_count = 0;  ///< Of the last time that it opened, as for the next.
     Word last_votes = 0;
     RaceDetector::Clock clock;
@@ -106,10 +107,13 @@ class Block : public BlockState {
   Thread* finish(Thread& thread);
   void wake(unsigned warp, Lanes lanes);
   void release_converged(unsigned warp);
+  bool is_live(const Thread& thread) const { return (warps_[thread.warp()].live & thread.lane_bit()) != 0; }
+  bool is_fresh(const Thread& thread) const { return (warps_[thread.warp()].fresh & thread.lane_bit()) != 0; }
   Thread* lanes_of(unsigned warp) { return &threads_[warp * warp_size]; }
 
   void try_warp_operation(const Thread& thread);
   void try_barrier(unsigned id);
+  void check_meeting(const Barrier& barrier, const Thread& thread) const;
   void check_barrier(const Barrier& barrier) const;
   void order_barrier(Barrier& barrier);
   Fault deadlock() const;

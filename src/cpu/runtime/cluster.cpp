@@ -31,7 +31,7 @@ void Cluster::configure(Grid& new_grid, Worker& new_worker, unsigned seat) {
   races.reset();
   suspect.reset();
   clock_.clear();
-  if (grid->launch.checks == Checks::race)
+  if (grid->launch.checks >= Checks::race)
     races = std::make_unique<RaceDetector>(blocks.size() * volume(grid->launch.block), size);
 }
 

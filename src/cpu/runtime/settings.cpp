@@ -25,7 +25,7 @@ int choice(const char* variable, std::initializer_list<std::string_view> words, 
 
 }  // namespace
 
-Checks checks_from_environment() { return Checks{choice("CUPOLA_CPU_CHECKS", {"off", "memory", "race"}, 1)}; }
+Checks checks_from_environment() { return Checks{choice("CUPOLA_CPU_CHECKS", {"off", "memory", "race", "strict"}, 1)}; }
 
 Optimization optimization_from_environment() {
   return Optimization{choice("CUPOLA_CPU_OPTIMIZE", {"auto", "always", "never"}, 0)};

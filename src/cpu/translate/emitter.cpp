@@ -95,6 +95,7 @@ Emitter::Emitter(Compilation& compilation, const Routine& routine)
   if (!compilation.layout) return;
   flow_.emplace(*routine.unit, function());
   places_ = flow_->places(has_place);
+  awaited_loads_ = ptx::awaited_loads(function(), *flow_);
   if (compilation.options.checks) plan_barrier_checks();
 }
 

@@ -6,6 +6,7 @@
 
 #include "cpu/ptx/flow.hpp"
 #include "cpu/ptx/registers.hpp"
+#include "cpu/ptx/spins.hpp"
 #include "cpu/runtime/abi.hpp"
 #include "cpu/translate/builder.hpp"
 #include "cpu/translate/program.hpp"
@@ -103,6 +104,7 @@ class Emitter : public Builder {
   void check_stack();
   /// Lets other threads run if this read of `address` turns out to be spinning.
   void poll(Value address, Value seen);
+  bool is_awaited_load() const { return awaited_loads_.contains(position()); }
   /// Waits until the warp has converged here, and gives the lanes that came.
   Value converge();
   std::uint64_t skip_bit() const;
@@ -146,6 +148,7 @@ class Emitter : public Builder {
   const std::vector<ptx::RegisterUse> uses_;
   std::optional<ptx::Flow> flow_;  ///< Absent during a survey.
   ptx::Flow::Places places_;
+  std::set<std::uint32_t> awaited_loads_;
   std::map<std::uint32_t, std::uint64_t> skip_bits_;      ///< By barrier.
   std::map<std::uint32_t, std::uint64_t> rejoined_bits_;  ///< By the instruction at which threads rejoin.
 

@@ -81,6 +81,7 @@ void load(Emitter& e) {
     const Value value =
         whole ? e.extract(whole, i * bits, bits) : e.load(integer(bits), e.offset(t.address, i * bits / 8), suffix);
     e.write_extended(items[i], value, t.type);
+    if (!whole && e.is_awaited_load()) e.poll(t.address, value);
   }
 }
 

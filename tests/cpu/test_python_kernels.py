@@ -1,0 +1,108 @@
+"""The CPU device under Python kernels: their lines in reports, waiting, and interrupts."""
+
+import inspect
+
+import numpy as np
+import pytest
+
+from cupola import cuda
+
+pytestmark = [pytest.mark.cpu, pytest.mark.filterwarnings("ignore:Grid size")]
+
+
+def report(kernel, threads, data):
+    with pytest.raises(Exception, match=kernel.py_func.__name__) as caught:
+        kernel[1, threads](data)
+        cuda.synchronize()
+    return str(caught.value)
+
+
+def quotes(text, kernel, code):
+    lines, first = inspect.getsourcelines(kernel.py_func)
+    number = first + [line.strip() for line in lines].index(code)
+    return f"test_python_kernels.py:{number}\n    {code}" in text
+
+
+def test_an_overrun_quotes_the_python_line():
+    @cuda.jit
+    def shift(a):
+        i = cuda.grid(1)
+        a[i + 1] = i
+
+    text = report(shift, 10, cuda.device_array(10))
+    assert "thread (9, 0, 0)" in text
+    assert quotes(text, shift, "a[i + 1] = i")
+
+
+def test_a_barrier_in_a_branch_is_reported():
+    @cuda.jit
+    def skips(a):
+        i = cuda.grid(1)
+        if i < 16:
+            cuda.syncthreads()
+        a[i] = 1
+
+    assert quotes(report(skips, 64, cuda.device_array(64)), skips, "cuda.syncthreads()")
+
+
+def test_an_early_return_may_write_before_it_leaves():
+    @cuda.jit
+    def reverse(a, n):
+        i = cuda.grid(1)
+        if i >= n:
+            a[i] = 0
+            return
+        value = a[n - 1 - i]
+        cuda.syncthreads()
+        a[i] = value
+
+    a = cuda.to_device(np.arange(64))
+    reverse[1, 64](a, 40)
+    assert a.copy_to_host().tolist() == [*range(39, -1, -1), *[0] * 24]
+
+
+def test_a_loop_of_plain_loads_gives_way_to_the_thread_that_it_awaits(each_tier):
+    @cuda.jit
+    def relay(turn, order):
+        mine = cuda.gridsize(1) - 1 - cuda.grid(1)
+        while turn[0] != mine:
+            cuda.threadfence()
+        order[mine] = cuda.grid(1)
+        cuda.threadfence()
+        turn[0] = mine + 1
+
+    order = cuda.device_array(5 * 40, np.int64)
+    relay[5, 40](cuda.to_device(np.zeros(1, np.int64)), order)
+    assert order.copy_to_host().tolist() == list(range(200))[::-1]
+
+
+@pytest.mark.parametrize("checks", ["off", "memory"])
+def test_ctrl_c_stops_an_endless_kernel(run_python, checks):
+    script = """
+        import os, signal, threading
+        import numpy as np
+        from cupola import cuda
+
+        @cuda.jit
+        def count(a, limit):
+            while a[0] != limit:
+                a[0] += 2
+
+        a = cuda.to_device(np.zeros(1, np.int64))
+        count[1, 1](a, 4)
+        try:
+            count[4, 32](a, 1)
+            threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT]).start()
+            cuda.synchronize()
+        except KeyboardInterrupt:
+            a[0] = 0
+            count[1, 1](a, 6)
+            print(a[0])
+    """
+    assert run_python(script=script, timeout=60, CUPOLA_CPU_CHECKS=checks).stdout == "6\n"
+
+
+def test_an_unknown_level_of_checks_is_named(monkeypatch):
+    monkeypatch.setenv("CUPOLA_CPU_CHECKS", "everything")
+    with pytest.raises(Exception, match="CUPOLA_CPU_CHECKS is 'everything'"):
+        cuda.jit(lambda: None)[1, 1]()
