@@ -7,6 +7,7 @@
 #include "cupola/capture.hpp"
 #include "cupola/device.hpp"
 #include "driver/driver.hpp"
+#include "driver/session.hpp"
 #include "support/text.hpp"
 
 namespace cupola {
@@ -67,10 +68,7 @@ const Stream& Stream::per_thread_default() {
 }
 
 const Stream& Stream::default_stream() {
-  static const bool per_thread = [] {
-    const char* setting = std::getenv("CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM");
-    return setting && *setting && std::string_view(setting) != "0";
-  }();
+  static const bool per_thread = driver::wants_per_thread_stream();
   return per_thread ? per_thread_default() : legacy_default();
 }
 

@@ -17,10 +17,10 @@ namespace {
 
 #ifdef __aarch64__
 #define MULTIARCH "lib/aarch64-linux-gnu"
-#define TARGET "targets/sbsa-linux"
+#define TARGET(folder) ("targets/sbsa-linux/" folder)
 #else
 #define MULTIARCH "lib/x86_64-linux-gnu"
-#define TARGET "targets/x86_64-linux"
+#define TARGET(folder) ("targets/x86_64-linux/" folder)
 #endif
 
 constexpr std::string_view toolkit_advice =
@@ -46,12 +46,29 @@ std::atomic<void*> handles[std::size(descriptions)];
 
 const Description& describe(Library library) { return descriptions[static_cast<int>(library)]; }
 
-const std::initializer_list<std::string_view> library_folders = {"lib64", "lib", "nvvm/lib64", TARGET "/lib",
+const std::initializer_list<std::string_view> library_folders = {"lib64", "lib", "nvvm/lib64", TARGET("lib"),
                                                                  MULTIARCH};
-const std::initializer_list<std::string_view> header_folders = {"include", TARGET "/include"};
+const std::initializer_list<std::string_view> header_folders = {"include", "include/cccl", TARGET("include"),
+                                                                TARGET("include/cccl")};
+
+/// NVRTC's installation, then others of its major release, then the rest. Each tool reads what the others write, and
+/// a package such as torch may have brought only some of the wheels of another release.
+std::vector<Installation> matching_installations() {
+  std::vector<Installation> places = installations();
+  for (const Installation& place : places) {
+    for (const int major : {13, 12}) {
+      if (place.find(library_folders, concat("libnvrtc.so.", major)).empty()) continue;
+      const std::vector<std::string> roots = place.roots;
+      prefer(places, [&](const Installation& other) { return other.major == major || other.major == 0; });
+      prefer(places, [&](const Installation& other) { return other.roots == roots; });
+      return places;
+    }
+  }
+  return places;
+}
 
 std::string first_file(std::initializer_list<std::string_view> folders, std::initializer_list<const char*> files) {
-  for (const Installation& place : installations()) {
+  for (const Installation& place : matching_installations()) {
     for (const char* file : files) {
       if (const auto paths = place.find(folders, file); !paths.empty()) return paths.front();
     }
@@ -190,20 +207,15 @@ std::string libdevice_path() {
 }
 
 std::vector<std::string> include_folders() {
-  std::vector<Installation> places = installations();
-  // Headers of another release than NVRTC's may not compile, so its own installation goes first.
-  const std::string nvrtc = searched_path(Library::nvrtc);
-  prefer(places, [&](const Installation& place) {
-    return std::any_of(place.roots.begin(), place.roots.end(),
-                       [&](auto& root) { return nvrtc.starts_with(root + '/'); });
-  });
+  const std::vector<Installation> places = matching_installations();
   std::vector<std::string> folders;
-  for (const std::string_view marker : {"cuda_fp16.h", "crt/host_defines.h", "cccl/cuda/std/cstdint", "nv/target"}) {
+  for (const std::string_view marker : {"cuda_fp16.h", "crt/host_defines.h", "cuda/std/cstdint", "nv/target"}) {
     for (const Installation& place : places) {
+      // Headers of another major release than NVRTC's may not compile.
+      if (place.major != 0 && places.front().major != 0 && place.major != places.front().major) break;
       const auto paths = place.find(header_folders, marker);
-      if (paths.empty() || (place.major != 0 && !nvrtc.empty() && !nvrtc.ends_with(concat(place.major)))) continue;
+      if (paths.empty()) continue;
       std::string folder = paths.front().substr(0, paths.front().size() - marker.size() - 1);
-      if (marker.starts_with("cccl")) folder += "/cccl";
       if (std::find(folders.begin(), folders.end(), folder) == folders.end()) folders.push_back(std::move(folder));
       break;
     }

@@ -10,6 +10,7 @@
 #include "driver/cpu_device.hpp"
 #include "driver/driver.hpp"
 #include "driver/libraries.hpp"
+#include "driver/session.hpp"
 #include "support/text.hpp"
 
 namespace cupola::driver {
@@ -185,6 +186,14 @@ CUresult get_version(int* version) {
   return CUDA_SUCCESS;
 }
 
+void* from_libcudart(const char* name) {
+  for (const char* suffix : {"_ptds", "_ptsz"}) {
+    void* variant = wants_per_thread_stream() ? find_symbol(Library::cudart, concat(name, suffix).c_str()) : nullptr;
+    if (variant != nullptr) return variant;
+  }
+  return find_symbol(Library::cudart, name);
+}
+
 void* over_driver(std::string_view name) {
 #define MADE_OF(runtime, function) \
   if (name == "cuda" #runtime) return runtime_call([] { return &function; })
@@ -208,7 +217,7 @@ void* runtime_function(const char* name) {
   const std::string_view wanted = name;
   const bool needs_no_device = wanted == "cudaGetErrorName" || wanted == "cudaGetErrorString" ||
                                (wanted.ends_with("GetVersion") && !cpu_device_expected());
-  if (needs_no_device || !is_cpu_device()) return find_symbol(Library::cudart, name);
+  if (needs_no_device || !is_cpu_device()) return from_libcudart(name);
   if (void* function = over_driver(wanted)) return function;
   throw CudaSupportError(concat(name, " needs a GPU: the CPU device has only the common calls of the runtime API"));
 }

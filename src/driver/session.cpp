@@ -132,12 +132,13 @@ void forget_in_child() {
 
 }  // namespace
 
-void* Session::find(const char* name, int signature_version) const {
+void* Session::find(const char* name, int signature_version, bool per_thread_stream) const {
   void* function = nullptr;
   CUdriverProcAddressQueryResult result{};
   if (get_proc_address == nullptr || (version != 0 && signature_version > version)) return nullptr;
-  const CUresult status =
-      get_proc_address(name, &function, signature_version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, &result);
+  const auto flags =
+      per_thread_stream ? CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM : CU_GET_PROC_ADDRESS_LEGACY_STREAM;
+  const CUresult status = get_proc_address(name, &function, signature_version, flags, &result);
   return status == CUDA_SUCCESS ? function : nullptr;
 }
 
@@ -186,6 +187,11 @@ int version() {
 
 int installed_version() noexcept { return nvidia_driver().version; }
 
+bool wants_per_thread_stream() {
+  const char* value = std::getenv("CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM");
+  return value != nullptr && *value != '\0' && std::string_view(value) != "0";
+}
+
 int expected_version() {
   const auto get = reinterpret_cast<decltype(&cuDriverGetVersion)>(unstarted().find("cuDriverGetVersion", 2020));
   int version = 0;
@@ -199,7 +205,7 @@ void* lookup(const char* name, int version) {
     if (void* function = name == harmless ? unstarted().find(name, version) : nullptr) return function;
   }
   initialize();
-  return session().find(name, version);
+  return session().find(name, version, wants_per_thread_stream());
 }
 
 }  // namespace cupola::driver

@@ -26,7 +26,7 @@ struct Session {
   CUresult failure = CUDA_SUCCESS;
   std::string problem;
 
-  void* find(const char* name, int signature_version) const;
+  void* find(const char* name, int signature_version, bool per_thread_stream = false) const;
 };
 
 /// Picks the device and starts its driver, once.
@@ -34,6 +34,10 @@ const Session& session() noexcept;
 
 /// Whether `session` would pick a GPU, as far as that can be told without starting CUDA.
 bool expects_gpu();
+
+/// Whether stream 0 means each thread's own default stream in what `lookup` and `runtime_function` give, and
+/// whether that stream is the object model's default.
+bool wants_per_thread_stream();
 
 /// The CUDA version of the driver that is or would be picked, or 0 without one. It does not start CUDA.
 [[gnu::visibility("default")]] int expected_version();

@@ -67,13 +67,38 @@ def test_importing_loads_no_library(run_python):
     assert not any(name in loaded for name in ("libcuda", "libnv", "libcupola_llvm"))
 
 
-@pytest.mark.parametrize("folder", ["nvidia/cu13/nvvm/libdevice", "nvidia/cuda_nvcc/nvvm/libdevice"])
-def test_wheels_on_the_import_path_come_first(run_python, tmp_path, folder):
-    root = tmp_path / "site [x] é"
-    (root / folder).mkdir(parents=True)
-    (root / folder / "libdevice.10.bc").touch()
-    if "cu13" in folder and _bindings.describe_components()[0][2].startswith("12"):
-        pytest.skip("a CUDA 12 driver prefers CUDA 12's wheels")
-    script = "from cupola import _bindings; print(_bindings.describe_components()[-2][1])"
-    path = os.pathsep.join([str(root), os.environ.get("PYTHONPATH", "")])
-    assert run_python(script=script, PYTHONPATH=path).stdout.startswith(str(root / folder))
+def install(root, *files):
+    for file in files:
+        (root / file).parent.mkdir(parents=True, exist_ok=True)
+        (root / file).touch()
+
+
+def found(run_python, site):
+    """The paths of libdevice and of the headers, with `site` first on the import path."""
+    script = (
+        "from cupola import _bindings; print(*(row[1] for row in _bindings.describe_components()[-2:]), sep=chr(10))"
+    )
+    path = os.pathsep.join([str(site), os.environ.get("PYTHONPATH", "")])
+    return run_python(script=script, PYTHONPATH=path).stdout.splitlines()
+
+
+def test_the_wheels_of_cuda_12(run_python, tmp_path):
+    nvidia = tmp_path / "site [x]" / "nvidia"
+    headers = [
+        "cuda_runtime/include/cuda_fp16.h",
+        "cuda_nvcc/include/crt/host_defines.h",
+        "cuda_cccl/include/cuda/std/cstdint",
+    ]
+    install(nvidia, "cuda_nvrtc/lib/libnvrtc.so.12", "cuda_nvcc/nvvm/libdevice/libdevice.10.bc", *headers)
+    libdevice, folders = found(run_python, nvidia.parent)
+    assert libdevice == f"{nvidia}/cuda_nvcc/nvvm/libdevice/libdevice.10.bc"
+    assert folders.split(":")[:3] == [
+        f"{nvidia}/{wheel}/include" for wheel in ("cuda_runtime", "cuda_nvcc", "cuda_cccl")
+    ]
+
+
+def test_the_rest_goes_with_nvrtc_and_not_with_a_stray_wheel(run_python, tmp_path):
+    if _bindings.describe_components()[1][2].startswith("12"):
+        pytest.skip("NVRTC is of CUDA 12")
+    install(tmp_path / "nvidia", "cuda_nvcc/nvvm/libdevice/libdevice.10.bc", "cuda_runtime/include/cuda_fp16.h")
+    assert not any(str(tmp_path) in line for line in found(run_python, tmp_path))

@@ -200,3 +200,15 @@ def test_core_objects_hand_out_these_handles():
     cu.cuMemsetD32Async(buffer.handle, 9, 4, stream)
     cu.cuStreamSynchronize(stream.handle)
     assert read(buffer.handle, 4) == [9] * 4
+
+
+@pytest.mark.gpu
+def test_stream_0_can_be_the_per_thread_stream(run_python):
+    script = """
+        from cupola.bindings import driver, runtime
+        runtime.checked.cudaSetDevice(0)
+        ids = [driver.checked.cuStreamGetId(stream) for stream in (0, driver.CU_STREAM_PER_THREAD)]
+        print(ids[0] == ids[1] == runtime.checked.cudaStreamGetId(0))
+    """
+    assert run_python(script=script, CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM="1").stdout == "True\n"
+    assert run_python(script=script, CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM="0").stdout == "False\n"

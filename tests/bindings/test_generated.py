@@ -14,9 +14,8 @@ def test_every_function_of_the_installed_cuda_h_is_there():
     _, folders, release, problem = _bindings.describe_components()[-1]
     if problem:
         pytest.skip(problem)
-    public = (
-        Path(folders.split(":")[0], "cuda.h").read_text().partition("#if defined(__CUDA_API_VERSION_INTERNAL)\n")[0]
-    )
+    text = Path(folders.split(":")[0], "cuda.h").read_text("latin-1")
+    public = text.partition("#if defined(__CUDA_API_VERSION_INTERNAL)\n")[0]
     declared = set(re.findall(r"^(?:__CUDA_DEPRECATED )?CUresult CUDAAPI (cu\w+)", public, re.MULTILINE))
     api = driver.at_version(release)
     assert len(declared) > 400

@@ -43,6 +43,7 @@ Word call_with(void* function, const Word* words, int count) {
 struct Placed : Param {
   int argument = -1;  ///< Its position in the Python call.
   int word = 0;
+  PyObject* spare = nullptr;  ///< An earlier result, for `recycled`.
 };
 
 struct Plan {
@@ -267,12 +268,21 @@ nb::object recycled(Plan& plan, Call& call) {
 #endif
   PyObject** item = &PyTuple_GET_ITEM(tuple.ptr(), 0);
   for (const int index : plan.results) {
-    const Codec& codec = *plan.params[index].codec;
-    if (++item; codec.kind == Kind::handle && Py_TYPE(*item) == codec.type && Py_REFCNT(*item) == 1) {
+    Placed& param = plan.params[index];
+    ++item;
+    const auto is_free_handle = [&](PyObject* object) {
+      return object != nullptr && Py_TYPE(object) == param.codec->type && Py_REFCNT(object) == 1;
+    };
+    // In `status, h = f()` the previous handle is still in use, but the one before it no longer is.
+    if (param.codec->kind == Kind::handle && !is_free_handle(*item) && param.spare != nullptr)
+      std::swap(*item, param.spare);
+    if (param.codec->kind == Kind::handle && is_free_handle(*item)) {
       reinterpret_cast<HandleObject*>(*item)->storage = call.cell(index);
-    } else {
-      nb::steal(std::exchange(*item, call.result(index).release().ptr()));
+      continue;
     }
+    PyObject* previous = std::exchange(*item, call.result(index).release().ptr());
+    if (param.codec->kind == Kind::handle && param.spare == nullptr) std::swap(previous, param.spare);
+    Py_XDECREF(previous);
   }
   return tuple;
 }
