@@ -154,6 +154,10 @@ def test_type_objects_are_dtypes():
     assert cuda.device_array(2, types.float32).dtype == np.float32
 
 
+def test_the_axes_of_an_item_type_are_unfolded():
+    assert cuda.device_array(2, ("f4", (3,))).shape == cuda.pinned_array(2, ("f4", (3,))).shape == (2, 3)
+
+
 @pytest.mark.parametrize(
     ("make", "error", "text"),
     [
@@ -164,6 +168,7 @@ def test_type_objects_are_dtypes():
         (lambda a: cuda.device_array(2, object), TypeError, "Python objects"),
         (lambda a: cuda.device_array(2, order="Z"), ValueError, "order"),
         (lambda a: cuda.to_device(np.ma.masked_array([1])), TypeError, "mask"),
+        (lambda a: list(a[0, ...]), TypeError, "without axes"),
         (lambda a: a[6], IndexError, "out of bounds"),
         (lambda a: a[0, 0], IndexError, "too many"),
         (lambda a: a[[0, 1]], TypeError, "not by list"),

@@ -133,7 +133,7 @@ def _like(ary: Any) -> tuple[tuple[int, ...], np.dtype, tuple[int, ...]]:
 def _over_memory(cls: type, allocate: Any, shape: Any, dtype: Any, strides: Any, order: str) -> Any:
     dtype = _item_type(dtype)
     shape, strides, offset, size = _cuda.measure(shape, dtype, strides, order)
-    return cls(shape, dtype, allocate(size), offset, strides)
+    return cls(shape, np.dtype(dtype).base, allocate(size), offset, strides)
 
 
 @contextlib.contextmanager

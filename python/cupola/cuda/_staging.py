@@ -184,11 +184,11 @@ def pack(value: Any) -> Any:
     try:
         found = types.typeof(value)
     except ValueError as error:
-        raise TypeError(f"a kernel cannot take a {type(value).__name__} as an argument ({error})") from None
+        raise TypeError(f"a kernel cannot take a {type(value).__name__} as an argument") from error
     if isinstance(found, types.Opaque):
         return _cuda.Packed(found, b"")
     if isinstance(found, types.TensorMap):
-        return _cuda.Packed(found, bytes(value))
+        return value
     if isinstance(found, (types.Number, types.Boolean)):
         return types.as_dtype(found).type(value)
     if isinstance(found, (types.EnumMember, types.NPDatetime, types.NPTimedelta)):

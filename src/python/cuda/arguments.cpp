@@ -1,5 +1,6 @@
 #include "python/cuda/arguments.hpp"
 
+#include "cupola/tensor_map.hpp"
 #include "python/cuda/numbers.hpp"
 #include "python/support/stream_order.hpp"
 #include "python/support/type_cache.hpp"
@@ -11,7 +12,20 @@ namespace {
 constexpr unsigned max_tuple_depth = 64;
 constexpr std::size_t max_values = 16384;
 
-enum class Sort : std::uint8_t { own, numpy_scalar, integer, real, complex, boolean, none, tuple, packed, host, other };
+enum class Sort : std::uint8_t {
+  own,
+  numpy_scalar,
+  integer,
+  real,
+  complex,
+  boolean,
+  none,
+  tuple,
+  tensor_map,
+  packed,
+  host,
+  other
+};
 
 struct Reading {
   Sort sort = Sort::other;
@@ -33,6 +47,7 @@ Reading choose_reading(nb::handle value) {
   if (PyBool_Check(object)) return number(Sort::boolean, kDLBool, 8);
   if (value.is_none()) return {Sort::none};
   if (PyTuple_Check(object)) return {Sort::tuple};
+  if (nb::isinstance<TensorMap>(value)) return {Sort::tensor_map};
   if (nb::isinstance<Packed>(value)) return {Sort::packed};
   if (value.type().is(numpy().attr("ndarray"))) return {Sort::host};
   if (nb::isinstance(value, numpy().attr("generic"))) {
@@ -120,11 +135,12 @@ inline void Arguments::add_array(ArgumentKey key, const ArrayLayout& layout, int
       return true;
     case Sort::tuple:
       return read_tuple(value, depth);
+    case Sort::tensor_map:
+      read_tensor_map(value);
+      return true;
     case Sort::packed: {
       const auto& packed = nb::cast<const Packed&>(nb::handle(value));
-      const unsigned count = (packed.bytes.size() + 15) / 16 * 2;  // A number needs room to be converted.
-      keys.push_back(ArgumentKey::packed(packed.type, count));
-      std::memcpy(words.extend(count), packed.bytes.data(), packed.bytes.size());
+      add_packed(packed.type, packed.bytes.data(), packed.bytes.size());
       return true;
     }
     case Sort::other:
@@ -154,6 +170,18 @@ bool Arguments::read_tuple(PyObject* tuple, unsigned depth) {
     if (!read_value(PyTuple_GET_ITEM(tuple, i), depth + 1)) return false;
   }
   return true;
+}
+
+void Arguments::add_packed(nb::handle type, const void* bytes, std::size_t size) {
+  const unsigned count = (size + 15) / 16 * 2;  // A number needs room to be converted.
+  keys.push_back(ArgumentKey::packed(type, count));
+  std::memcpy(words.extend(count), bytes, size);
+}
+
+void Arguments::read_tensor_map(nb::handle value) {
+  static PyObject* type = nullptr;
+  if (!type) type = nb::getattr(value, "_numba_type_").release().ptr();
+  add_packed(type, &nb::cast<const TensorMap&>(value).native(), sizeof(CUtensorMap));
 }
 
 void Arguments::read_large_integer(PyObject* value) {

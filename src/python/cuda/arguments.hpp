@@ -45,6 +45,8 @@ class Arguments {
   bool read_tuple(PyObject* tuple, unsigned depth);
   bool read_foreign(PyObject* value);
   void read_large_integer(PyObject* value);
+  void read_tensor_map(nb::handle value);
+  void add_packed(nb::handle type, const void* bytes, std::size_t size);
   void add_scalar(const ItemType& item, const void* value, std::size_t size);
   void add_array(ArgumentKey key, const ArrayLayout& layout, int device);
   void add_producer(Producer producer);

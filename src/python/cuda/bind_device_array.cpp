@@ -29,6 +29,7 @@ ArrayLayout make_layout(nb::handle shape, nb::handle strides, nb::handle dtype, 
   } else {
     layout.set_strides(strides);
   }
+  unfold_item(layout);
   return layout;
 }
 
@@ -69,6 +70,9 @@ nb::object dlpack(nb::pointer_and_handle<DeviceArray> self, nb::handle stream, n
                   nb::handle dl_device, nb::handle copy) {
   const DeviceArray& array = *self.p;
   array.require_memory();
+  if (!dl_device.is_none() && nb::cast<int>(nb::int_(dl_device[0])) == kDLCPU && !copy.is(Py_False)) {
+    return self.h.attr("__array__")().attr("__dlpack__")();
+  }
   if (copy.is(Py_True)) {
     const nb::object fresh = copy_of(array, array.layout, false, {});
     return dlpack({nb::inst_ptr<DeviceArray>(fresh), fresh}, stream, max_version, dl_device, nb::none());
@@ -189,13 +193,12 @@ void bind_ndarray(nb::module_& module) {
           "bind", [](Self self, nb::handle stream) { return wrap_array(self.layout, self.memory, stream); },
           "stream"_a.none() = 0, "A view whose copies go to `stream` unless they name another.")
       .def(
-          "transpose",
+          "_transpose",
           [](nb::pointer_and_handle<NDArray> self, nb::handle axes) {
             ArrayLayout layout = self.p->layout;
             return apply_transpose(layout, axes) ? copy_of(*self.p, layout, false, {}) : nb::borrow(self.h);
           },
-          "axes"_a.none() = nb::none(),
-          "A C-contiguous copy with the axes in the given order, by default reversed. If none moves, the array itself.")
+          "axes"_a.none())
       .def(
           "copy",
           [](Self self, std::string_view order, nb::handle stream) {

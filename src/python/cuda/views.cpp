@@ -40,14 +40,9 @@ void apply_field(ArrayLayout& layout, nb::handle name) {
   const nb::object fields = layout.item->require_dtype().attr("fields");
   if (fields.is_none()) throw nb::index_error("only an array of records can be indexed by a name");
   const nb::object field = fields[name];
-  const nb::object dtype = field[0];
   layout.data += nb::cast<std::size_t>(field[1]);
-  layout.item = &item_type(nb::object(dtype.attr("base")));
-
-  ArrayLayout nested = layout;
-  nested.set_shape(dtype.attr("shape"));
-  nested.pack();
-  for (const Axis& axis : nested.axes()) add_axis(layout, axis);
+  layout.item = &item_type(nb::object(field[0]));
+  unfold_item(layout);
 }
 
 /// The strides under which `to`'s shape walks the items of `from` in C's order, if there are any.
@@ -75,6 +70,17 @@ bool restride(const ArrayLayout& from, ArrayLayout& to) {
 void reverse(ArrayLayout& layout) { std::reverse(layout.axis, layout.axis + layout.rank); }
 
 }  // namespace
+
+void unfold_item(ArrayLayout& layout) {
+  while (!layout.item->name && !layout.item->dtype.attr("subdtype").is_none()) {
+    const nb::handle dtype = layout.item->dtype;
+    layout.item = &item_type(nb::object(dtype.attr("base")));
+    ArrayLayout nested = layout;
+    nested.set_shape(dtype.attr("shape"));
+    nested.pack();
+    for (const Axis& axis : nested.axes()) add_axis(layout, axis);
+  }
+}
 
 bool apply_index(ArrayLayout& layout, nb::handle key) {
   if (PyUnicode_Check(key.ptr())) {
@@ -204,6 +210,7 @@ void apply_item_type(ArrayLayout& layout, const ItemType& item) {
     *last = {last->extent * old_size / item.size, item.size};
   }
   layout.item = &item;
+  unfold_item(layout);
 }
 
 void apply_broadcast(ArrayLayout& layout, const ArrayLayout& target) {

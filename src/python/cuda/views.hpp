@@ -9,6 +9,9 @@ namespace cupola::python {
 /// Returns whether it picks a single item, as opposed to an array of rank 0.
 bool apply_index(ArrayLayout& layout, nb::handle key);
 
+/// Makes the axes of an item type such as `("f4", (3,))` the last ones of the array.
+void unfold_item(ArrayLayout& layout);
+
 /// `shape` may hold one -1. Raises NotImplementedError where NumPy would copy.
 void apply_reshape(ArrayLayout& layout, nb::handle shape, bool fortran);
 

@@ -122,6 +122,13 @@ class DeviceNDArray(_cuda.NDArray, DeviceNDArrayBase):
         layout = "C" if self.is_c_contiguous() else "F" if self.is_f_contiguous() else "A"
         return types.Array(types.from_dtype(self.dtype), self.ndim, layout, readonly=self._readonly)
 
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(len(self)))
+
+    def transpose(self, axes: Any = None, *more_axes: int) -> DeviceNDArray:
+        """A C-contiguous copy with the axes in this order, by default reversed. If none moves, the array itself."""
+        return self._transpose((axes, *more_axes) if more_axes else axes)
+
     def reshape(self, *newshape: Any, order: str = "C") -> DeviceNDArray:
         """A view with another shape, in which one extent may be -1.
 
