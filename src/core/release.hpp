@@ -4,12 +4,14 @@
 #include <cstdio>
 
 #include "cupola/error.hpp"
+#include "driver/cpu_device.hpp"
 
 namespace cupola {
 
 /// Runs `action` and reports its failure on stderr, unless the resource is gone anyway.
 template <class Action>
 void release(const char* what, Action action) noexcept {
+  const FaultsDeferred deferred;
   try {
     action();
   } catch (const DriverError& error) {

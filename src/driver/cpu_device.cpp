@@ -9,6 +9,8 @@ namespace {
 std::atomic<const CpuExtension*> extension = nullptr;
 std::atomic<InterruptCheck> interrupt_check = nullptr;
 
+thread_local int deferrals = 0;
+
 bool is_interrupted() noexcept {
   const InterruptCheck check = interrupt_check.load();
   return check != nullptr && check();
@@ -21,6 +23,9 @@ std::string take_failure_detail(CUresult code) {
   const char* detail = device != nullptr ? device->take_failure_detail(code) : nullptr;
   return detail != nullptr ? detail : "";
 }
+
+FaultsDeferred::FaultsDeferred() noexcept { ++deferrals; }
+FaultsDeferred::~FaultsDeferred() { --deferrals; }
 
 void set_interrupt_check(InterruptCheck check) { interrupt_check = check; }
 
@@ -36,6 +41,7 @@ void attach_cpu_device(GetProcAddress get_proc_address) {
   if (get_proc_address(cpu_extension_name, &address, CUDA_VERSION, 0, nullptr) != CUDA_SUCCESS) return;
   const auto* device = static_cast<const CpuExtension*>(address);
   device->set_interrupt_check(is_interrupted);
+  device->set_fault_check([] { return deferrals != 0; });
   extension = device;
 }
 

@@ -19,6 +19,13 @@ namespace cupola {
 /// fault's report that nobody has taken, for the sake of programs that know only the C API.
 std::string take_failure_detail(CUresult code);
 
+/// While one exists, the waits of this thread leave a fault for a later call to report. Destructors that wait hold one,
+/// because they could not pass the fault on.
+struct FaultsDeferred {
+  FaultsDeferred() noexcept;
+  ~FaultsDeferred();
+};
+
 // Interrupts.
 
 /// Polled about twenty times a second by a thread that waits for the CPU device. True stops all queued and running
@@ -69,6 +76,8 @@ struct CpuExtension {
   /// Null if there is none. Valid until this thread's next call.
   const char* (*take_failure_detail)(CUresult code);
   void (*set_interrupt_check)(InterruptCheck check);
+  /// `are_deferred` is asked, on the waiting thread, before a fault is reported.
+  void (*set_fault_check)(bool (*are_deferred)());
 };
 inline constexpr const char* cpu_extension_name = "cupolaCpuExtension";
 

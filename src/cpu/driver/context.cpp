@@ -17,6 +17,7 @@ namespace {
 
 auto& contexts = *new std::vector<std::shared_ptr<Context>>;
 int primary_references = 0;
+bool (*faults_are_deferred)() = nullptr;
 
 // Plain data, because calls still arrive while a thread's objects are being destroyed.
 struct Stack {
@@ -52,6 +53,12 @@ unsigned checked_flags(unsigned flags) {
   return flags;
 }
 
+void print_fault(Context& context) {
+  if (!context.fault) return;
+  std::fprintf(stderr, "cupola: nothing waited for this failure: %s\n", context.fault->detail.c_str());
+  context.fault.reset();
+}
+
 std::size_t& limit_of(CUlimit limit) {
   auto& limits = current_context().root->limits;
   require(limit >= 0 && limit < CU_LIMIT_MAX);
@@ -68,7 +75,7 @@ void Context::destroy() {
   retire_all_of(this);
   free_memory_of(*this);
   default_streams.clear();
-  fault.reset();
+  print_fault(*this);
   active = false;
 }
 
@@ -77,7 +84,9 @@ void Context::record_fault(Failure failure) {
 }
 
 void Context::report_fault() {
-  if (auto failure = std::exchange(root->fault, std::nullopt)) fail(failure->code, std::move(failure->detail));
+  if (!root->fault || (faults_are_deferred != nullptr && faults_are_deferred())) return;
+  Failure failure = *std::exchange(root->fault, std::nullopt);
+  fail(failure.code, std::move(failure.detail));
 }
 
 Context* current_context_or_null() { return stack.depth == 0 ? nullptr : stack.items[stack.depth - 1]; }
@@ -108,11 +117,10 @@ std::uint64_t thread_number() {
   return number;
 }
 
+void ask_before_reporting_faults(bool (*are_deferred)()) { faults_are_deferred = are_deferred; }
+
 void print_unreported_faults() {
-  for (const auto& context : contexts) {
-    if (!context->fault) continue;
-    std::fprintf(stderr, "cupola: nothing waited for this failure: %s\n", context->fault->detail.c_str());
-  }
+  for (const auto& context : contexts) print_fault(*context);
 }
 
 CUPOLA_API(cuDevicePrimaryCtxRetain, 7000, CUcontext* context, CUdevice device) {

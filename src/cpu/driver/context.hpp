@@ -49,6 +49,9 @@ void release_primary_context();
 /// Tells the calling thread from all others, past ones too. Never zero.
 std::uint64_t thread_number();
 
+/// Sets what `report_fault` asks whether to keep the fault for later. Needs no lock.
+void ask_before_reporting_faults(bool (*are_deferred)());
+
 void print_unreported_faults();
 
 }  // namespace cupola::cpu::api

@@ -123,7 +123,9 @@ const Entry before_init[] = {
     unguarded("cuGetProcAddress", 12000, cupola_cpu_get_proc_address),
 };
 
-CpuExtension extension{.take_failure_detail = take_detail, .set_interrupt_check = poll_while_waiting};
+CpuExtension extension{.take_failure_detail = take_detail,
+                       .set_interrupt_check = poll_while_waiting,
+                       .set_fault_check = ask_before_reporting_faults};
 
 CUdriverProcAddressQueryResult resolve(std::string_view name, int version, bool per_thread, void*& function) {
   bool known = false;

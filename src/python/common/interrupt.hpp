@@ -2,6 +2,7 @@
 #pragma once
 
 #include <Python.h>
+#include <unistd.h>
 
 #include "driver/cpu_device.hpp"
 
@@ -11,7 +12,8 @@ namespace cupola::python {
 /// the interpreter runs again, so a caller that returns the status, or ignores it, needs to do nothing.
 inline void install_interrupt_check() {
   set_interrupt_check([]() noexcept {
-    if (Py_IsInitialized() == 0 || PyGILState_GetThisThreadState() == nullptr) return false;
+    // Handlers run on the main thread alone, and any other might be ended by a shutdown while it waited for the GIL.
+    if (gettid() != getpid() || Py_IsInitialized() == 0 || PyGILState_GetThisThreadState() == nullptr) return false;
     const PyGILState_STATE gil = PyGILState_Ensure();
     const bool interrupted = PyErr_Occurred() == nullptr && PyErr_CheckSignals() != 0;
     if (interrupted) {

@@ -96,7 +96,7 @@ void with_call(LaunchConfig config, nb::handle kernel, nb::handle given,
     const auto native = nb::cast<Kernel>(kernel);
     KernelArguments packed(native, {PySequence_Fast_ITEMS(arguments.ptr()), arguments.size()});
     return use(config, {.kernel = native,
-                        .parameters = {packed.parameters(), packed.parameters() + arguments.size()},
+                        .parameters = std::vector<void*>(packed.parameters(), packed.parameters() + arguments.size()),
                         .owners = packed.owners()});
   }
   if (!nb::hasattr(kernel, "_node_params")) {

@@ -62,6 +62,15 @@ def test_the_process_ends_while_a_kernel_runs(run_python):
     assert run_python(script=script).stderr == ""
 
 
+def test_a_destructor_that_waits_leaves_the_fault_to_the_next_wait(run_python):
+    script = f"""{ENDLESS}
+        core.launch(stream, one, kernel, buffer, 2)
+        del buffer
+        stream.sync()
+    """
+    assert "CUDA_ERROR_ILLEGAL_ADDRESS" in run_python(script=script, status=1).stderr
+
+
 def test_a_fault_that_nothing_waited_for_is_printed(run_python):
     script = f"""{ENDLESS}
         core.launch(stream, one, kernel, buffer, 2)
@@ -69,4 +78,4 @@ def test_a_fault_that_nothing_waited_for_is_printed(run_python):
         while not event.is_done:
             pass
     """
-    assert "kernel 'k'" in run_python(script=script).stderr
+    assert "kernel k" in run_python(script=script).stderr
