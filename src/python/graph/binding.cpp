@@ -1,16 +1,17 @@
 #include "python/graph/binding.hpp"
 
+#include "python/common/interpreter_lock.hpp"
 #include "python/support/kernel_arguments.hpp"
 
 namespace cupola::python {
 namespace {
 
 void call_python(void* callable) {
-  if (!nb::is_alive()) return;
-  const nb::gil_scoped_acquire gil;
-  if (!gil) return;
-  const auto function = static_cast<PyObject*>(callable);
-  if (!nb::steal(PyObject_CallNoArgs(function)).is_valid()) PyErr_WriteUnraisable(function);
+  with_interpreter_lock([function = static_cast<PyObject*>(callable)] {
+    PyObject* result = PyObject_CallNoArgs(function);
+    if (result == nullptr) PyErr_WriteUnraisable(function);
+    Py_XDECREF(result);
+  });
 }
 
 /// The first owner of a `@cuda.jit` kernel's call.
