@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import bisect
 import dis
 import itertools
 import sys
@@ -135,7 +134,7 @@ class _Reader:
     def fail_assertion(self, start: _Raw) -> None:
         """pytest rewrites `assert`, also in kernels. Its code that explains a failure becomes a plain raise."""
         message: list[Any] = []
-        rest = self.raw[bisect.bisect_left(self.raw, start.offset, key=lambda raw: raw.offset) :]
+        rest = self.raw[self.raw.index(start) :]
         for raw in itertools.takewhile(lambda raw: raw.name != "RAISE_VARARGS", rest):
             if raw.name in ("LOAD_ATTR", "LOAD_METHOD") and self.attribute_name(raw) == "_format_assertmsg":
                 given = next(later for later in rest if later.offset > raw.offset and later.name != "PUSH_NULL")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import linecache
-import unicodedata
 from collections.abc import Sequence
 from types import FunctionType
 
@@ -26,6 +25,8 @@ _CLASSES = {"typing": errors.TypingError, "unsupported": UnsupportedConstructErr
 
 
 def _width(text: bytes) -> int:
+    import unicodedata
+
     return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in text.decode(errors="ignore"))
 
 

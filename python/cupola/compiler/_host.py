@@ -6,7 +6,6 @@ Inference asks the same question many times and relies on getting the same objec
 from __future__ import annotations
 
 import re
-import zlib
 from typing import Any, NamedTuple
 
 from cupola import errors, types
@@ -17,8 +16,6 @@ from cupola.compiler._constants import Constant, from_constant, to_constant
 from cupola.compiler._external import ExternFunction
 from cupola.compiler._functions import FunctionSource, native_signature, python_function
 from cupola.compiler._types import from_native
-
-_MLIR_FUNCTION = re.compile(r"\b(func|llvm)\.func\s+(?:\w+\s+)?@([\w.$]+)")
 
 
 class Snippet(NamedTuple):
@@ -53,12 +50,14 @@ def _literal_type(native: Native, parts: list[Any]) -> types.Type:
 
 
 def _native_snippet(snippet: Snippet) -> tuple[Any, ...]:
-    """The snippet with its functions renamed, so that they clash with no others, and made private."""
-    found = _MLIR_FUNCTION.findall(snippet.mlir)
+    """The snippet with its function renamed, so that it clashes with no other, and made private."""
+    import hashlib
+
+    found = re.findall(r"\b(func|llvm)\.func\s+(?:\w+\s+)?@([\w.$]+)", snippet.mlir)
     if not found:
         raise ValueError("an intrinsic's MLIR must hold a func.func or an llvm.func")
     dialect, name = found[-1]
-    symbol = f"cupola_intrinsic_{zlib.crc32(snippet.mlir.encode()):08x}_{len(snippet.mlir)}"
+    symbol = f"cupola_intrinsic_{hashlib.sha256(snippet.mlir.encode()).hexdigest()[:24]}"
     text = re.sub(rf"@{re.escape(name)}(?![\w.$])", "@" + symbol, snippet.mlir)
     linkage = "private" if dialect == "func" else "internal"
     text = re.sub(rf"\.func\s+(?:\w+\s+)?@{symbol}", f".func {linkage} @{symbol}", text)
