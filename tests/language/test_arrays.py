@@ -60,7 +60,8 @@ def test_subscripts(layout):
 def test_views_and_attributes(layout):
     expressions = """a.T a.transpose(1,0) a.reshape(n,-1) a.reshape((3,n,2)) a.ravel() a.flatten() a.copy() a.shape
         a.strides (a.ndim,a.size,a.itemsize,a.nbytes,len(a)) a.astype(np.int8) a.flat[-n] a.item(5) a.item(1,n)
-        a.dtype.type(2.7) a.real a.imag a.copy().view(np.uint32) a.take((1,n))"""
+        a.dtype.type(2.7) a.real a.imag a.copy().view(np.uint32) a.take((1,n)) a.flags.c_contiguous
+        a[:,n:].flags.f_contiguous a[1:].ctypes.data-a.ctypes.data"""
     check_expressions(expressions.split(), LAYOUTS[layout](np.arange(12.0).reshape(3, 4) * 1.5))
 
 
@@ -81,7 +82,7 @@ def test_reductions_with_nan():
 def test_whole_array_arithmetic_and_construction():
     expressions = """a+1 -a*a a[0]/(a+n) a[:,:1]**n-a a>3 np.where(a>3,a,-1) np.sqrt(a) np.hypot(a,a[1]) abs(a-5)
         np.zeros((n,3)) np.ones(n,np.int8) np.full((2,2),n) np.zeros_like(a) np.array(((1,n),(3,4.5))) np.arange(n,7)
-        np.clip(a,2,5) np.sin(1.0) np.sign(a-2)"""
+        np.clip(a,2,5) np.sin(1.0) np.sign(a-2) np.round(a/4) np.round(a/7,n)"""
     check_expressions(expressions.split(), np.arange(6.0).reshape(2, 3))
 
 

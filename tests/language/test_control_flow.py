@@ -275,6 +275,18 @@ def test_globals_are_frozen_when_the_kernel_is_compiled():
     assert out[0] == 2
 
 
+def test_a_declared_device_function_keeps_the_globals_that_it_was_declared_with(evaluate):
+    scope = {"cuda": cuda, "made": []}
+    exec("for k in (2, 3):\n    made.append(cuda.jit('i8(i8)', device=True)(lambda x: x * k))", scope)
+    double, triple = scope["made"]
+    assert evaluate(lambda x: (double(x), triple(x)), 5) == (10, 15)
+
+
+def test_a_long_constant_tuple_is_a_table(evaluate):
+    integers, singles = tuple(range(-5, 400, 3)), tuple(np.linspace(0, 1, 20, dtype=np.float32))
+    assert evaluate(lambda i: (integers[i], integers[-i], singles[i]), 7) == (integers[7], integers[-7], singles[7])
+
+
 def test_a_long_chain_of_device_functions(return_type):
     function = register_jitable(lambda x: x)
     for _ in range(1000):

@@ -43,6 +43,7 @@ def plain_python(x):
         ("x = math.sqrt()", "missing the argument 'x'"),
         ("x = plain_python(n)", "needs @cuda.jit(device=True)"),
         ("x = np.fft.fft(a)", "cannot be called in a kernel"),
+        ("x = a.sum(axis=0)", "no implementation of sum() takes (array(float32, 1d, A), int64) with the keywords axis"),
         ("x = sorted(a)", "sorted is not supported in kernels"),
         ("x = 1 if a else 0", "ambiguous"),
         ("a[0] = (a if n else n) + 1; a[1] = a[2] = a[3] = 0; print(n)", "Cannot unify"),

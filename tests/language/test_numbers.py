@@ -58,6 +58,12 @@ def test_float_operators(tabulate, name, dtype):
     assert_identical(got, apply(a, b))
 
 
+@pytest.mark.parametrize("exponent", [0.5, 1.0, 2.0, 3.0, -1.0, 2.5, 0.0])
+def test_float_powers_of_constants(tabulate, exponent):
+    got, a = tabulate(lambda a: a**exponent, np.array(FLOATS))
+    np.testing.assert_allclose(got, np.power(a, np.full_like(a, exponent)), rtol=1e-15)
+
+
 def test_float32_compares_with_literals_as_float64(tabulate):
     got, a = tabulate(lambda a: (a > 0.1) + 2 * (a <= 2.5) + 4 * (a == 1), np.array(FLOATS, np.float32))
     wide = a.astype(np.float64)
@@ -92,7 +98,14 @@ def test_math_functions(dtype):
 def test_math_functions_of_several_values(evaluate):
     def function(x, y):
         several = math.frexp(x) + math.modf(-x) + divmod(x, y)
-        return several + (math.atan2(x, y), math.hypot(x, y, 2), math.ldexp(x, 3), math.log(x, 2), math.pow(x, y))
+        return several + (
+            math.atan2(x, y),
+            math.hypot(x, y, 2),
+            math.ldexp(x, 3),
+            math.log(x, 2),
+            math.pow(x, y),
+            math.isclose(x, 10, rel_tol=0.1),
+        )
 
     np.testing.assert_allclose(evaluate(function, 10.75, -1.5), function(10.75, -1.5), rtol=1e-14)
 

@@ -26,9 +26,9 @@ _MAX_TUPLE_DEPTH = 64
 
 def _object(value: Any, role: str, label: str = "", **more: Any) -> Constant:
     if not label:
-        kind = "module" if isinstance(value, ModuleType) else "class" if isinstance(value, type) else None
+        kind = "module" if isinstance(value, ModuleType) else "class" if isinstance(value, type) else "function"
         name = getattr(value, "__name__", None)
-        label = f"{kind or type(value).__name__} {name}" if isinstance(name, str) else f"a {type(value).__name__}"
+        label = f"{kind} {name}" if isinstance(name, str) else f"a {type(value).__name__}"
     return Native("object", role=role, label=label, object=value, **more), []
 
 

@@ -67,6 +67,7 @@ class FunctionSource:
         self.options = Options(*(bool(given.get(name)) for name in Options._fields))
         self.always_inline = given.get("inline") in (True, "always") or bool(given.get("forceinline"))
         self.declared = [native_signature(each) for each in self._signatures()]
+        self.outer_values: dict[str, tuple[Any, ...]] = dict(getattr(callable_, "_frozen_values", None) or {})
         nested: dict[CodeType, Nested] = {}
         names = _bytecode.Names(
             self._lookup, lambda inner: nested.setdefault(inner, Nested(inner, self._namespace)), function is None
@@ -85,17 +86,19 @@ class FunctionSource:
         defaults.update(zip(reversed(names[: code.co_argcount]), last_first, strict=False))
         return [(name, defaults[name]) if name in defaults else (name,) for name in names]
 
+    def _present_value(self, name: str, captured: bool) -> tuple[Any, ...]:
+        if not captured:
+            return next(((names[name],) for names in (self._namespace, vars(builtins)) if name in names), ())
+        assert self._function is not None and self._function.__closure__ is not None
+        try:
+            return (self._function.__closure__[self._function.__code__.co_freevars.index(name)].cell_contents,)
+        except ValueError:
+            return ()
+
     def _lookup(self, name: str, captured: bool) -> tuple[Any, ...]:
-        if captured:
-            assert self._function is not None and self._function.__closure__ is not None
-            try:
-                return (self._function.__closure__[self._function.__code__.co_freevars.index(name)].cell_contents,)
-            except ValueError:
-                pass
-        else:
-            for namespace in (self._namespace, vars(builtins)):
-                if name in namespace:
-                    return (namespace[name],)
+        if found := self.outer_values.get(name) or self._present_value(name, captured):
+            self.outer_values[name] = found
+            return found
         # A function with a signature is compiled by its decorator, before its own name is bound.
         return (Itself(self._callable),) if name == self.name and self._function is not None else ()
 

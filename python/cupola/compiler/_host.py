@@ -69,6 +69,7 @@ class Host:
 
     def __init__(self) -> None:
         self.keep_alive: list[Any] = []
+        self.sources: list[FunctionSource] = []
         self._answers: dict[Any, tuple[Any, Any]] = {}
 
     def _remember(self, key: Any, question: Any, answer: Any) -> Any:
@@ -83,7 +84,8 @@ class Host:
         return str(error) if isinstance(error, errors.NumbaError) else f"{type(error).__name__}: {error}"
 
     def function(self, callable_: Any) -> FunctionSource:
-        return FunctionSource(callable_)
+        self.sources.append(FunctionSource(callable_))
+        return self.sources[-1]
 
     def external(self, function: ExternFunction) -> tuple[Any, ...]:
         return function.name, native_signature(function.sig), function.abi == "numba", function.use_cooperative
@@ -141,7 +143,15 @@ def _call(callee: Any, arguments: list[Any], keywords: list[str]) -> Any:
 
 
 def _choose(candidate: _overloads.Overload, argument_types: list[types.Type], keywords: list[str]) -> Any:
-    found = _call(candidate.choose, argument_types, keywords)
+    unnamed = len(argument_types) - len(keywords)
+    try:
+        found = candidate.choose(
+            *argument_types[:unnamed], **dict(zip(keywords, argument_types[unnamed:], strict=True))
+        )
+    except TypeError as error:
+        if error.__traceback__ and error.__traceback__.tb_next:
+            raise
+        return None  # The arguments do not fit the chooser's parameters.
     if isinstance(found, Snippet):
         return _native_snippet(found)
     if isinstance(found, tuple):  # Numba lets a signature come with the implementation.

@@ -51,6 +51,7 @@ class CUDADispatcher(_cuda.Dispatcher):
     """
 
     py_func: Any = None
+    _frozen_values: Any = None
 
     def __init__(
         self, py_func: Any, targetoptions: dict[str, Any] | None = None, signatures: Sequence[Any] = ()
@@ -148,7 +149,7 @@ class CUDADispatcher(_cuda.Dispatcher):
         """Compiles all signatures again, with the present values of globals and closures."""
         with self._lock:
             known = self.signatures
-            self._compiled = {}
+            self._compiled, self._frozen_values = {}, None
             self.specializations.clear()
             self._forget_bindings()
             for argtypes in known:
@@ -218,6 +219,8 @@ class CUDADispatcher(_cuda.Dispatcher):
             declared = (each.return_type for each in self.declared_signatures if each.args == argtypes)
             made = self._make_overload(argtypes, capability, next(declared, return_type))
             self._compiled.setdefault(capability, {})[argtypes] = made
+            if self.declared_signatures:  # It was compiled where it was declared, so its callers get those globals.
+                self._frozen_values = self._frozen_values or made._build.lowering.outer_values
             return made
 
     def _make_overload(self, argtypes: _ArgumentTypes, capability: _Capability, return_type: Any) -> Overload:

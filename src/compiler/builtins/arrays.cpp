@@ -159,6 +159,17 @@ Value from_pointer(Call& c) {
   return array.value();
 }
 
+Value flags(Call& c) {
+  const ArrayView array = self(c);
+  const Value in_c = truth_value(is_contiguous(c.e, array)), in_f = truth_value(is_contiguous(c.e, array.transposed()));
+  return compose({.kind = Kind::tuple, .fields = {{"c_contiguous"}, {"f_contiguous"}}, .label = "flags"}, {in_c, in_f});
+}
+
+Value ctypes(Call& c) {
+  const Value address = scalar(uint64, c.e.reinterpret(self(c).data, Repr::i64));
+  return compose({.kind = Kind::tuple, .fields = {{"data"}}, .label = "ctypes"}, {address});
+}
+
 Value get_shape(Call& c) { return index_tuple(self(c).shape); }
 Value get_rank(Call& c) { return index_value(i64(self(c).rank())); }
 Value get_size(Call& c) { return index_value(self(c).size(c.e)); }
@@ -174,6 +185,8 @@ constexpr Builtin table[] = {
     {"array.nbytes", "self",
      [](Call& c) { return index_value(c.e.mul(self(c).size(c.e), i64(size_of(self(c).element)))); }, attribute},
     {"array.T", "self", [](Call& c) { return self(c).transposed().value(); }, attribute},
+    {"array.flags", "self", flags, attribute},
+    {"array.ctypes", "self", ctypes, attribute},
     {"array.real", "self", component<0>, attribute},
     {"array.imag", "self", component<1>, attribute},
     {"array.reshape", "self *shape", [](Call& c) { return reshaped(c, spread_indices(c, "an extent")); }},

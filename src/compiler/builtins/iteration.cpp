@@ -13,6 +13,24 @@ namespace {
 
 constexpr std::int64_t max_listed_items = 4096;
 
+constexpr std::int64_t longest_select_chain = 8;
+
+bool is_table_item(const Type& type) {
+  return type.is_integral() || (type.is_number() && bit_width(type.repr()) >= 32);
+}
+
+/// Reads a member of a constant tuple of numbers from a copy of it in memory.
+Value look_up(Scope& e, const Value& tuple, Reg index) {
+  const Type item = plain(tuple.type.element());
+  std::string data;
+  for (const Reg& part : tuple.parts) {
+    const std::int64_t bits =
+        part.repr == Repr::f32 ? std::bit_cast<std::int32_t>(static_cast<float>(part.real())) : part.bits;
+    data.append(reinterpret_cast<const char*>(&bits), alignment_of(item));
+  }
+  return load(e, {e.offset(address_of(e.module.constant_data(std::move(data))), index, size_of(item)), item});
+}
+
 Value iterator(std::string_view sort, const Values& state) {
   return compose({.kind = Kind::iterator, .label = std::string(sort)}, state);
 }
@@ -211,6 +229,9 @@ Value tuple_item(Scope& e, const Value& tuple, Reg index) {
   }
   if (!is_homogeneous(tuple.type))
     fail_not_constant(concat("an index into ", tuple.type, ", whose members differ in type,"));
+  if (count > longest_select_chain && tuple.known() && is_table_item(tuple.type.element())) {
+    return look_up(e, tuple, e.min(index, i64(count - 1), false));
+  }
   const Values members = tuple.members();
   Value item = members[0];
   for (std::int64_t i = 1; i < count; ++i)

@@ -2,6 +2,8 @@
 #include "compiler/builtins/operators.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <utility>
 
 #include "compiler/codegen/arrays.hpp"
 #include "compiler/codegen/convert.hpp"
@@ -154,7 +156,14 @@ Value power(Call& c) {
   if (right.is_integral()) return integer_power(c, base);
   const Value exponent = promoted(c, c[1], type);
   if (type.is(Kind::complex)) return c.e.apply("cmath.pow", {base, exponent});
-  if (exponent.reg().known() && exponent.reg().real() == 2) return product(c.e, base, base);
+  const double fixed = exponent.known() ? exponent.reg().real() : 0;
+  // These are at least as exact as libdevice's pow, and many times as fast.
+  if (fixed == 1 || fixed == 2 || fixed == 3) return repeated_product(c.e, base, i64(static_cast<std::int64_t>(fixed)));
+  if (fixed == -1) return scalar(type, c.e.div(real(type.repr(), 1), base.reg()));
+  if (fixed == 0.5) {
+    const Reg root = c.e.abs(math_op(c.e, "sqrt", base.parts)), infinity = real(type.repr(), INFINITY);
+    return scalar(type, c.e.select(c.e.compare(Test::eq, base.reg(), c.e.neg(infinity)), infinity, root));
+  }
   return scalar(type, math_op(c.e, "powf", {base.reg(), exponent.reg()}));
 }
 

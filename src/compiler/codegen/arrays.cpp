@@ -59,11 +59,15 @@ std::pair<Reg, Reg> span(Scope& e, const ArrayView& view) {
 
 /// `input`, or a copy of it if writing `out` item by item could change what is still to be read.
 ArrayView safe_to_read(Scope& e, const ArrayView& input, const ArrayView& out) {
-  const auto copy = [&] {
-    return ArrayView(map_to_new(e, {input.value()}, [](const Values& items) { return items[0]; })).strided(e);
+  const auto copy_to = [&](const ArrayView& copy) {
+    map_into(e, copy, {input.value()}, [](const Values& items) { return items[0]; }, true);
+    return copy.strided(e);
   };
   if (!e.muted && input.value().parts == out.value().parts) return input;
-  if (const Reg size = input.size(e); size.known() && size.bits <= always_copied) return copy();
+  if (const Reg size = input.size(e); size.known() && size.bits <= always_copied) {
+    return copy_to(ArrayView(e.stack_memory(size.bits * size_of(input.element), 16), input.element, input.shape));
+  }
+  const auto copy = [&] { return copy_to(new_array(e, input.element, input.shape)); };
   const ArrayView source = input.strided(e), target = out.strided(e);
   const auto [source_low, source_high] = span(e, source);
   const auto [target_low, target_high] = span(e, target);

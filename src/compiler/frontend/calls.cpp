@@ -68,7 +68,8 @@ Value Interpreter::apply(const Value& callee, Arguments arguments) {
       return call_function(host.function(type->object), arguments);
     case Role::overloaded:
       if (auto result = call_overload(type, arguments)) return *std::move(result);
-      fail("no implementation of ", type, " takes ", describe(arguments.values));
+      fail("no implementation of ", type, " takes ", describe(arguments.values),
+           arguments.keywords.empty() ? "" : " with the keywords ", join(arguments.keywords, ", "));
     case Role::external:
       if (!arguments.keywords.empty()) fail(type, " takes no keyword arguments");
       if (!muted) module.externals.push_back(type->object);

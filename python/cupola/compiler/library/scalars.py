@@ -50,6 +50,21 @@ def _choose_round(number: types.Type, ndigits: types.Type) -> Any:
     return _round_float if isinstance(number, types.Float) else _round_integer
 
 
+@implements("numpy.round", "numpy.around")
+def _choose_numpy_round(a: types.Type, decimals: types.Type | None = None) -> Any:
+    if decimals is None:
+        return (lambda a: a) if isinstance(a, types.Integer) else (lambda a: np.rint(a))
+    return lambda a, decimals: np.rint(a * 10.0**decimals) / 10.0**decimals
+
+
+@implements("math.isclose")
+def _choose_isclose(a: types.Type, b: types.Type, **tolerances: types.Type) -> Any:
+    def isclose(a: Any, b: Any, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) -> Any:
+        return a == b or (math.isfinite(a - b) and abs(a - b) <= max(rel_tol * max(abs(a), abs(b)), abs_tol))
+
+    return isclose
+
+
 @implements("ufunc.square")
 def _choose_square(x: types.Type) -> Any:
     return lambda x: x * x
