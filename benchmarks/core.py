@@ -95,7 +95,11 @@ def floors(names: dict[str, Any]) -> dict[str, Callable[[], float]]:
 
     kernels = [ctypes.c_void_p(int(names[name].handle)) for name in ("empty", "three", "mixed")]
     batches = [timed(library.launches, stream, kernel, parameters) for kernel in kernels]
-    batches += [timed(library.devices), timed(library.allocations, stream, ctypes.c_size_t(1024)), timed(library.events)]
+    batches += [
+        timed(library.devices),
+        timed(library.allocations, stream, ctypes.c_size_t(1024)),
+        timed(library.events),
+    ]
     return dict(zip(OPERATIONS, batches, strict=False))
 
 
@@ -117,7 +121,9 @@ def main() -> None:
             for name, batch in batches.items():
                 samples[name].append(batch() / BATCH * 1e6)
                 device.sync()
-        ours, peer, driver = (statistics.median(samples.get(name, [0])) for name in ("cupola.core", "cuda.core", "driver"))
+        ours, peer, driver = (
+            statistics.median(samples.get(name, [0])) for name in ("cupola.core", "cuda.core", "driver")
+        )
         cells = [ours, peer, driver, peer and ours / peer, driver and ours / driver]
         print(f"| {title} | " + " | ".join(f"{cell:.2f}" if cell else "" for cell in cells) + " |")
 

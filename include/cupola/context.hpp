@@ -29,6 +29,7 @@ class Context : public detail::Handle<Context, CUcontext, detail::ContextState> 
 
   Device device() const;
   int device_id() const;
+  bool is_primary() const;
   bool is_green() const { return green_handle() != nullptr; }
   CUgreenCtx green_handle() const;
 

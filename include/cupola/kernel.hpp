@@ -70,6 +70,7 @@ class Kernel : public detail::Handle<Kernel, CUkernel, detail::KernelState> {
   int max_active_clusters(const LaunchConfig& config, const Stream& stream) const;
 
  private:
+  friend struct detail::KernelState;
   using Handle::Handle;
 };
 

@@ -15,6 +15,7 @@ struct detail::ContextState {
   ~ContextState();
   CUcontext raw = nullptr;
   int device_id = 0;
+  bool is_primary = false;
   CUgreenCtx green = nullptr;
 };
 
@@ -71,6 +72,7 @@ const Context& Context::primary(int device_id) {
     auto state = std::make_shared<ContextState>();
     CUPOLA_CALL(cuDevicePrimaryCtxRetain, &state->raw, device_id);
     state->device_id = device_id;
+    state->is_primary = true;
     slot = new Context(state->raw, state);
   }
   return *slot.load();
@@ -119,6 +121,7 @@ Context Context::adopt_green(CUgreenCtx green) {
 
 Device Context::device() const { return Device(device_id()); }
 int Context::device_id() const { return state().device_id; }
+bool Context::is_primary() const { return state().is_primary; }
 CUgreenCtx Context::green_handle() const { return state().green; }
 
 void Context::set_current() const {

@@ -1,25 +1,13 @@
 #include "cupola/kernel.hpp"
 
-#include <atomic>
-#include <mutex>
 #include <stdexcept>
 
+#include "core/kernel_state.hpp"
 #include "cupola/launch.hpp"
 #include "driver/driver.hpp"
 #include "support/text.hpp"
 
 namespace cupola {
-
-struct detail::KernelState {
-  Owner owner;
-  std::string name;
-  /// The device in the high half, and in the low half the dynamic shared memory known to be allowed there.
-  std::atomic<std::uint64_t> reserved = 0;
-
-  std::mutex mutex;
-  std::atomic<bool> parameters_asked = false;
-  std::optional<std::vector<ParamInfo>> parameters;
-};
 
 namespace {
 
@@ -47,6 +35,19 @@ class Loaded {
 };
 
 }  // namespace
+
+CUfunction detail::KernelState::settle(const Kernel& kernel, CUcontext context) {
+  if (!context || home || !Context::from_handle(context).is_primary())
+    return reinterpret_cast<CUfunction>(kernel.handle());
+  const CUfunction loaded = kernel.function();
+  const BlockingScope blocking;
+  const std::lock_guard lock(mutex);
+  if (!home) {
+    function = loaded;
+    home = context;
+  }
+  return loaded;
+}
 
 Kernel Kernel::from_handle(CUkernel handle, Owner owner, std::string name) {
   if (!handle) throw std::invalid_argument("a kernel handle cannot be null");

@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#include "core/kernel_state.hpp"
 #include "cupola/capture.hpp"
 #include "driver/driver.hpp"
 #include "support/text.hpp"
@@ -96,8 +97,10 @@ NativeLaunchConfig::NativeLaunchConfig(const LaunchConfig& config, CUstream stre
 
 void launch_unchecked(const Stream& stream, const LaunchConfig& config, const Kernel& kernel, void** parameters) {
   const CUstream queue = stream.handle();
-  const auto function =
-      reinterpret_cast<CUfunction>(kernel.handle());  // The driver loads it into the stream's context.
+  CUcontext current = nullptr;
+  CUPOLA_CALL(cuCtxGetCurrent, &current);
+  const CUcontext wanted = stream.context_handle();
+  const CUfunction function = detail::KernelState::launchable(kernel, !wanted || wanted == current ? current : nullptr);
   if (config.shmem_size > 0) kernel.reserve_shared_memory(config.shmem_size, stream.device());
   if (any_capture_active()) keep_alive_if_capturing(queue, kernel.share());
   CUresult result;

@@ -67,7 +67,11 @@ def test_copies(device, stream, pinned, read):
 
 def test_a_stream_is_required(device, stream):
     buffer = device.allocate(8, stream=stream)
-    for use in (lambda: device.allocate(8), lambda: device.memory_resource.allocate(8), lambda: buffer.fill(0, stream=None)):
+    for use in (
+        lambda: device.allocate(8),
+        lambda: device.memory_resource.allocate(8),
+        lambda: buffer.fill(0, stream=None),
+    ):
         with pytest.raises(TypeError):
             use()
 
@@ -173,7 +177,11 @@ def test_the_free_waits_for_work_on_other_streams(device, stream, hold, pinned):
 @pytest.mark.parametrize("legacy", [False, True])
 @pytest.mark.parametrize(
     "options",
-    [None, CopyOptions(src_access_order="any"), [CopyOptions(overlap_mode="prefer_overlap_with_compute"), CopyOptions()]],
+    [
+        None,
+        CopyOptions(src_access_order="any"),
+        [CopyOptions(overlap_mode="prefer_overlap_with_compute"), CopyOptions()],
+    ],
 )
 def test_copy_batch(device, stream, pinned, read, options, legacy):
     sources = [pinned(np.arange(count))[0] for count in (3, 70)]

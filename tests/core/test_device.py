@@ -14,7 +14,9 @@ def test_there_is_one_object_for_a_device(device):
     assert device.name in repr(device)
 
 
-@pytest.mark.parametrize(("ordinal", "error"), [(-1, ValueError), (1000, ValueError), ("0", TypeError), (0.5, TypeError)])
+@pytest.mark.parametrize(
+    ("ordinal", "error"), [(-1, ValueError), (1000, ValueError), ("0", TypeError), (0.5, TypeError)]
+)
 def test_bad_ordinal(ordinal, error):
     with pytest.raises(error):
         core.Device(ordinal)
@@ -64,7 +66,9 @@ def test_objects_work_on_a_thread_without_a_context(device, stream, kernel, read
     assert list(read(made[0])) == [7] * 4
 
 
-@pytest.mark.parametrize("name", ["Stream", "Event", "Buffer", "Kernel", "ObjectCode", "Context", "TensorMapDescriptor"])
+@pytest.mark.parametrize(
+    "name", ["Stream", "Event", "Buffer", "Kernel", "ObjectCode", "Context", "TensorMapDescriptor"]
+)
 def test_no_direct_construction(name):
     with pytest.raises(RuntimeError, match="cannot be instantiated directly"):
         getattr(core, name)()

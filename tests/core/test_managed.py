@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from cupola import core
+from cupola.bindings import driver
 from cupola.core.utils import discard_batch, discard_prefetch_batch, prefetch_batch
 
 SIZE = 1 << 16
@@ -27,7 +28,10 @@ def test_host_and_device_share_it(device, stream, buffer, kernel):
     assert list(values[6:10]) == [6, 6, 3, 3]
 
 
-def test_advice(device, buffer):
+def test_advice(device, request):
+    _, pointer = driver.cuMemAllocManaged(SIZE, 1)  # Some drivers take no advice for the memory of a pool.
+    request.addfinalizer(lambda: driver.cuMemFree(pointer))
+    buffer = core.ManagedBuffer.from_handle(pointer, SIZE)
     buffer.read_mostly = True
     assert buffer.read_mostly
     buffer.read_mostly = False

@@ -72,7 +72,9 @@ def test_im2col_load(upload, load):
 
 
 def test_a_descriptor_passes_by_value(device, upload, load):
-    descriptor = upload(MATRIX[None]).as_im2col_tensor_map((0,), (-1,), 8, 4, l2_promotion=core.TensorMapL2Promotion.L2_64B)
+    descriptor = upload(MATRIX[None]).as_im2col_tensor_map(
+        (0,), (-1,), 8, 4, l2_promotion=core.TensorMapL2Promotion.L2_64B
+    )
     assert descriptor.device is device and "shape=(1, 16, 32)" in repr(descriptor)
     assert load("memcpy(out, &map, 128);", descriptor, 0, 0).tobytes() == bytes(descriptor)
 

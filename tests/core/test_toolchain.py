@@ -24,6 +24,7 @@ define void @k(i32* %p) {
   store i32 %v, i32* %p
   ret void
 }
+@llvm.used = appending global [1 x i8*] [i8* bitcast (void (i32*)* @k to i8*)], section "llvm.metadata"
 !nvvm.annotations = !{!0}
 !0 = !{void (i32*)* @k, !"kernel", i32 1}
 """
@@ -78,8 +79,11 @@ def test_templates_survive_pickling(result):
 def test_macros_and_includes(result, tmp_path):
     folder = tmp_path / "en-têtes partagés"
     folder.mkdir()
-    (folder / "a.h").write_bytes(b"\xef\xbb\xbf// caf\xe9\r\n#define A 1\r\n")
-    source = '#include "a.h"\nextern "C" __global__ void k(int* p) { *p = A + B + C; }'
+    (folder / "sub").mkdir()
+    (folder / "a.h").write_bytes(b'\xef\xbb\xbf#include "sub/b.h" // caf\xe9\r\n')
+    (folder / "sub/b.h").write_text('#pragma once\n  # include "../c.h"\nconstexpr int A = ONE;')
+    (folder / "c.h").write_bytes("#define ONE 1".encode("utf-16"))
+    source = '#include "a.h"\n#include <sub/b.h>\nextern "C" __global__ void k(int* p) { *p = A + B + C; }'
     options = ProgramOptions(include_path=str(folder), define_macro=[("B", "10"), "C=100"], std="c++20")
     assert result(Program(source, "c++", options).compile("cubin")) == 111
 
@@ -93,7 +97,11 @@ def test_flags():
         b"--diag-suppress=1",
         b"--diag-suppress=2",
     ]
-    assert ProgramOptions(arch="sm_80", ftz=True).as_bytes("nvvm", "ltoir") == [b"-arch=compute_80", b"-ftz=1", b"-gen-lto"]
+    assert ProgramOptions(arch="sm_80", ftz=True).as_bytes("nvvm", "ltoir") == [
+        b"-arch=compute_80",
+        b"-ftz=1",
+        b"-gen-lto",
+    ]
     assert LinkerOptions(arch="sm_80", optimization_level=0).as_bytes() == [b"-arch=sm_80", b"-O0"]
     with pytest.raises(core.CUDAError, match="define_macro"):
         options.as_bytes("nvvm")
@@ -243,5 +251,8 @@ def test_code_built_by_nvcc(device, result, tmp_path):
     nvcc("-lib", "callee.o", "-o", "callee.a")
     assert result(ObjectCode.from_fatbin(str(tmp_path / "store.fatbin"))) == 7
     caller = Program(CALLER, "c++", ProgramOptions(relocatable_device_code=True)).compile("ptx")
-    for callee in (ObjectCode.from_object(str(tmp_path / "callee.o")), ObjectCode.from_library(str(tmp_path / "callee.a"))):
+    for callee in (
+        ObjectCode.from_object(str(tmp_path / "callee.o")),
+        ObjectCode.from_library(str(tmp_path / "callee.a")),
+    ):
         assert result(Linker(caller, callee).link("cubin")) == 7

@@ -123,6 +123,10 @@ def test_copies_with_any_strides(device, stream):
     fortran.copy_to(spread, stream)
     spread.copy_to(StridedMemoryView.from_dlpack(result, -1), stream)
     assert (result == BASE[::-1]).all()
-    for other, message in ((BASE[0], "shapes"), (BASE.view("i4"), "dtype"), (np.broadcast_to(BASE, BASE.shape), "read-only")):
+    for other, message in (
+        (BASE[0], "shapes"),
+        (BASE.view("i4"), "dtype"),
+        (np.broadcast_to(BASE, BASE.shape), "read-only"),
+    ):
         with pytest.raises(ValueError, match=message):
             spread.copy_to(other, stream)

@@ -42,7 +42,9 @@ def test_a_failed_growth_changes_nothing(device, stream, read):
 
 @pytest.mark.parametrize("location", ["host", "host_numa"])
 def test_pages_on_the_host(device, stream, location):
-    resource = core.VirtualMemoryResource(device, core.VirtualMemoryResourceOptions(location_type=location, handle_type=None))
+    resource = core.VirtualMemoryResource(
+        device, core.VirtualMemoryResourceOptions(location_type=location, handle_type=None)
+    )
     assert resource.is_host_accessible and resource.device_id == -1
     buffer = resource.allocate(64)
     buffer.fill(3, stream=stream)

@@ -39,8 +39,25 @@ if TYPE_CHECKING:
     from cupola.core._ipc import IPCAllocationHandle, IPCBufferDescriptor, IPCEventDescriptor
     from cupola.core._kernel import KernelAttributes, KernelOccupancy, MaxPotentialBlockSizeOccupancyResult, ParamInfo
     from cupola.core._locations import Host
-    from cupola.core._options import ContextOptions, DeviceMemoryResourceOptions, EventOptions, ManagedMemoryResourceOptions, PinnedMemoryResourceOptions, SMResourceOptions, StreamOptions, VirtualMemoryResourceOptions, WorkqueueResourceOptions
-    from cupola.core._tensor_map import TensorMapDataType, TensorMapDescriptorOptions, TensorMapInterleave, TensorMapL2Promotion, TensorMapOOBFill, TensorMapSwizzle
+    from cupola.core._options import (
+        ContextOptions,
+        DeviceMemoryResourceOptions,
+        EventOptions,
+        ManagedMemoryResourceOptions,
+        PinnedMemoryResourceOptions,
+        SMResourceOptions,
+        StreamOptions,
+        VirtualMemoryResourceOptions,
+        WorkqueueResourceOptions,
+    )
+    from cupola.core._tensor_map import (
+        TensorMapDataType,
+        TensorMapDescriptorOptions,
+        TensorMapInterleave,
+        TensorMapL2Promotion,
+        TensorMapOOBFill,
+        TensorMapSwizzle,
+    )
     from cupola.core._toolchain import Linker, Program
     from cupola.core._toolchain_options import LinkerOptions, ProgramOptions
 

@@ -13,7 +13,9 @@ _Value = TypeVar("_Value", int, bool)
 class Attribute(Generic[_Value]):
     """The attribute that has this `number` in the driver's enum."""
 
-    def __init__(self, number: int, kind: Callable[[int], _Value], doc: str | None = None, *, writable: bool = False) -> None:
+    def __init__(
+        self, number: int, kind: Callable[[int], _Value], doc: str | None = None, *, writable: bool = False
+    ) -> None:
         self._number = number
         self._kind: Callable[[int], _Value] = kind
         self._writable = writable
@@ -59,7 +61,9 @@ class AttributeView:
 class MemPoolAttributes(AttributeView):
     """A pool's policy, which can be set, and its usage in bytes. Setting a high-water mark to zero resets it."""
 
-    reuse_follow_event_dependencies = Attribute(1, bool, "Reuse frees that events order before the allocation.", writable=True)
+    reuse_follow_event_dependencies = Attribute(
+        1, bool, "Reuse frees that events order before the allocation.", writable=True
+    )
     reuse_allow_opportunistic = Attribute(2, bool, "Reuse frees that have already happened.", writable=True)
     reuse_allow_internal_dependencies = Attribute(3, bool, "Make streams wait in order to reuse memory.", writable=True)
     release_threshold = Attribute(4, int, "How much free memory survives a synchronisation.", writable=True)

@@ -17,8 +17,6 @@ from cupola._pickling import versioned
 
 # Every IPC pool of this process that has a UUID: those it made, and those it mapped.
 _pools: weakref.WeakValueDictionary[UUID, Any] = weakref.WeakValueDictionary()
-# What this process has exported, so that a buffer that comes back is the original.
-_exported: weakref.WeakValueDictionary[bytes, Buffer] = weakref.WeakValueDictionary()
 
 
 class _Descriptor:
@@ -156,7 +154,9 @@ def register(pool: MemoryPool, uuid: UUID) -> Any:
 def from_registry(uuid: UUID) -> Any:
     pool = _pools.get(uuid)
     if pool is None or pool.is_closed:
-        raise RuntimeError(f"Memory resource {uuid} was not found: send the pool through multiprocessing, or register it")
+        raise RuntimeError(
+            f"Memory resource {uuid} was not found: send the pool through multiprocessing, or register it"
+        )
     return pool
 
 
@@ -181,7 +181,6 @@ def reduce_pool(pool: MemoryPool) -> tuple[Any, ...]:
 
 def reduce_buffer(buffer: Buffer) -> tuple[Any, ...]:
     descriptor = buffer.ipc_descriptor
-    _exported[descriptor._payload] = buffer
     return versioned(_receive_buffer, buffer.memory_resource, descriptor)
 
 
@@ -190,12 +189,7 @@ def _receive_event(descriptor: IPCEventDescriptor) -> Event:
 
 
 def _receive_buffer(pool: MemoryPool, descriptor: IPCBufferDescriptor) -> Buffer:
-    if pool.is_mapped or descriptor.size == 0:
-        return Buffer.from_ipc_descriptor(pool, descriptor)
-    original = _exported.get(descriptor._payload)
-    if original is None or original.is_closed:
-        raise RuntimeError("this buffer was allocated by this process, which has since freed it")
-    return original._share()
+    return Buffer.from_ipc_descriptor(pool, descriptor)
 
 
 def _send_handle(handle: IPCAllocationHandle) -> tuple[Any, ...]:

@@ -85,7 +85,9 @@ def make_program_cache_key(
     if code_type == "c++" and (writing := [name for name in _WRITE_FILES if getattr(options, name)]):
         raise ValueError(f"a cache hit would skip the side effect of {', '.join(writing)}")
     if extra_digest is None and (reading := _hidden_inputs(code_type, options)):
-        raise ValueError(f"{', '.join(reading)} reads files: pass a digest of them to make_program_cache_key as extra_digest")
+        raise ValueError(
+            f"{', '.join(reading)} reads files: pass a digest of them to make_program_cache_key as extra_digest"
+        )
     inputs = (
         _KEY_FORMAT,
         code_type,

@@ -70,7 +70,9 @@ class Program:
                 raise ValueError("cache= cannot be combined with name_expressions or options: a cache holds code alone")
             return self._compile_cached(target_type, logs, cache)
         native = _core._Program(self._code, self._code_type, self._options, tuple(options)) if options else self._native
-        code = native.compile(target_type, name_expressions if isinstance(name_expressions, str) else tuple(name_expressions))
+        code = native.compile(
+            target_type, name_expressions if isinstance(name_expressions, str) else tuple(name_expressions)
+        )
         if logs is not None and native.log:
             logs.write(native.log)
         return code

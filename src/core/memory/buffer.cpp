@@ -51,7 +51,11 @@ std::shared_ptr<BufferState> BufferState::prepare(MemoryResource& resource, std:
   state->resource = resource.weak_from_this().lock();
   if (!state->resource) throw std::logic_error("a MemoryResource must be held by a std::shared_ptr to allocate");
   state->size = size;
-  if (stream) state->set_home(stream);
+  if (stream) {
+    if (stream.is_default()) state->context = Context::require_current();
+    state->home = stream;
+    state->home_handle.store(stream.handle(), std::memory_order_relaxed);
+  }
   return state;
 }
 

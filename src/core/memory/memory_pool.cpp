@@ -19,10 +19,21 @@ struct detail::PoolState {
   }
   CUmemoryPool raw = nullptr;
   bool owned = true;
-  /// The driver maps a buffer once however often it is imported, and unmaps it at the first free.
+
+  /// The slot for the buffer of this descriptor. The caller holds the mutex.
+  std::weak_ptr<BufferState>& shared_as(const CUmemPoolPtrExportData& data) {
+    if (shared.size() >= size_before_sweep) {
+      std::erase_if(shared, [](const auto& entry) { return entry.second.expired(); });
+      size_before_sweep = 2 * shared.size() + 64;
+    }
+    return shared[{reinterpret_cast<const char*>(&data), sizeof data}];
+  }
+
   std::mutex mutex;
-  std::map<std::string, std::weak_ptr<BufferState>> imports;
-  std::size_t imports_before_sweep = 64;
+  /// What was exported or imported. The driver maps a buffer once however often it is imported, unmaps it at the first
+  /// free, and cannot map the process's own.
+  std::map<std::string, std::weak_ptr<BufferState>> shared;
+  std::size_t size_before_sweep = 64;
 };
 
 namespace {
@@ -111,9 +122,7 @@ Buffer MemoryPool::allocate(std::size_t size, const Stream& stream) {
 
 void MemoryPool::deallocate(CUdeviceptr pointer, std::size_t, const Stream& stream) {
   if (!pointer) return;
-  const CUstream queue = stream ? stream.handle() : CU_STREAM_LEGACY;
-  const BlockingScope blocking;
-  CUPOLA_CALL(cuMemFreeAsync, pointer, queue);
+  CUPOLA_CALL(cuMemFreeAsync, pointer, stream ? stream.handle() : CU_STREAM_LEGACY);
 }
 
 std::uint64_t MemoryPool::attribute(CUmemPool_attribute which) const {
@@ -148,6 +157,9 @@ IpcBufferDescriptor MemoryPool::export_buffer(const Buffer& buffer) {
   if (descriptor.size == 0) return descriptor;
   if (!pool->mapped_) {
     CUPOLA_CALL(cuMemPoolExportPointer, &descriptor.data, buffer.handle());
+    const auto state = pool->state();
+    const std::lock_guard lock(state->mutex);
+    state->shared_as(descriptor.data) = BufferState::of(buffer);
     return descriptor;
   }
   // The driver exports no mapping, so one is passed on under the descriptor that it came by.
@@ -158,19 +170,15 @@ IpcBufferDescriptor MemoryPool::export_buffer(const Buffer& buffer) {
 Buffer MemoryPool::import_buffer(const IpcBufferDescriptor& descriptor, const Stream& stream) {
   const auto pool = state();
   if (!ipc_enabled_) throw std::runtime_error("this memory resource is not IPC-enabled");
-  if (!mapped_) throw std::runtime_error("only a mapped memory resource, one from another process, imports buffers");
   auto buffer = BufferState::prepare(*this, descriptor.size, stream);
   if (descriptor.size == 0) return BufferState::wrap(std::move(buffer));
 
   const auto origin = std::make_shared<std::pair<CUmemPoolPtrExportData, Owner>>(descriptor.data, pool);
   buffer->parent = Owner(origin, &origin->first);
   const std::lock_guard lock(pool->mutex);
-  if (pool->imports.size() >= pool->imports_before_sweep) {
-    std::erase_if(pool->imports, [](const auto& entry) { return entry.second.expired(); });
-    pool->imports_before_sweep = 2 * pool->imports.size() + 64;
-  }
-  auto& known = pool->imports[{reinterpret_cast<const char*>(&descriptor.data), sizeof descriptor.data}];
+  auto& known = pool->shared_as(descriptor.data);
   if (auto mapped = known.lock()) return BufferState::wrap(std::move(mapped));
+  if (!mapped_) throw std::runtime_error("this process's own pool has no live buffer with this IPC descriptor");
 
   CUPOLA_CALL(cuMemPoolImportPointer, &buffer->pointer, pool->raw, &origin->first);
   std::size_t mapped_size = 0;

@@ -78,7 +78,10 @@ void copy_one_by_one(const Stream& stream, std::span<const Buffer> sources, std:
 void advise(const Buffer& buffer, CUmem_advise advice, Location location) {
   if (managed(buffer).size() == 0) return;
   const ContextScope scope(Device().context());
-  CUPOLA_CALL(cuMemAdvise, buffer.handle(), buffer.size(), advice, location.native());
+  const CUresult result = CUPOLA_TRY(cuMemAdvise, buffer.handle(), buffer.size(), advice, location.native());
+  check(result, result == CUDA_ERROR_NOT_SUPPORTED
+                    ? "cuMemAdvise (this driver may take advice only for cuMemAllocManaged)"
+                    : "cuMemAdvise");
 }
 
 int range_attribute(const Buffer& buffer, CUmem_range_attribute which) {

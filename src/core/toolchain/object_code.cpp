@@ -1,12 +1,10 @@
 #include "cupola/object_code.hpp"
 
 #include <atomic>
-#include <cerrno>
-#include <cstdio>
 #include <mutex>
-#include <system_error>
 
 #include "core/toolchain/image.hpp"
+#include "core/toolchain/source_text.hpp"
 #include "driver/driver.hpp"
 #include "support/text.hpp"
 
@@ -51,17 +49,6 @@ namespace {
 
 constexpr std::size_t log_capacity = 8192;
 constexpr std::size_t names_in_a_message = 10;
-
-std::string read_file(const std::string& path) {
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
-  std::string bytes;
-  if (file) {
-    char chunk[1 << 14];
-    while (const std::size_t count = std::fread(chunk, 1, sizeof chunk, file.get())) bytes.append(chunk, count);
-  }
-  if (!file || std::ferror(file.get())) throw std::system_error(errno, std::generic_category(), path);
-  return bytes;
-}
 
 /// The end of a message about a kernel that was not found.
 std::string kernels_on_offer(CUlibrary library) {

@@ -1,9 +1,9 @@
 #include "cupola/program.hpp"
 
-#include <cstdlib>
 #include <mutex>
 
 #include "core/release.hpp"
+#include "core/toolchain/headers.hpp"
 #include "core/toolchain/options.hpp"
 #include "core/toolchain/source_text.hpp"
 #include "driver/cpu_device.hpp"
@@ -44,20 +44,16 @@ class CxxProgram final : public detail::ProgramState {
   ~CxxProgram() override { destroy(); }
   CompilerBackend backend() const override { return CompilerBackend::nvrtc; }
 
-  void open() override {
-    destroy();
-    CUPOLA_NVRTC_CALL(nvrtcCreateProgram, &raw_, code.c_str(), options.name.c_str(), 0, nullptr, nullptr);
-    handle = raw_;
-  }
+  void open() override { create(code, {}); }
 
   ObjectCode compile(CodeType target, const std::vector<std::string>& name_expressions) override {
     if (target != CodeType::cubin && target != CodeType::ptx && target != CodeType::ltoir) {
       refuse_target(target, "c++", "cubin, ptx or ltoir");
     }
-    const std::vector<std::string> flags = flags_for(target);
-    run(flags, name_expressions);
+    run(target, name_expressions);
     if (options.pch || !options.create_pch.empty()) {
-      if (ask_pch_status() == NVRTC_ERROR_PCH_CREATE_HEAP_EXHAUSTED && enlarge_pch_heap()) run(flags, name_expressions);
+      if (ask_pch_status() == NVRTC_ERROR_PCH_CREATE_HEAP_EXHAUSTED && enlarge_pch_heap())
+        run(target, name_expressions);
       const nvrtcResult status = ask_pch_status();
       pch_status = status == NVRTC_SUCCESS                         ? PchStatus::created
                    : status == NVRTC_ERROR_NO_PCH_CREATE_ATTEMPTED ? PchStatus::not_attempted
@@ -77,11 +73,11 @@ class CxxProgram final : public detail::ProgramState {
     if (raw_) release("a program", [&] { CUPOLA_NVRTC_CALL(nvrtcDestroyProgram, &raw_); });
   }
 
-  std::vector<std::string> flags_for(CodeType target) const {
+  static std::vector<std::string> flags_for(const ProgramOptions& options, CodeType target) {
     if (target == CodeType::cubin && options.link_time_optimization) {
       throw std::invalid_argument("link_time_optimization yields no cubin: compile to \"ltoir\" and use a Linker");
     }
-    std::vector<std::string> flags = options.flags(backend(), target);
+    std::vector<std::string> flags = options.flags(CompilerBackend::nvrtc, target);
     if (target == CodeType::cubin && !options.debug && !options.lineinfo && wants_line_info()) {
       flags.emplace_back("--generate-line-info");
     }
@@ -93,14 +89,41 @@ class CxxProgram final : public detail::ProgramState {
     return flags;
   }
 
-  void run(const std::vector<std::string>& flags, const std::vector<std::string>& name_expressions) {
-    open();
+  void create(const std::string& source, const std::map<std::string, std::string>& headers) {
+    destroy();
+    std::vector<const char*> names;
+    std::vector<const char*> texts;
+    for (const auto& [name, text] : headers) {
+      names.push_back(name.c_str());
+      texts.push_back(text.c_str());
+    }
+    CUPOLA_NVRTC_CALL(nvrtcCreateProgram, &raw_, source.c_str(), options.name.c_str(), static_cast<int>(names.size()),
+                      texts.data(), names.data());
+    handle = raw_;
+  }
+
+  nvrtcResult attempt(const std::vector<std::string>& flags, const std::vector<std::string>& name_expressions) {
     for (const std::string& expression : name_expressions) {
       CUPOLA_NVRTC_CALL(nvrtcAddNameExpression, raw_, expression.c_str());
     }
     const std::vector<const char*> words = c_strings(flags);
-    const nvrtcResult status =
-        CUPOLA_NVRTC_TRY(nvrtcCompileProgram, raw_, static_cast<int>(words.size()), words.data());
+    return CUPOLA_NVRTC_TRY(nvrtcCompileProgram, raw_, static_cast<int>(words.size()), words.data());
+  }
+
+  void run(CodeType target, const std::vector<std::string>& name_expressions) {
+    open();
+    nvrtcResult status = attempt(flags_for(options, target), name_expressions);
+    if (status == NVRTC_ERROR_COMPILATION) {  // Perhaps only because of how a header was saved.
+      HeaderSet headers(options.include_path);
+      ProgramOptions mended = options;
+      for (std::string& name : mended.pre_include) name = headers.add(name, ".");
+      const std::string source =
+          headers.resolve_includes(code, options.no_source_include ? "" : folder_of(options.name));
+      if (headers.mended_any()) {
+        create(source, headers.texts());
+        status = attempt(flags_for(mended, target), name_expressions);
+      }
+    }
     log = program_log(raw_);
     check(status, "nvrtcCompileProgram", raw_);
   }
@@ -170,8 +193,8 @@ class NvvmProgram final : public detail::ProgramState {
     add(options.name, code);
     for (const auto& [name, source] : options.extra_sources) add(name, source);
     if (options.use_libdevice) {
-      const ObjectCode libdevice = ObjectCode::from_file(CodeType::library, driver::libdevice_path());
-      CUPOLA_NVVM_CALL(nvvmLazyAddModuleToProgram, raw_, libdevice.code().data(), libdevice.code().size(), "libdevice");
+      const std::string libdevice = read_file(driver::libdevice_path());
+      CUPOLA_NVVM_CALL(nvvmLazyAddModuleToProgram, raw_, libdevice.data(), libdevice.size(), "libdevice");
     }
   }
 

@@ -1,7 +1,11 @@
 #include "core/toolchain/source_text.hpp"
 
 #include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <memory>
 #include <stdexcept>
+#include <system_error>
 
 #include "support/text.hpp"
 
@@ -52,6 +56,17 @@ void unify_line_ends(std::string& text) {
 bool is_beyond_ascii(char letter) { return static_cast<unsigned char>(letter) >= 0x80; }
 
 }  // namespace
+
+std::string read_file(const std::string& path) {
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
+  std::string bytes;
+  if (file) {
+    char chunk[1 << 14];
+    while (const std::size_t count = std::fread(chunk, 1, sizeof chunk, file.get())) bytes.append(chunk, count);
+  }
+  if (!file || std::ferror(file.get())) throw std::system_error(errno, std::generic_category(), path);
+  return bytes;
+}
 
 std::string clean_source(std::string text) {
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) text = from_utf16(text, text[0] == '\xFE');

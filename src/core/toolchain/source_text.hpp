@@ -5,6 +5,9 @@
 
 namespace cupola {
 
+/// Throws `std::system_error`.
+std::string read_file(const std::string& path);
+
 /// UTF-8 with LF line ends, from text that may be UTF-16 or have a byte-order mark, other line ends, or NULs and a
 /// Ctrl-Z at its end. Throws `std::invalid_argument` for a NUL elsewhere, at which the tools would stop reading.
 std::string clean_source(std::string text);

@@ -6,6 +6,13 @@
 
 namespace cupola::python {
 
+/// Unlike PyGILState_Check, it stays right once a subinterpreter has been made.
+inline bool holds_interpreter_lock() {
+  const PyThreadState* const running = _PyThreadState_UncheckedGet();
+  // Before Python 3.12 that is whichever thread has the lock.
+  return running && (PY_VERSION_HEX >= 0x030C0000 || running == PyGILState_GetThisThreadState());
+}
+
 /// As PyEval_RestoreThread. At shutdown Python ends a daemon thread by unwinding it, which aborts the process in a
 /// destructor or a catch-all; such a thread sleeps here until the process ends.
 inline void retake_interpreter_lock(void* thread) {

@@ -151,7 +151,7 @@ void bind_plain(nb::class_<Buffer>& type) {
           "set_deallocation_stream",
           [](const Buffer& self, nb::handle stream) { self.set_deallocation_stream(to_stream(stream)); },
           "stream"_a.none(), "Choose the stream that orders the free.")
-      .def("_share", [](const Buffer& self) { return buffer_object(self); })
+
       .def("__enter__", [](nb::handle self) { return nb::borrow(self); })
       .def("__exit__", [](Buffer& self, const nb::args&) { self.close(); })
       .def("copy_to", copy_to, "dst"_a = nb::none(), nb::kw_only(), "stream"_a.none(), "options"_a = nb::none(),
@@ -307,8 +307,8 @@ nb::object buffer_object(Buffer buffer) {
 }
 
 void bind_buffer(nb::module_& m) {
-  nb::class_<Buffer> type(m, "Buffer", "A range of memory, freed with its last reference.",
-                          nb::is_weak_referenceable());
+  nb::class_<Buffer> type(m, "Buffer", "A range of memory, freed with its last reference.", nb::is_weak_referenceable(),
+                          nb::pooled());
   bind_plain(type);
   bind_managed(m);
   bind_batches(m);

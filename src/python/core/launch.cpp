@@ -166,7 +166,7 @@ void bind_kernel(nb::module_& m) {
 
 template <class T>
 const T& expect(nb::handle object, const char* what) {
-  if (!nb::isinstance<T>(object) || !nb::inst_ready(object)) {
+  if (!is_instance<T>(object) || !nb::inst_ready(object)) {
     nb::raise_type_error("launch() needs a %s, got %s", what, Py_TYPE(object.ptr())->tp_name);
   }
   return *nb::inst_ptr<T>(object);
@@ -205,7 +205,7 @@ PyObject* launch_function(PyObject*, PyObject* const* arguments, Py_ssize_t coun
   return guarded([&]() -> nb::object {
     const std::span positional(arguments, static_cast<std::size_t>(count));
     if (keywords && PyTuple_GET_SIZE(keywords) == 0) keywords = nullptr;
-    if (keywords || count < 3 || nb::isinstance<Kernel>(arguments[0])) [[unlikely]] {
+    if (keywords || count < 3 || is_instance<Kernel>(arguments[0])) [[unlikely]] {
       run_unusual(positional, keywords);
     } else {
       run(arguments[0], arguments[1], arguments[2], positional.subspan(3));

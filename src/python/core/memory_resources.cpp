@@ -5,6 +5,7 @@
 
 #include "cupola/memory_pool.hpp"
 #include "cupola/virtual_memory.hpp"
+#include "python/common/interpreter_lock.hpp"
 #include "python/core/module.hpp"
 
 namespace cupola::python {
@@ -40,14 +41,14 @@ class PythonResource final : public MemoryResource {
   /// Only destructors get here, so a failure is reported as Python reports that of `__del__`.
   void deallocate(CUdeviceptr pointer, std::size_t size, const Stream& stream) override {
     if (!nb::is_alive()) return;
-    const nb::gil_scoped_acquire gil;
-    if (!gil) return;
-    const nb::error_scope pending;
-    try {
-      object.attr("deallocate")(pointer, size, "stream"_a = stream_object(stream));
-    } catch (nb::python_error& error) {
-      error.discard_as_unraisable(object);
-    }
+    with_interpreter_lock([&] {
+      const nb::error_scope pending;
+      try {
+        object.attr("deallocate")(pointer, size, "stream"_a = stream_object(stream));
+      } catch (nb::python_error& error) {
+        error.discard_as_unraisable(object);
+      }
+    });
   }
 
   bool is_device_accessible() const override { return ask("is_device_accessible") != 0; }
@@ -71,7 +72,9 @@ std::shared_ptr<MemoryResource> native(nb::handle self) {
   if (!nb::isinstance<MemoryResource>(self))
     nb::raise_type_error("expected a MemoryResource, got %s", nb::repr(self).c_str());
   if (!nb::inst_ready(self)) return std::make_shared<Unimplemented>();
-  return nb::cast<std::shared_ptr<MemoryResource>>(self);
+  auto* const resource = nb::inst_ptr<MemoryResource>(self);
+  if (auto shared = resource->weak_from_this().lock()) return shared;
+  return {resource, [owner = keep(nb::borrow(self))](MemoryResource*) mutable { owner.reset(); }};
 }
 
 /// A pool orders its memory by a stream; the other resources can do without.

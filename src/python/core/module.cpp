@@ -39,14 +39,7 @@ void translate(const std::exception_ptr& thrown, void*) {
   }
 }
 
-void* drop_interpreter_lock() {
-  PyThreadState* const running = _PyThreadState_UncheckedGet();
-  if (!running) return nullptr;
-#if PY_VERSION_HEX < 0x030C0000
-  if (running != PyGILState_GetThisThreadState()) return nullptr;  // It is whichever thread has the lock.
-#endif
-  return PyEval_SaveThread();
-}
+void* drop_interpreter_lock() { return holds_interpreter_lock() ? PyEval_SaveThread() : nullptr; }
 
 }  // namespace
 

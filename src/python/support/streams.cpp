@@ -35,7 +35,7 @@ CUstream stream_by_protocol(nb::handle method) {
 }  // namespace
 
 Stream to_stream(nb::handle object) {
-  if (nb::isinstance<Stream>(object)) return nb::cast<const Stream&>(object);
+  if (is_instance<Stream>(object) && nb::inst_ready(object)) return *nb::inst_ptr<Stream>(object);
   if (PyLong_Check(object.ptr()) && !PyBool_Check(object.ptr())) return Stream::from_handle(stream_at(object));
   if (const nb::object method = nb::getattr(object, "__cuda_stream__", nb::none()); !method.is_none()) {
     return Stream::from_handle(stream_by_protocol(method), keep(nb::borrow(object)));

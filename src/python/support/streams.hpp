@@ -9,6 +9,13 @@ namespace cupola::python {
 
 namespace nb = nanobind;
 
+/// As `nb::isinstance`, without a search for the class at each call. For classes of cupola._core, which stays loaded.
+template <class T>
+bool is_instance(nb::handle object) {
+  static auto* const type = reinterpret_cast<PyTypeObject*>(nb::type<T>().ptr());
+  return PyObject_TypeCheck(object.ptr(), type);
+}
+
 /// Takes a Stream, an object with `__cuda_stream__` (which it keeps alive), a CuPy or torch stream, a CUstream or an
 /// address. Raises TypeError for anything else, None included.
 Stream to_stream(nb::handle object);
