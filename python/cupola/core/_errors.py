@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from cupola import errors
+from cupola.bindings._errors import nvJitLinkError, nvvmError
 
 
 class CUDAError(errors.CudaAPIError):
@@ -13,10 +14,13 @@ class CUDAError(errors.CudaAPIError):
     def __init__(self, msg: str = "", code: int = 0) -> None:
         Exception.__init__(self, msg)
         self.msg = msg
-        self.code = code
+        self.code = self.status = code
 
     def __str__(self) -> str:
         return str(self.msg)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self.args, vars(self)
 
 
 class OutOfMemoryError(CUDAError, MemoryError):
@@ -33,7 +37,11 @@ class NVRTCError(CompileError):
     """NVRTC rejected CUDA C++ code or an option."""
 
 
-class LinkerError(CompileError, errors.LinkerError):
+class NVVMError(CompileError, nvvmError):
+    """libNVVM rejected NVVM IR or an option."""
+
+
+class LinkerError(CompileError, errors.LinkerError, nvJitLinkError):
     """PTX could not be assembled, or object code could not be linked."""
 
 

@@ -32,8 +32,8 @@ void translate(const std::exception_ptr& thrown, void*) {
     raise("NVRTCError", error.what(), error.code, error.log);
   } catch (const LinkError& error) {
     raise("LinkerError", error.what(), error.code, error.log);
-  } catch (const CompileError& error) {
-    raise("CompileError", error.what(), error.code, error.log);
+  } catch (const NvvmError& error) {
+    raise("NVVMError", error.what(), error.code, error.log);
   } catch (const std::system_error& error) {
     PyErr_SetObject(PyExc_OSError, nb::make_tuple(error.code().value(), text_object(error.what())).ptr());
   }
