@@ -67,7 +67,6 @@ class FunctionSource:
         self.options = Options(*(bool(given.get(name)) for name in Options._fields))
         self.always_inline = given.get("inline") in (True, "always") or bool(given.get("forceinline"))
         self.declared = [native_signature(each) for each in self._signatures()]
-        self.outer_values: dict[str, tuple[Any, ...]] = dict(getattr(callable_, "_frozen_values", None) or {})
         nested: dict[CodeType, Nested] = {}
         names = _bytecode.Names(
             self._lookup, lambda inner: nested.setdefault(inner, Nested(inner, self._namespace)), function is None
@@ -96,8 +95,8 @@ class FunctionSource:
             return ()
 
     def _lookup(self, name: str, captured: bool) -> tuple[Any, ...]:
-        if found := self.outer_values.get(name) or self._present_value(name, captured):
-            self.outer_values[name] = found
+        frozen = getattr(self._callable, "_frozen_values", {})
+        if found := (frozen[name, captured],) if (name, captured) in frozen else self._present_value(name, captured):
             return found
         # A function with a signature is compiled by its decorator, before its own name is bound.
         return (Itself(self._callable),) if name == self.name and self._function is not None else ()

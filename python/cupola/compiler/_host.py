@@ -69,7 +69,6 @@ class Host:
 
     def __init__(self) -> None:
         self.keep_alive: list[Any] = []
-        self.sources: list[FunctionSource] = []
         self._answers: dict[Any, tuple[Any, Any]] = {}
 
     def _remember(self, key: Any, question: Any, answer: Any) -> Any:
@@ -84,8 +83,7 @@ class Host:
         return str(error) if isinstance(error, errors.NumbaError) else f"{type(error).__name__}: {error}"
 
     def function(self, callable_: Any) -> FunctionSource:
-        self.sources.append(FunctionSource(callable_))
-        return self.sources[-1]
+        return FunctionSource(callable_)
 
     def external(self, function: ExternFunction) -> tuple[Any, ...]:
         return function.name, native_signature(function.sig), function.abi == "numba", function.use_cooperative

@@ -35,8 +35,6 @@ class Lowering:
         links: What the external functions that it calls want linked.
         exceptions: For each error site, the exception's class and its arguments; None stands for the site's message.
         keep_alive: The device arrays whose addresses the code holds.
-        outer_values: The value that each global or captured name had, in a tuple. A callee that holds these as
-            `_frozen_values` is compiled with them.
         widenings: The file, the line and a description of each place where float32 data became float64.
     """
 
@@ -46,7 +44,6 @@ class Lowering:
         self.links = list({id(link): link for external in externals for link in external.link}.values())
         self.exceptions = [_exception(each) for each in exceptions]
         self.keep_alive = host.keep_alive
-        self.outer_values = host.sources[0].outer_values
         self.widenings: list[tuple[str, int, str]] = list(dict.fromkeys(widenings))
         self._annotate = function, f"{signature} -> {self.return_type}", annotations
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _thread
 import collections
+import contextlib
 import functools
 import operator
 from collections.abc import Callable, Sequence
@@ -38,6 +39,16 @@ def _current_capability() -> _Capability:
     return _cuda.compute_capability(_cuda.context_device(context) if context else 0)
 
 
+def _outer_values(function: Any) -> dict[tuple[str, bool], Any]:
+    """What a function's global (False) and captured (True) names hold now. Callers compile it with these values."""
+    code, namespace = function.__code__, function.__globals__
+    values = {(name, False): namespace[name] for name in code.co_names if name in namespace}
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):
+            values[name, True] = cell.cell_contents
+    return {key: value for key, value in values.items() if key[0] != code.co_name}
+
+
 class CUDADispatcher(_cuda.Dispatcher):
     """A kernel or device function, compiled for each tuple of argument types that it meets.
 
@@ -51,7 +62,6 @@ class CUDADispatcher(_cuda.Dispatcher):
     """
 
     py_func: Any = None
-    _frozen_values: Any = None
 
     def __init__(
         self, py_func: Any, targetoptions: dict[str, Any] | None = None, signatures: Sequence[Any] = ()
@@ -61,6 +71,7 @@ class CUDADispatcher(_cuda.Dispatcher):
         self.targetoptions = dict(targetoptions or {})
         self.extensions[:] = self.targetoptions.pop("extensions", ())
         self.declared_signatures = list(signatures)
+        self._frozen_values = _outer_values(py_func) if signatures else {}
         self.specializations: dict[Any, CUDADispatcher] = {}
         self._compiled: dict[_Capability, dict[_ArgumentTypes, Overload]] = {}
         self._lock = _thread.RLock()
@@ -149,7 +160,7 @@ class CUDADispatcher(_cuda.Dispatcher):
         """Compiles all signatures again, with the present values of globals and closures."""
         with self._lock:
             known = self.signatures
-            self._compiled, self._frozen_values = {}, None
+            self._compiled, self._frozen_values = {}, {}
             self.specializations.clear()
             self._forget_bindings()
             for argtypes in known:
@@ -219,8 +230,6 @@ class CUDADispatcher(_cuda.Dispatcher):
             declared = (each.return_type for each in self.declared_signatures if each.args == argtypes)
             made = self._make_overload(argtypes, capability, next(declared, return_type))
             self._compiled.setdefault(capability, {})[argtypes] = made
-            if self.declared_signatures:  # It was compiled where it was declared, so its callers get those globals.
-                self._frozen_values = self._frozen_values or made._build.lowering.outer_values
             return made
 
     def _make_overload(self, argtypes: _ArgumentTypes, capability: _Capability, return_type: Any) -> Overload:
