@@ -18,7 +18,7 @@ using compiler::wide_access;
 
 constexpr std::uint64_t all_bits = ~std::uint64_t{0};
 constexpr std::uint64_t high_bits = ~(small_limit - 1);
-constexpr std::uint64_t reach_limit = 2 * small_limit;
+constexpr std::uint64_t reach_limit = 2 * small_limit - compiler::reach_margin;
 constexpr std::size_t most_arrays_compared = 63;
 
 /// An extent up to this is taken for part of the algorithm, such as the 3 of a point or the width of a filter...

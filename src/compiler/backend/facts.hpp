@@ -9,6 +9,9 @@ namespace cupola::compiler {
 /// Extents, integer arguments and thread counts below this are small: the sum of two still fits in an int32.
 inline constexpr std::uint64_t small_limit = std::uint64_t{1} << 30;
 
+/// The reach of an array stops this short of 2^31, so that a constant can be taken out of an index without overflow.
+inline constexpr std::uint64_t reach_margin = std::uint64_t{1} << 22;
+
 /// The size of the widest memory access, and so the greatest alignment worth knowing.
 inline constexpr std::uint64_t wide_access = 16;
 

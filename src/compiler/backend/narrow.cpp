@@ -2,14 +2,12 @@
 // bits, or when nothing reads its high half. An index into an array that spans fewer than 2^31 items is read only in
 // its low half, however it was computed, because the access must be in bounds.
 #include <llvm/ADT/DenseSet.h>
-#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/GetElementPtrTypeIterator.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/IntrinsicInst.h>
 
 #include "compiler/backend/markers.hpp"
 #include "compiler/backend/passes.hpp"
-#include "compiler/backend/target.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -144,30 +142,15 @@ class Plan {
     }
   }
 
-  /// The smallest unit of which everything that `pointer` may point into spans fewer than 2^31; 0 if there is none.
-  unsigned unit_within_32_bits(const Value* pointer) {
-    const auto [entry, fresh] = units_.try_emplace(getUnderlyingObject(pointer, /*MaxLookup=*/0), 1);
-    if (!fresh) return entry->second;
-    SmallVector<const Value*> objects;
-    getUnderlyingObjects(entry->first, objects, nullptr, /*MaxLookup=*/0);
-    for (const Value* object : objects) {
-      const auto* variable = dyn_cast<GlobalVariable>(object);
-      if (isa<AllocaInst>(object) || (variable && variable->getAddressSpace() > global_space)) continue;
-      const unsigned unit = bounds_.unit_within_32_bits.lookup(object);
-      entry->second = unit == 0 || entry->second == 0 ? 0 : std::max(unit, entry->second);
-    }
-    return entry->second;
-  }
-
   void find_offsets() {
     for (const Instruction* instruction : instructions_) {
       const auto* address = dyn_cast<GetElementPtrInst>(instruction);
       if (!address || !address->isInBounds()) continue;
-      const unsigned unit = unit_within_32_bits(address->getPointerOperand());
       auto step = gep_type_begin(address);
       for (const Use& index : address->indices()) {
-        if (unit != 0 && is_wide(index.get()) && !wild_.contains(dyn_cast<Instruction>(index.get())) &&
-            step.isSequential() && step.getSequentialElementStride(address->getDataLayout()) >= unit) {
+        if (is_wide(index.get()) && !wild_.contains(dyn_cast<Instruction>(index.get())) && step.isSequential() &&
+            bounds_.spans_32_bits(address->getPointerOperand(),
+                                  step.getSequentialElementStride(address->getDataLayout()))) {
           expected_.try_emplace(&index, any_offset());
         }
         ++step;
@@ -247,7 +230,6 @@ class Plan {
   DenseMap<const Value*, Form> forms_;
   DenseSet<const Instruction*> wild_;
   DenseSet<const Instruction*> no_overflow_;
-  DenseMap<const Value*, unsigned> units_;
   DenseMap<const Use*, ConstantRange> expected_;
 };
 

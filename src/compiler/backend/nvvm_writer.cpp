@@ -76,7 +76,7 @@ class Writer {
     line("!nvvmir.version = !{", node("!{i32 2, i32 0, i32 3, i32 1}"), "}");
     if (!unit_.empty()) {
       line("!llvm.dbg.cu = !{", unit_, "}");
-      line("!llvm.module.flags = !{", node("!{i32 2, !\"Debug Info Version\", i32 3}"), "}");
+      line("!llvm.module.flags = !{", node("!{i32 1, !\"Debug Info Version\", i32 3}"), "}");
     }
     for (const auto& [text, number] : nodes_) line('!', number, " = ", text);
   }

@@ -36,6 +36,9 @@ struct KernelBounds {
   ProductBounds products;
   /// For an array's data pointer, the smallest unit in bytes of which it spans fewer than 2^31.
   llvm::DenseMap<const llvm::Value*, unsigned> unit_within_32_bits;
+
+  /// Whether all that `pointer` may point into spans fewer than 2^31 steps of this many bytes.
+  bool spans_32_bits(const llvm::Value* pointer, std::uint64_t step) const;
 };
 
 /// Applies the facts about values and sizes, and notes in `assumed` those that can matter.
@@ -75,6 +78,11 @@ bool unroll_fully(llvm::Function& function, llvm::FunctionAnalysisManager& analy
 
 /// Unrolls short loops that read global memory, so that several of their loads are in flight at once.
 bool unroll_for_latency(llvm::Function& function, llvm::FunctionAnalysisManager& analyses);
+
+// offsets.cpp
+
+/// Turns `a[i + 1]` into a constant offset from the address of `a[i]`.
+void split_constant_offsets(llvm::Function& function, const KernelBounds& bounds);
 
 // wide_access.cpp
 

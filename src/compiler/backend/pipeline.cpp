@@ -98,12 +98,11 @@ class Pipeline {
   void simplify(Function& function) {
     run(function, tidy);
     if (request_.stage != Stage::nvvm_ir) contract_multiply_add(function);
-    KernelBounds bounds;
-    if (is_launched(function)) bounds = apply_facts(function, request_.lowered, request_.facts, result_.assumed);
-    fold_by_ranges(function, bounds.products);
+    if (is_launched(function)) bounds_ = apply_facts(function, request_.lowered, request_.facts, result_.assumed);
+    fold_by_ranges(function, bounds_.products);
     changed(function);
     run(function, tidy);
-    narrow_integers(function, bounds);
+    narrow_integers(function, bounds_);
     changed(function);
   }
 
@@ -145,7 +144,9 @@ class Pipeline {
     run(function, finish);
     const bool launched = is_launched(function);
     if (launched && separate_) mark_read_only_loads(function, request_.lowered, array_use_, analyses_);
-    run(function, "separate-const-offset-from-gep,early-cse");
+    split_constant_offsets(function, bounds_);
+    changed(function);
+    run(function, "early-cse,dce");
     widen_accesses(function, launched ? request_.facts : Facts(), result_.assumed, analyses_,
                    [&] { run(function, "load-store-vectorizer"); });
   }
@@ -153,6 +154,7 @@ class Pipeline {
   Module& module_;
   const BackendRequest& request_;
   BackendResult& result_;
+  KernelBounds bounds_;
   ArrayUse array_use_;
   bool separate_ = false;
 

@@ -121,6 +121,32 @@ void for_each_subject(const Value* condition, function_ref<void(const Value*)> v
   }
 }
 
+const BranchInst* two_way_branch(const BasicBlock* block) {
+  const auto* branch = block ? dyn_cast<BranchInst>(block->getTerminator()) : nullptr;
+  return branch && branch->isConditional() && branch->getSuccessor(0) != branch->getSuccessor(1) ? branch : nullptr;
+}
+
+/// Moves integer arithmetic that only one side of a branch needs to that side, where the condition bounds its operands.
+/// A `for` loop needs this: its iterator is advanced before the test for its end.
+void sink_past_branches(Function& function) {
+  const DominatorTree tree(function);
+  for (BasicBlock* block : post_order(&function)) {  // So nothing moves twice, and the work is linear.
+    if (!two_way_branch(block)) continue;
+    for (Instruction& instruction : make_early_inc_range(reverse(*block))) {
+      const bool arithmetic =
+          isa<BinaryOperator, SelectInst, ExtractValueInst>(instruction) && Ranges::tracks(&instruction);
+      if ((!arithmetic && !isa<WithOverflowInst>(instruction)) || instruction.use_empty()) continue;
+      for (BasicBlock* side : successors(block)) {
+        const auto on_this_side = [&](const Use& use) { return tree.dominates(BasicBlockEdge(block, side), use); };
+        if (side->getSinglePredecessor() && !isa<PHINode>(side->front()) && all_of(instruction.uses(), on_this_side)) {
+          instruction.moveBefore(side->begin());
+          break;
+        }
+      }
+    }
+  }
+}
+
 }  // namespace
 
 class Ranges::Solver {
@@ -184,11 +210,6 @@ class Ranges::Solver {
       }
       for (const DomTreeNode* child : step.node->children()) steps.push_back({child, 0});
     }
-  }
-
-  static const BranchInst* two_way_branch(const BasicBlock* block) {
-    const auto* branch = block ? dyn_cast<BranchInst>(block->getTerminator()) : nullptr;
-    return branch && branch->isConditional() && branch->getSuccessor(0) != branch->getSuccessor(1) ? branch : nullptr;
   }
 
   /// Empty for an instruction that has not been reached.
@@ -379,6 +400,7 @@ ConstantRange Ranges::at(const Use& use) const {
 }
 
 void fold_by_ranges(Function& function, const ProductBounds& bounds) {
+  sink_past_branches(function);
   const Ranges ranges(function, bounds);
   SmallVector<std::pair<Instruction*, Value*>> replacements;
   for (BasicBlock* block : ranges.blocks()) {

@@ -1,3 +1,4 @@
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IRBuilder.h>
 
 #include "compiler/backend/passes.hpp"
@@ -32,6 +33,17 @@ void apply_fact(Argument& argument, const KnownBits& fact, Facts& assumed) {
 }
 
 }  // namespace
+
+bool KernelBounds::spans_32_bits(const Value* pointer, std::uint64_t step) const {
+  SmallVector<const Value*> objects;
+  getUnderlyingObjects(pointer, objects, nullptr, /*MaxLookup=*/0);
+  return all_of(objects, [&](const Value* object) {
+    const auto* variable = dyn_cast<GlobalVariable>(object);
+    if (isa<AllocaInst>(object) || (variable && variable->getAddressSpace() > global_space)) return true;
+    const unsigned unit = unit_within_32_bits.lookup(object);
+    return unit != 0 && unit <= step;
+  });
+}
 
 KernelBounds apply_facts(Function& kernel, const Lowered& lowered, const Facts& facts, Facts& assumed) {
   KernelBounds bounds;
