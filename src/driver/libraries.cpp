@@ -209,7 +209,7 @@ std::string libdevice_path() {
 std::vector<std::string> include_folders() {
   const std::vector<Installation> places = matching_installations();
   std::vector<std::string> folders;
-  for (const std::string_view marker : {"cuda_fp16.h", "crt/host_defines.h", "cuda/std/cstdint", "nv/target"}) {
+  for (const std::string_view marker : {"cuda_fp16.h", "crt/host_defines.h", "cub/cub.cuh", "nv/target"}) {
     for (const Installation& place : places) {
       // Headers of another major release than NVRTC's may not compile.
       if (place.major != 0 && places.front().major != 0 && place.major != places.front().major) break;

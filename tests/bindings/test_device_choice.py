@@ -87,7 +87,7 @@ def test_the_wheels_of_cuda_12(run_python, tmp_path):
     headers = [
         "cuda_runtime/include/cuda_fp16.h",
         "cuda_nvcc/include/crt/host_defines.h",
-        "cuda_cccl/include/cuda/std/cstdint",
+        "cuda_cccl/include/cub/cub.cuh",
     ]
     install(nvidia, "cuda_nvrtc/lib/libnvrtc.so.12", "cuda_nvcc/nvvm/libdevice/libdevice.10.bc", *headers)
     libdevice, folders = found(run_python, nvidia.parent)
