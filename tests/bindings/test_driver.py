@@ -202,6 +202,22 @@ def test_core_objects_hand_out_these_handles():
     assert read(buffer.handle, 4) == [9] * 4
 
 
+def test_a_buffers_handle_is_both_a_handle_and_an_int(module):
+    buffer = core.LegacyPinnedMemoryResource().allocate(8)
+    handle = buffer.handle
+    assert isinstance(handle, driver.CUdeviceptr) and handle == driver.CUdeviceptr(handle.value)
+    assert ctypes.c_uint64.from_address(handle.slot_address).value == handle
+    launch(cu.cuModuleGetFunction(module, b"scale"), 2, [handle, np.int32(6)])
+    cu.cuCtxSynchronize()
+    assert ctypes.c_int.from_address(handle + 4).value == 6
+
+
+def test_ptx_needs_no_nul_of_its_own(context, ptx):
+    text = ptx.rstrip(b"\0")
+    for image in (text.decode(), np.frombuffer(text + b"nonsense", np.uint8)[: len(text)]):
+        cu.cuModuleUnload(cu.cuModuleLoadData(image))
+
+
 @pytest.mark.gpu
 def test_stream_0_can_be_the_per_thread_stream(run_python):
     script = """

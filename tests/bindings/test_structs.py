@@ -139,6 +139,11 @@ def test_fields_check_their_values():
         driver.CUipcMemHandle(reserved=bytes(65))
 
 
+def test_repr_follows_no_pointer_of_another_union_member():
+    for cls in (driver.CUgraphNodeParams, driver.CUdevResource, driver.CUlaunchAttribute):
+        assert repr(cls.from_buffer(b"\x01" * driver.sizeof(cls))).startswith(f"{cls.__name__}(")
+
+
 def test_pickling_and_alignment():
     handle = driver.CUipcMemHandle(reserved=bytes(range(64)))
     assert pickle.loads(pickle.dumps(handle)) == handle and bytes(handle) == bytes(range(64))

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 Reader = Callable[[], Any]
 
 _SIZES = ("room", "room_out", "count")
+_BINARY_MAGICS = (b"\x7fELF", b"\x50\xed\x55\xba", b"\xb1\x43\x62\x46")  # A cubin, a fatbin, a fatbin's wrapper.
 _TEXT_ROOM = 1024
 _NVML_INSUFFICIENT_SIZE = 7
 
@@ -189,6 +190,15 @@ class Call:
             box.value = value
             return box
         return 0 if isinstance(value, float) else value  # A float is the wall time, which the driver only writes.
+
+    def _image(self, param: Param) -> None:
+        """PTX ends at a NUL, which only bytes and bytearray are sure to have."""
+        image = self.given[param.name]
+        if isinstance(image, str):
+            self.values[param.name] = image.encode()
+        elif not isinstance(image, bytes | bytearray | int) and hasattr(image, "__len__") and hasattr(image, "tobytes"):
+            if not (contents := image.tobytes()).startswith(_BINARY_MAGICS):
+                self.values[param.name] = contents
 
     # Results whose size is found out.
 

@@ -132,9 +132,8 @@ class Types:
 
     def _add_struct(self, name: str, entry: dict[str, Any]) -> None:
         fields = entry["fields"]
-        # Padding says nothing, and a pointer in one member of a union may be another member's number.
         shown = [field for field in fields if not field.startswith(("reserved", "pad", "_"))] or list(fields)
-        shown = [] if entry.get("union") and self._has_pointers(name) else shown
+        shown = [field for field in shown if self._is_safe_to_read(field, fields)]
         members = {"__slots__": (), "__module__": self._module, "__doc__": f"The C type `{name}`."}
         members["_shown"] = tuple(_names.field_names(self.api, field)[0] for field in shown)
         cls: Any = type(self._class_name(name), (Struct,), members)
@@ -154,6 +153,14 @@ class Types:
                 described = (self.codec(value_type(field, field_type)), offset, None, 0, "")
             for spelling in _names.field_names(self.api, field):
                 _bindings.add_field(cls, spelling, *described)
+
+    def _is_safe_to_read(self, name: str, fields: dict[str, Any]) -> bool:
+        """Not so for a pointer that may be another union member's number, or that nothing says is valid."""
+        type, offset, *count = fields[name]
+        if not self._has_pointers(type):
+            return True
+        in_union = any(other[1] == offset for field, other in fields.items() if field != name)
+        return not in_union and (bool(count) or not type.endswith("*") or "char" in type)
 
     def _has_pointers(self, type: str) -> bool:
         """Whether reading all of a value of this type follows a pointer."""

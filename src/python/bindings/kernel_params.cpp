@@ -14,8 +14,8 @@ constexpr size_t slot_size = 16;
 
 bool is_sequence(PyObject* value) { return PyTuple_Check(value) || PyList_Check(value); }
 
-/// The codec of a ctypes scalar type, or null for any other.
-const Codec* scalar_codec(PyObject* type) {
+/// The codec for a type code of ctypes, or null.
+const Codec* scalar_codec(char code) {
   static constexpr std::string_view codes = "bBhHiIlLqQfd?P";
   static const Codec* const codecs = new Codec[]{
       {Kind::integer, "int8", 1, true},  {Kind::integer, "uint8", 1},       {Kind::integer, "int16", 2, true},
@@ -23,18 +23,23 @@ const Codec* scalar_codec(PyObject* type) {
       {Kind::integer, "int64", 8, true}, {Kind::integer, "uint64", 8},      {Kind::integer, "int64", 8, true},
       {Kind::integer, "uint64", 8},      {Kind::real, "float", 4},          {Kind::real, "double", 8},
       {Kind::boolean, "bool", 1},        {Kind::pointer, "void*", 8}};
+  const size_t index = codes.find(code);
+  return index == std::string_view::npos ? nullptr : &codecs[index];
+}
+
+/// The codec of a ctypes scalar type, or null for any other.
+const Codec* scalar_codec(PyObject* type) {
   static PyObject* const attribute = PyUnicode_InternFromString("_type_");
   const nb::object code = nb::getattr(type, attribute, nb::none());
   if (!PyUnicode_Check(code.ptr()) || PyUnicode_GET_LENGTH(code.ptr()) != 1) return nullptr;
-  const size_t index = codes.find(static_cast<char>(PyUnicode_READ_CHAR(code.ptr(), 0)));
-  return index == std::string_view::npos ? nullptr : &codecs[index];
+  return scalar_codec(static_cast<char>(PyUnicode_READ_CHAR(code.ptr(), 0)));
 }
 
 void* own_bytes(PyObject* value, char* slot, Keep& keep) {
   if (const HandleObject* handle = as_handle(value)) return handle->slot;
   if (PyLong_Check(value) && !PyLong_CheckExact(value) && !PyBool_Check(value)) {
-    static const Codec& member = *new Codec{Kind::integer, "an enum", 4, true};
-    member.store(slot, value, keep);
+    // The ints that have a width of their own: a buffer's handle, and the members of enums.
+    scalar_codec(nb::hasattr(value, "getPtr") ? 'Q' : 'i')->store(slot, value, keep);
     return slot;
   }
   if (PyIndex_Check(value) && PyObject_CheckBuffer(value) && !PySequence_Check(value)) {

@@ -118,7 +118,14 @@ void bind_plain(nb::class_<Buffer>& type) {
                   "Wrap an address. With `mr`, that resource frees it on `stream`; with `owner`, that is kept alive.")
       .def_static("from_ipc_descriptor", from_ipc_descriptor, "mr"_a, "ipc_descriptor"_a, "stream"_a = nb::none(),
                   "Map a buffer of another process through `mr`, the mapping of its pool.")
-      .def_prop_ro("handle", &Buffer::handle, "The address.")
+      .def_prop_ro(
+          "handle",
+          [](const Buffer& self) {
+            static nb::handle type;
+            if (!type) type = nb::getattr(nb::module_::import_("cupola.bindings._address"), "DeviceAddress").release();
+            return type(self.handle());
+          },
+          "The address: a CUdeviceptr that is also an int.")
       .def_prop_ro("size", &Buffer::size, "The size in bytes.")
       .def_prop_ro("device_id", &Buffer::device_id, "The device's ordinal, or -1 for memory of no one device.")
       .def_prop_ro("is_device_accessible", &Buffer::is_device_accessible, "Whether kernels can use the memory.")
