@@ -3,6 +3,7 @@ import gc
 import io
 import pickle
 import sys
+import threading
 import weakref
 
 import numpy as np
@@ -117,6 +118,45 @@ def test_clusters():
     out = np.zeros(4, np.int32)
     rank[4, 1, 0, 0, 2](out)
     assert out.tolist() == [0, 1, 0, 1]
+
+
+def test_a_tensor_map_is_an_argument():
+    if cuda.get_current_device().compute_capability < (9, 0):
+        pytest.skip("tensor maps need compute capability 9.0")
+
+    @cuda.jit
+    def corner(tiles, out):
+        tile = cuda.shared.array((4, 8), np.float32, alignment=128)
+        arrived = cuda.shared.array(1, np.uint64)
+        cuda.intrin.mbarrier_init(arrived, 1)
+        cuda.intrin.fence_mbarrier_init()
+        cuda.intrin.mbarrier_arrive_expect_tx(arrived, 128)
+        cuda.intrin.cp_async_bulk_tensor_2d(tile, tiles, 8, 4, arrived)
+        cuda.intrin.mbarrier_try_wait(arrived, 0)
+        out[:, :] = tile
+
+    host, out = np.arange(128, dtype=np.float32).reshape(8, 16), np.zeros((4, 8), np.float32)
+    view = core.utils.StridedMemoryView.from_any_interface(cuda.to_device(host), stream_ptr=-1)
+    corner[1, 1](view.as_tensor_map((4, 8)), out)
+    assert_array_equal(out, host[4:, 8:])
+
+
+def test_a_foreign_array_outlives_the_kernel_that_uses_it():
+    class Exporter:
+        def __init__(self):
+            self.storage = cuda.device_array(4)
+            self.__cuda_array_interface__ = self.storage.__cuda_array_interface__
+
+    stream, gate, exporter = cuda.stream(), threading.Event(), Exporter()
+    alive = weakref.ref(exporter)
+    number[1, 4, stream](exporter.storage)
+    stream.add_callback(lambda *args: gate.wait(30))
+    number[1, 4, stream](exporter)
+    del exporter
+    was_alive = alive() is not None
+    gate.set()
+    stream.synchronize()
+    assert was_alive and alive() is None
 
 
 def test_errors_name_the_line_and_thread_and_do_not_linger():

@@ -90,7 +90,7 @@ def __getattr__(name: str) -> Any:
     if name == "__all__":
         return [each for each in __dir__() if not each.startswith("_") and each not in ("bool", "compile")]
     if name in _SUBMODULES:
-        found = importlib.import_module(f"{__name__}.{name}")
+        found: Any = importlib.import_module(f"{__name__}.{name}")
     elif name in _HOMES:
         found = getattr(importlib.import_module(_HOMES[name]), "Reduce" if name == "reduce" else name)
     elif not name.startswith("_") and name in _kernel_language().__all__:

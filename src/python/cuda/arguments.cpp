@@ -201,7 +201,10 @@ bool Arguments::read_foreign(PyObject* value) {
   if (place != kDLCUDA && place != kDLCUDAHost && place != kDLCUDAManaged) {
     refuse(concat("a ", Py_TYPE(value)->tp_name, " argument lies on DLPack device type ", int{place}, ", not on CUDA"));
   }
-  if (view.owner) owners_.push_back(view.owner.release().ptr());
+  if (!view.stream_source || view.owner) {
+    if (!borrowed) borrowed = nb::list();
+    nb::borrow<nb::list>(borrowed).append(view.owner ? nb::handle(view.owner) : nb::handle(value));
+  }
   add_array(ArgumentKey::array(view), view, place == kDLCUDA ? view.device.device_id : -1);
 
   if (view.stated_stream) {

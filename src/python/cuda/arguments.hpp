@@ -23,9 +23,6 @@ class Arguments {
   };
 
   Arguments(CUstream stream, int device) : stream_(stream), device_(device) {}
-  ~Arguments() {
-    for (PyObject* owner : owners_) Py_DECREF(owner);
-  }
 
   /// False if Python code must prepare one of the values first, as with a host array.
   bool read(std::span<PyObject* const> values);
@@ -39,6 +36,8 @@ class Arguments {
   SmallVector<ArgumentKey, 64> keys;
   SmallVector<std::uint64_t, 256> words;
   SmallVector<Producer, 4> producers;
+  /// Null, or a list of what holds the memory of foreign arrays whose library cannot be made to wait for the kernel.
+  nb::object borrowed;
 
  private:
   bool read_value(PyObject* value, unsigned depth);
@@ -54,7 +53,6 @@ class Arguments {
   CUstream stream_;
   int device_;
   const StreamSource* asked_source_ = nullptr;
-  SmallVector<PyObject*, 16> owners_;
 };
 
 }  // namespace cupola::python

@@ -7,20 +7,8 @@
 #include "support/text.hpp"
 
 namespace cupola::python {
-namespace {
 
-/// Lets this thread allocate and free while a graph is being captured, which would otherwise spoil the capture.
-class RelaxedCapture {
- public:
-  RelaxedCapture() { exchange(); }
-  ~RelaxedCapture() { exchange(); }
-
- private:
-  void exchange() { static_cast<void>(CUPOLA_TRY(cuThreadExchangeStreamCaptureMode, &mode_)); }
-  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
-};
-
-}  // namespace
+void RelaxedCapture::exchange() { static_cast<void>(CUPOLA_TRY(cuThreadExchangeStreamCaptureMode, &mode_)); }
 
 /// One kind of the heap's memory, as the object model sees it.
 class Heap::Resource final : public MemoryResource {

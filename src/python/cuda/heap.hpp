@@ -11,6 +11,17 @@
 
 namespace cupola::python {
 
+/// Lets this thread look after memory while a graph is being captured, which would otherwise spoil the capture.
+class RelaxedCapture {
+ public:
+  RelaxedCapture() { exchange(); }
+  ~RelaxedCapture() { exchange(); }
+
+ private:
+  void exchange();
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
+
 enum class MemoryKind : std::uint8_t { device, managed, pinned };
 
 /// All that `cupola.cuda` has allocated in one context. Safe on any thread.

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "cupola/capture.hpp"
+#include "python/cuda/borrowed.hpp"
 #include "python/cuda/dispatcher.hpp"
 #include "python/support/owner.hpp"
 #include "python/support/stream_order.hpp"
@@ -114,11 +115,14 @@ nb::object launch(Launcher& launcher, std::span<PyObject* const> values, PyObjec
       launcher.tasks ? overload.select_for_tasks(state.handle, *launcher.tasks, shape, parameters.begin())
                      : overload.select(state.handle, shape, parameters.begin());
   CUstream stream = arguments.producers.empty() ? given.handle : follow_producers(dispatcher, arguments, given.handle);
-  if (stream && is_capturing(stream)) [[unlikely]]
+  const bool capturing = stream && is_capturing(stream);
+  if (capturing) [[unlikely]]
     keep_for_graph(stream, overload_object, arguments, values);
   overload.launch(loaded, shape, stream, parameters.begin());
   if (!arguments.producers.empty()) lead_producers(arguments, stream);
-  if (overload.can_fail()) [[unlikely]]
+  if (arguments.borrowed && !capturing) [[unlikely]]
+    hold_until_done(state.heap->context(), stream, arguments.borrowed);
+  if (overload.can_fail() && !capturing) [[unlikely]]
     overload.check_errors(loaded, stream);
   if (mode == LaunchMode::prepared) return overload.unchanged_arrays(loaded, parameters.begin());
   return nb::none();

@@ -5,7 +5,6 @@
 #include "cupola/launch.hpp"
 #include "driver/driver.hpp"
 #include "python/cuda/bindings.hpp"
-#include "python/support/stream_order.hpp"
 #include "support/text.hpp"
 
 namespace cupola::python {
@@ -151,7 +150,6 @@ void Overload::launch(const Loaded& loaded, const LaunchShape& shape, CUstream s
 }
 
 void Overload::check_errors(const Loaded& loaded, CUstream stream) const {
-  if (is_capturing(stream)) return;
   compiler::ErrorRecord record;
   {
     const BlockingScope blocking;

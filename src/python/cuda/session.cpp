@@ -1,6 +1,7 @@
 #include "python/cuda/session.hpp"
 
 #include "driver/driver.hpp"
+#include "python/cuda/borrowed.hpp"
 #include "python/support/streams.hpp"
 #include "python/support/type_cache.hpp"
 
@@ -104,8 +105,16 @@ ContextState& StreamScope::enter(CUcontext context) {
 }
 
 void synchronize(CUstream stream) {
-  const BlockingScope blocking;
-  CUPOLA_CALL(cuStreamSynchronize, stream);
+  {
+    const BlockingScope blocking;
+    CUPOLA_CALL(cuStreamSynchronize, stream);
+  }
+  release_borrowed();
+}
+
+void synchronize(ContextState& state) {
+  std::shared_ptr(state.heap)->synchronize();
+  release_borrowed();
 }
 
 }  // namespace cupola::python

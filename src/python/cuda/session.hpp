@@ -82,7 +82,8 @@ class StreamScope {
   ContextState* state_;
 };
 
-/// Waits without the GIL.
+/// These wait without the GIL.
 void synchronize(CUstream stream);
+void synchronize(ContextState& state);
 
 }  // namespace cupola::python

@@ -82,7 +82,7 @@ class Cupy final : StreamSource {
     const nb::tuple shape(array.attr("shape"));
     const nb::object memory = array.attr("data");
     const auto address = nb::cast<std::uintptr_t>(memory.attr("ptr"));
-    if (shape.size() == 0 || address == 0) return false;  // Too many fields would be zero to tell them apart.
+    if (shape.empty() || address == 0) return false;  // Too many fields would be zero to tell them apart.
 
     const nb::tuple strides(array.attr("strides"));
     const nb::object dtype = array.attr("dtype");
