@@ -227,7 +227,7 @@ class Plan:
             else:
                 self._add_bytes(self._constant(b"\1"), types.boolean)
                 self._add(value, wanted.type)
-        elif isinstance(given, types.BaseTuple):
+        elif isinstance(value.type, types.BaseTuple):
             for member, member_type in zip(value.members, _members(wanted) or (), strict=True):
                 self._add(member, member_type)
         else:

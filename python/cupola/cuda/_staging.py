@@ -192,9 +192,17 @@ def pack(value: Any) -> Any:
     if isinstance(found, (types.Number, types.Boolean)):
         return types.as_dtype(found).type(value)
     if isinstance(found, (types.EnumMember, types.NPDatetime, types.NPTimedelta)):
-        plain = value.value if isinstance(value, enum.Enum) else value
-        return _cuda.Packed(found, np.asarray(plain, types.as_dtype(found)).tobytes())
+        return _cuda.Packed(found, _bytes_of(value))
     raise TypeError(f"a kernel cannot take a value of type {found} as an argument")
+
+
+def _bytes_of(value: Any) -> bytes:
+    """A number or a date; or an enum member or a tuple of such, without padding."""
+    if isinstance(value, enum.Enum):
+        return _bytes_of(value.value)
+    if isinstance(value, tuple):
+        return b"".join(map(_bytes_of, value))
+    return np.asarray(value, types.as_dtype(types.typeof(value))).tobytes()
 
 
 def type_of(value: Any) -> Any:
