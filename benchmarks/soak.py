@@ -16,8 +16,9 @@ import numpy as np
 from cupola import cuda
 
 ROUNDS = 10
-# Allocators take memory in steps, so some growth is not a leak.
+# Allocators take memory in steps, and the host's does so for each thread, so some growth is not a leak.
 ALLOWED_MB = 8
+ALLOWED_MB_PER_THREAD = 1
 
 
 @cuda.jit
@@ -68,7 +69,7 @@ def soak(step: Callable[[int], None], count: int, threads: int) -> bool:
     elapsed = time.perf_counter() - start
     print("  host MB after each tenth:", *(f"{sample[0]:.0f}" for sample in samples))
     print(f"{step.__name__} x {count:,}: host {host:+.1f} MB, device {device:+.1f} MB, in {elapsed:.0f} s", flush=True)
-    return max(host, device) <= ALLOWED_MB
+    return host <= ALLOWED_MB + threads * ALLOWED_MB_PER_THREAD and device <= ALLOWED_MB
 
 
 def main() -> int:

@@ -62,13 +62,14 @@ class UFunc:
         """Applies the function to each set of items of the arguments, which are broadcast against each other.
 
         Returns:
-            `out` if it is given. Otherwise a device array if any argument is one, and else a NumPy array.
+            `out` if it is given, as a device array if it is another library's. Otherwise a device array if any argument is one, and else a NumPy array.
         """
         if len(args) == self.nin + 1 and out is None:
             args, out = args[:-1], args[-1]
         if len(args) != self.nin:
             raise TypeError(f"{self.__name__} takes {self.nin} inputs, but {len(args)} were given")
         inputs = [operands.as_operand(argument) for argument in args]
+        out = operands.as_operand(out) if cuda.is_cuda_array(out) else out
         version = self._select(inputs)
         shapes = {operand.shape for operand in inputs} | ({out.shape} if hasattr(out, "shape") else set())
         shape = tuple(shapes.pop()) if len(shapes) == 1 else np.broadcast_shapes(*shapes)

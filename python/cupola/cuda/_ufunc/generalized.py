@@ -131,12 +131,13 @@ class GeneralizedUFunc:
         results = []
         for original, output, result in zip(given, outputs, arguments[self.nin :], strict=True):
             if output is None:
-                original = result if stay else operands.to_host(result, None, stream)
-            elif not operands.on_device(output):
+                results.append(result if stay else operands.to_host(result, None, stream))
+                continue
+            if not operands.on_device(output):
                 operands.to_host(result, output, stream)
             elif result is not output:
                 loops.assign(output, result, stream)
-            results.append(original)
+            results.append(operands.as_operand(original))
         return results[0] if self.nout == 1 else tuple(results)
 
     def _given_outputs(self, args: tuple[Any, ...], out: Any) -> list[Any]:
