@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from cupola.types import Type
+
 # Each page, and the modules that it describes.
 PAGES = {
     "cuda": ["cuda", "cuda.dispatcher", "cuda.devicearray", "cuda.random", "cuda.kernels.transpose", "extending"],
@@ -32,11 +34,11 @@ def described(value: Any) -> tuple[list[str], str]:
         forms = [re.sub(r"^def \w+|\\=?\d+", lambda m: "..." if m[0][0] == "\\" else "", each[0]) for each in overloads]
         return forms, "\n\n".join(dict.fromkeys(inspect.cleandoc(each[1]) for each in overloads if each[1]))
     try:
-        signature = inspect.signature(value)
+        signature = inspect.signature(value.__init__ if isinstance(value, type(Type)) else value)
     except (TypeError, ValueError):
         return [""], text
     bare = [each.replace(annotation=each.empty) for each in signature.parameters.values()]
-    return [re.sub(r" at 0x\w+", "", str(inspect.Signature(bare)))], text
+    return [re.sub(r" at 0x\w+|<class '(.*?)'>", r"\1", str(inspect.Signature(bare)))], text
 
 
 def entry(name: str, value: Any, level: int) -> str:

@@ -7,6 +7,8 @@ from typing import Any
 from cupola import cuda
 from cupola.cuda.kernels._support import library_kernel
 
+__all__ = ["transpose"]
+
 _TILE = 32
 _ROWS_PER_PASS = 8
 _MAX_TILED_ITEM_SIZE = 32
