@@ -119,7 +119,7 @@ def index(e, extent):
 @st.composite
 def expressions(draw, variables, depth=3):
     sub = expressions(variables, depth - 1)
-    form = draw(st.sampled_from("variable variable literal binary binary binary other load view".split()))
+    form = draw(st.sampled_from("variable variable literal binary binary binary other load guarded view".split()))
     if depth == 0 or form == "variable":
         name = draw(st.sampled_from(sorted(variables.keys() - {"a"})))
         return Expression(name, variables[name], lambda v: v[name])
@@ -132,6 +132,15 @@ def expressions(draw, variables, depth=3):
     if form == "load":
         i, j = index(draw(sub), ROWS), index(draw(sub), COLUMNS)
         return Expression(f"a[{i.text}, {j.text}]", variables["a"], lambda v: item(v["a"][i.run(v), j.run(v)]))
+    if form == "guarded":
+        j, low = cast(draw(sub), I8), draw(st.sampled_from([0, -COLUMNS]))
+        zero = cast(literal(0), variables["a"])
+        text = f"(a[t, {j.text}] if {low} <= {j.text} < w else {zero.text})"
+
+        def load(v):
+            return item(v["a"][v["t"], j.run(v)]) if low <= j.run(v) < COLUMNS else zero.run(v)
+
+        return Expression(text, variables["a"], load)
     if form == "view":
         start, stop, step = index(draw(sub), 9), index(draw(sub), 9), draw(st.sampled_from([1, 2, -1, -3]))
 
@@ -193,6 +202,10 @@ def statements(draw, variables, depth=2, in_loop=False):
     name, step = f"i{depth}", draw(st.sampled_from([1, 1, 2, -1, -3]))
     start, stop, inside = index(draw(values), 6), index(draw(values), 6), body({**variables, name: I8}, True)
 
+    if draw(st.booleans()):  # Far from zero, where the loop's variable no longer fits in 32 bits.
+        base = draw(st.sampled_from([Expression("n", I8, lambda v: v["n"]), literal(2**31 - 3), literal(-(2**32))]))
+        start, stop = binary("+", start, base), binary("+", stop, base)
+
     def run(v):
         for value in range(start.run(v), stop.run(v), step):
             v[name] = value
@@ -204,7 +217,12 @@ def statements(draw, variables, depth=2, in_loop=False):
 
 @st.composite
 def programs(draw):
-    variables = {name: draw(st.sampled_from(NUMBERS)) for name in "axyz"} | {"t": I8, "n": I8}
+    variables = {name: draw(st.sampled_from(NUMBERS)) for name in "axyz"} | {
+        "t": I8,
+        "n": I8,
+        "w": I8,
+        "lane": np.dtype("i4"),
+    }
     return variables, block(draw(st.lists(statements(variables), min_size=2, max_size=5)))
 
 
@@ -221,7 +239,9 @@ def summary(view):
     suppress_health_check=list(HealthCheck),
     phases=[Phase.generate],
 )
-@given(programs(), st.sampled_from("CF"), st.sampled_from([0, 5, -3, 2**29, -(2**40)]), st.integers(0, 2**16))
+@given(
+    programs(), st.sampled_from("CF"), st.sampled_from([0, 5, -3, 2**30 - 1, 2**31, -(2**40)]), st.integers(0, 2**16)
+)
 def test_generated_kernels_agree_with_the_reference(program, order, n, data_seed):
     variables, body = program
     random = np.random.default_rng(data_seed)
@@ -235,12 +255,16 @@ def test_generated_kernels_agree_with_the_reference(program, order, n, data_seed
     with np.errstate(all="ignore"):
         for t in range(THREADS):
             v = {name: item(array[t]) for name, array in zip("xyz", expected[1:], strict=True)}
-            v.update(t=t, n=n, a=expected[0][t])
+            v.update(t=t, n=n, a=expected[0][t], w=COLUMNS, lane=t % (THREADS // 2))
             body.run(v)
             for name, array in zip("xyz", expected[1:], strict=True):
                 array[t] = v[name]
 
-    head = ["def kernel(data, xs, ys, zs, n):", "    t = cuda.grid(1)", "    a, x, y, z = data[t], xs[t], ys[t], zs[t]"]
+    head = [
+        "def kernel(data, xs, ys, zs, n):",
+        "    t, lane, w = cuda.grid(1), cuda.threadIdx.x, data.shape[2]",
+        "    a, x, y, z = data[t], xs[t], ys[t], zs[t]",
+    ]
     source = "\n".join([*head, *body.lines, "    xs[t], ys[t], zs[t] = x, y, z"])
     scope = {"cuda": cuda, "np": np, "summary": summary}
     exec(source, scope)

@@ -45,7 +45,7 @@ def test_warp_operations():
         out[lane, :3] = pair[0], pair[1], pair[2].imag
         out[lane, 3] = cuda.shfl_up_sync(ALL, lane, 2)
         out[lane, 4] = cuda.ballot_sync(ALL, lane % 4 == 0) & cuda.lanemask_lt()
-        out[lane, 5] = cuda.match_any_sync(ALL, lane // 8)
+        out[lane, 5] = np.uint32(cuda.match_any_sync(ALL, lane // 8))
         out[lane, 6] = cuda.any_sync(ALL, lane == 3) + 2 * cuda.all_sync(ALL, lane > 0)
         out[lane, 7] = cuda.syncthreads_count(lane < 5) + 100 * cuda.syncthreads_or(lane == 1)
 

@@ -193,7 +193,7 @@ def eq_sync(mask: int, predicate: Any) -> bool:
 
 @builtin("cuda.ballot_sync")
 def ballot_sync(mask: int, predicate: Any) -> int:
-    """The lanes of `mask` in which `predicate` is true, as a uint32."""
+    """The lanes of `mask` in which `predicate` is true, as the bits of an int32."""
 
 
 @builtin("cuda.match_any_sync")

@@ -57,7 +57,7 @@ Value logarithm(Call& c) {
 Value power(Call& c) {
   const Value exponent = c.number(1);
   // As in Numba, a narrow integer exponent leaves the base's type alone.
-  const bool narrow = exponent.type.is_integral() && bit_width(exponent.type.repr()) <= 32;
+  const bool narrow = exponent.type.is_integral() && bit_width(exponent.type.repr()) < 32U + exponent.type->is_signed;
   const Type type = at_least_single(float_type(c, narrow ? 1 : 2));
   const Value base = promoted(c, c.number(0), type);
   const bool small = exponent.type.is_integral() && exponent.known() && std::abs(exponent.reg().bits / 4) < 2;

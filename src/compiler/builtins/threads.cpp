@@ -91,7 +91,7 @@ Value shuffle(Call& c) {
 
 Value vote(Call& c) {
   const std::string_view leaf = c.leaf().substr(0, c.leaf().find('_'));
-  const Type& type = leaf == "ballot" ? uint32 : boolean;
+  const Type& type = leaf == "ballot" ? int32 : boolean;
   const Reg mask = word(c, 0);
   return scalar(type, c.e.intrinsic(concat("nvvm.vote.", leaf == "eq" ? "uni" : leaf, ".sync"), {type.repr()},
                                     {mask, truth(c.e, c[1])})[0]);
@@ -105,9 +105,9 @@ Value match(Call& c) {
   const Reg bits =
       e.resize(e.reinterpret(value.reg(), integer_repr(width)), width == 64 ? Repr::i64 : Repr::i32, false);
   if (c.leaf() == "match_any_sync") {
-    return scalar(uint32, e.intrinsic(concat("nvvm.match.any.sync.", bits.repr), {Repr::i32}, {word(c, 0), bits})[0]);
+    return scalar(int32, e.intrinsic(concat("nvvm.match.any.sync.", bits.repr), {Repr::i32}, {word(c, 0), bits})[0]);
   }
-  return {tuple_type({uint32, boolean}),
+  return {tuple_type({int32, boolean}),
           e.intrinsic(concat("nvvm.match.all.sync.", bits.repr, "p"), {Repr::i32, Repr::i1}, {word(c, 0), bits})};
 }
 
