@@ -6,7 +6,6 @@ import ctypes.util
 import sys
 
 import numpy as np
-
 from cupola import core
 
 EGL_PLATFORM_DEVICE, EGL_OPENGL_API = 0x313F, 0x30A2

@@ -1,7 +1,6 @@
 """Newton's iteration as a graph whose loop the device ends by itself."""
 
 import numpy as np
-
 from cupola import core, cuda
 
 

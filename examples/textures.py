@@ -2,7 +2,6 @@
 
 # needs a GPU
 import numpy as np
-
 from cupola import core
 from cupola.core.texture import OpaqueArrayOptions, ResourceDescriptor, TextureObjectOptions
 

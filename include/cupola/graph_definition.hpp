@@ -4,6 +4,7 @@
 #include <cuda.h>
 
 #include <array>
+#include <concepts>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -33,6 +34,7 @@ class KernelNode;
 class MemcpyNode;
 class MemsetNode;
 class SwitchNode;
+class TensorMap;
 class WhileNode;
 
 namespace detail {
@@ -101,12 +103,13 @@ struct HostFunction {
 
 /// A kernel with its arguments.
 struct KernelCall {
-  /// As for `launch`: a `Buffer` passes as its address and is kept alive, and the arguments are checked.
+  /// As for `launch`: a buffer, texture or surface passes as its handle and is kept alive, and the arguments are
+  /// checked.
   template <class... Args>
   static KernelCall of(const Kernel& kernel, const Args&... args) {
     KernelCall call{.kernel = kernel};
-    (call.add(args), ...);
-    call.check();
+    const std::size_t sizes[] = {call.add(args)..., 0};
+    check_arguments(kernel, {sizes, sizeof...(args)});
     return call;
   }
 
@@ -115,22 +118,23 @@ struct KernelCall {
   std::vector<void*> parameters;  ///< One pointer for each; or else `packed`, laid out as the kernel wants.
   std::span<const std::byte> packed;
   std::vector<Owner> owners;
-  std::vector<std::size_t> sizes;
 
  private:
+  /// Returns the size of the parameter.
   template <class T>
-  void add(const T& value) {
-    static_assert(std::is_trivially_copyable_v<T>, "a kernel argument is copied byte by byte");
+    requires std::is_trivially_copyable_v<T>
+  std::size_t add(const T& value) {
     const auto copy = std::make_shared<T>(value);
     parameters.push_back(copy.get());
-    sizes.push_back(sizeof(T));
     owners.push_back(copy);
+    return sizeof(T);
   }
-  void add(const Buffer& buffer) {
-    add(buffer.handle());
-    owners.push_back(buffer.share());
+  template <class Derived, class Raw, class State>
+  std::size_t add(const detail::Handle<Derived, Raw, State>& object) {
+    owners.push_back(object.share());
+    return add(object.handle());
   }
-  void check() const { check_arguments(kernel, sizes); }
+  std::size_t add(const TensorMap& map);
 };
 
 /// A place in a graph at which nodes can be added: its start, or the end of one node or of several. Nodes belong to

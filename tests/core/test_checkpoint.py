@@ -3,7 +3,6 @@
 import os
 
 import pytest
-
 from cupola import core
 from cupola.core.checkpoint import Process
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
 from cupola import core
 from cupola.core import GraphicsResource
 from cupola.core.texture import ResourceDescriptor
@@ -75,7 +74,9 @@ def test_a_kernel_changes_an_image(gl, device, kernel, stream):
     gl("glGenTextures", 1, ctypes.byref(name))
     gl("glBindTexture", GL_TEXTURE_2D, name)
     gl("glTexImage2D", GL_TEXTURE_2D, 0, GL_R32F, 8, 1, 0, GL_RED, GL_FLOAT, VALUES.ctypes)
-    negate = kernel("cudaSurfaceObject_t s", "int x = 4 * threadIdx.x; surf2Dwrite(-surf2Dread<float>(s, x, 0), s, x, 0);")
+    negate = kernel(
+        "cudaSurfaceObject_t s", "int x = 4 * threadIdx.x; surf2Dwrite(-surf2Dread<float>(s, x, 0), s, x, 0);"
+    )
     with GraphicsResource.from_gl_image(name.value, GL_TEXTURE_2D, flags="surface_load_store") as resource:
         with pytest.raises(core.CUDAError, match="NOT_MAPPED_AS_POINTER"):
             resource.map(stream=stream)

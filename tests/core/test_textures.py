@@ -4,7 +4,6 @@ import gc
 
 import numpy as np
 import pytest
-
 from cupola import core
 from cupola.core.texture import OpaqueArrayOptions, ResourceDescriptor, TextureObjectOptions
 
@@ -37,7 +36,11 @@ def test_copies_in_and_out(device, stream, read, shape, dtype, channels):
     values = np.arange(np.prod(shape) * channels).astype(dtype)
     with device.create_opaque_array({"shape": shape, "format": np.dtype(dtype), "num_channels": channels}) as array:
         assert (array.shape, array.format, array.num_channels) == (shape, values.dtype.name, channels)
-        assert (array.size_bytes, array.element_bytes, array.device) == (values.nbytes, values.itemsize * channels, device)
+        assert (array.size_bytes, array.element_bytes, array.device) == (
+            values.nbytes,
+            values.itemsize * channels,
+            device,
+        )
         array.copy_from(values, stream=stream)
         buffer = array.copy_to(device.allocate(values.nbytes, stream=stream), stream=stream)
         np.testing.assert_array_equal(read(buffer, dtype), values)
@@ -76,7 +79,11 @@ def test_bad_arguments(device, stream, array_of):
         (lambda: ResourceDescriptor.from_opaque_array(buffer), TypeError, "OpaqueArray"),
         (lambda: ResourceDescriptor.from_linear(buffer, size_bytes=68, **floats), ValueError, "exceeds"),
         (lambda: ResourceDescriptor.from_linear(buffer, size_bytes=6, **floats), ValueError, "multiple"),
-        (lambda: ResourceDescriptor.from_pitch2d(buffer, width=9, height=1, pitch_bytes=32, **floats), ValueError, "row"),
+        (
+            lambda: ResourceDescriptor.from_pitch2d(buffer, width=9, height=1, pitch_bytes=32, **floats),
+            ValueError,
+            "row",
+        ),
         (lambda: device.create_surface_object(resource=plain), ValueError, "is_surface_load_store"),
         (lambda: texture(resource=array), TypeError, "ResourceDescriptor"),
         (lambda: texture(resource=plain, options={"address_mode": "repeat"}), ValueError, "address_mode"),
@@ -144,7 +151,9 @@ def test_a_kernel_writes_a_surface(device, stream, kernel, array_of):
     values = np.zeros((2, 4), np.int32)
     array = array_of(values, is_surface_load_store=True)
     surface = device.create_surface_object(resource=ResourceDescriptor.from_opaque_array(array))
-    write = kernel("cudaSurfaceObject_t s", "int x = threadIdx.x, y = threadIdx.y; surf2Dwrite(4 * y + x, s, 4 * x, y);")
+    write = kernel(
+        "cudaSurfaceObject_t s", "int x = threadIdx.x, y = threadIdx.y; surf2Dwrite(4 * y + x, s, 4 * x, y);"
+    )
     core.launch(stream, core.LaunchConfig(grid=1, block=(4, 2)), write, surface)
     array.copy_to(values, stream=stream)
     stream.sync()

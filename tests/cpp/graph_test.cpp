@@ -25,7 +25,8 @@ class GraphTest : public testing::Test {
   Device device{0};
   Stream stream;
   Buffer counter;
-  Kernel add = Program(R"(extern "C" __global__ void add(int* p, int n) { atomicAdd(p, n); })").compile().get_kernel("add");
+  Kernel add =
+      Program(R"(extern "C" __global__ void add(int* p, int n) { atomicAdd(p, n); })").compile().get_kernel("add");
 };
 
 TEST_F(GraphTest, NodesRunInOrderAndCanBeEdited) {

@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#include "cupola/tensor_map.hpp"
 #include "driver/driver.hpp"
 #include "support/text.hpp"
 
@@ -30,6 +31,11 @@ detail::GraphState::~GraphState() {
   if (!is_owned) return;
   const BlockingScope blocking;
   CUPOLA_RELEASE(cuGraphDestroy, raw);
+}
+
+std::size_t KernelCall::add(const TensorMap& map) {
+  owners.push_back(map.view().owner);
+  return add(map.native());
 }
 
 void set_shape(CUDA_KERNEL_NODE_PARAMS& node, const LaunchConfig& config) {

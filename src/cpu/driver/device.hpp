@@ -7,7 +7,8 @@
 namespace cupola::cpu::api {
 
 inline constexpr int architecture = 90;
-inline constexpr int multiprocessors = multiprocessor_count;  // Few, because a cooperative launch keeps all of its threads at once.
+inline constexpr int multiprocessors =
+    multiprocessor_count;  // Few, because a cooperative launch keeps all of its threads at once.
 inline constexpr int warp_size = 32;
 inline constexpr int max_block_threads = 1024;
 inline constexpr int max_block_depth = 64;

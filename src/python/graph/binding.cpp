@@ -1,6 +1,7 @@
 #include "python/graph/binding.hpp"
 
 #include "python/common/interpreter_lock.hpp"
+#include "python/support/array_view.hpp"
 #include "python/support/kernel_arguments.hpp"
 
 namespace cupola::python {
@@ -14,6 +15,17 @@ void call_python(void* callable) {
   });
 }
 
+std::optional<GraphOperand> array_operand(nb::handle memory, const char* what) {
+  ArrayView view;
+  if (!view_array(memory, view, {.lasting = true})) return {};
+  if (!view.is_c_contiguous() && !view.is_f_contiguous())
+    throw std::invalid_argument(concat(what, " must be contiguous"));
+  if (view.readonly && what == std::string_view("dst")) throw std::invalid_argument("dst is read-only");
+  GraphOperand operand(view.data, keep(nb::make_tuple(memory, view.owner.is_valid() ? view.owner : nb::none())));
+  operand.size = view.range().end - view.range().begin;
+  return operand;
+}
+
 /// The first owner of a `@cuda.jit` kernel's call.
 struct PythonCall {
   Owner kernel_and_arguments;
@@ -23,12 +35,13 @@ struct PythonCall {
 }  // namespace
 
 GraphOperand to_operand(nb::handle memory, nb::handle owner, const char* what) {
-  if (nb::isinstance<Buffer>(memory)) {
-    if (!owner.is_none()) throw std::invalid_argument(concat(what, "_owner cannot be used with a Buffer ", what));
-    return nb::cast<const Buffer&>(memory);
+  if (const auto operand =
+          nb::isinstance<Buffer>(memory) ? nb::cast<const Buffer&>(memory) : array_operand(memory, what)) {
+    if (owner.is_none()) return *operand;
+    throw std::invalid_argument(concat(what, "_owner cannot be used when ", what, " is a Buffer or an array"));
   }
   if (!PyIndex_Check(memory.ptr()) && !handle_value(memory.ptr())) {
-    nb::raise_type_error("%s must be a Buffer or an address, got %s", what, Py_TYPE(memory.ptr())->tp_name);
+    nb::raise_type_error("%s must be a Buffer, an array or an address, got %s", what, Py_TYPE(memory.ptr())->tp_name);
   }
   const CUdeviceptr address = to_unsigned(memory, what);
   if (!nb::isinstance<Buffer>(owner)) return {address, keep(nb::borrow(owner))};

@@ -14,7 +14,7 @@ void bind_builder(nb::module_& m);
 /// The one Python object for `node`, of the class for its type.
 nb::object node_object(const GraphNode& node);
 
-/// From a Buffer, or from an address and what keeps it alive. `what` is the parameter's name.
+/// From a Buffer or a contiguous array, or from an address and what keeps it alive. `what` is the parameter's name.
 GraphOperand to_operand(nb::handle memory, nb::handle owner, const char* what);
 
 /// Sets the value and the element size from an int, which is one byte, or from an object with 1, 2 or 4 bytes.

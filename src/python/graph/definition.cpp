@@ -82,7 +82,7 @@ void bind_position(nb::module_& m) {
           },
           "dst"_a, "value"_a, "width"_a, "height"_a = 1, "pitch"_a = 0, nb::kw_only(), "dst_owner"_a = nb::none(),
           "Add a fill of `height` rows of `width` elements. `value` is a byte as an int, or has 1, 2 or 4 bytes.\n\n"
-          "The graph keeps a Buffer alive; for an address, it keeps `dst_owner`.")
+          "The graph keeps a Buffer or an array alive; for an address, it keeps `dst_owner`.")
       .def(
           "memcpy",
           [](Position self, nb::handle target, nb::handle source, nb::handle size, nb::handle target_owner,
@@ -91,7 +91,7 @@ void bind_position(nb::module_& m) {
                                            to_operand(source, source_owner, "src"), to_unsigned(size, "size")));
           },
           "dst"_a, "src"_a, "size"_a, nb::kw_only(), "dst_owner"_a = nb::none(), "src_owner"_a = nb::none(),
-          "Add a copy of `size` bytes. The graph keeps a Buffer alive; for an address, it keeps the owner.")
+          "Add a copy of `size` bytes. The graph keeps a Buffer or an array alive; for an address, it keeps the owner.")
       .def(
           "callback",
           [](Position self, nb::handle function, nb::handle data) {

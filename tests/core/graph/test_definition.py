@@ -7,7 +7,6 @@ import weakref
 
 import numpy as np
 import pytest
-
 from cupola import core
 from cupola.bindings import driver
 from cupola.core import graph as graphs

@@ -4,7 +4,6 @@ import gc
 
 import numpy as np
 import pytest
-
 from cupola import core, cuda
 from cupola.core import graph as graphs
 
@@ -52,6 +51,19 @@ def test_a_node_and_its_updates(device, run):
     graph[node].update(config=core.LaunchConfig(grid=1, block=8), kernel=accumulate, args=(total, total, 0.5))
     run(graph)
     assert total.copy_to_host().tolist() == [3, 3, 1.5, 1.5, 0, 0, 0, 0]
+
+
+def test_arrays_are_filled_and_copied(device, run):
+    total, result = cuda.device_array(4, np.float32), cuda.pinned_array(4, np.float32)
+    definition = graphs.GraphDefinition()
+    filled = definition.memset(total, np.float32(2), 4)
+    filled.launch(core.LaunchConfig(grid=1, block=3), accumulate, total, total, 1).memcpy(result, total, 16)
+    run(definition.instantiate())
+    assert result.tolist() == [4, 4, 4, 2]
+    with pytest.raises(ValueError, match="contiguous"):
+        definition.memset(total[::2], 0, 1)
+    with pytest.raises(ValueError, match="16 bytes"):
+        definition.memset(total, 0, 17)
 
 
 def test_host_arrays_are_refused(device):

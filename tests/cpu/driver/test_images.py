@@ -6,7 +6,6 @@ import subprocess
 
 import numpy as np
 import pytest
-
 from cupola import core
 from cupola.bindings import driver as d
 from cupola.bindings import nvrtc

@@ -5,7 +5,6 @@ import threading
 
 import numpy as np
 import pytest
-
 from cupola.bindings import driver as d
 
 NOT_READY = (d.CUresult.CUDA_ERROR_NOT_READY,)

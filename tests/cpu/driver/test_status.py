@@ -3,7 +3,6 @@
 from types import SimpleNamespace
 
 import pytest
-
 from cupola.bindings import driver as d
 
 Attribute = d.CUfunction_attribute
