@@ -156,7 +156,7 @@ ChildGraphNode GraphPosition::embed(const GraphDefinition& child) const {
 EmptyNode GraphPosition::join(const std::vector<GraphNode>& others) const {
   std::vector<CUgraphNode> after = after_;
   for (const GraphNode& other : others) {
-    if (other.graph_ != graph_) throw std::invalid_argument("nodes of different graphs cannot be joined");
+    if (other.graph_ != graph_) throw std::invalid_argument("nodes must belong to the same GraphDefinition");
     if (std::find(after.begin(), after.end(), other.handle()) == after.end()) after.push_back(other.handle());
   }
   const auto add_empty = [&](CUgraphNode* node) {
@@ -275,7 +275,7 @@ std::vector<GraphNode> GraphNode::successors() const {
 }
 
 bool GraphNode::connect(const GraphNode& next) const {
-  if (next.graph_ != graph_) throw std::invalid_argument("an edge cannot join nodes of different graphs");
+  if (next.graph_ != graph_) throw std::invalid_argument("nodes must belong to the same GraphDefinition");
   const CUgraphNode from = handle(), to = next.handle();
   EdgeData edges;
   const std::vector<CUgraphNode> existing = successors_of(from, edges);

@@ -31,13 +31,14 @@ GraphAllocation::GraphAllocation(const CUmemPoolProps& properties, std::span<con
     : Operation(CU_GRAPH_NODE_TYPE_MEM_ALLOC), properties(properties), grants(given.begin(), given.end()) {
   require(size != 0);
   if (properties.handleTypes != CU_MEM_HANDLE_TYPE_NONE) unsupported("sharing the memory of graphs, as GPUs do");
-  require(
-      properties.allocType == CU_MEM_ALLOCATION_TYPE_PINNED && properties.location.type == CU_MEM_LOCATION_TYPE_DEVICE,
-      "a graph allocates only device memory");
+  const bool is_managed = properties.allocType == CU_MEM_ALLOCATION_TYPE_MANAGED;
+  require(is_managed || properties.allocType == CU_MEM_ALLOCATION_TYPE_PINNED);
+  if (properties.location.type != CU_MEM_LOCATION_TYPE_DEVICE) unsupported("host memory in graphs, as GPUs do");
   check_location(properties.location);
   for (const CUmemAccessDesc& grant : grants) check_location(grant.location);
   if (size > total_memory()) check_room(size);
-  memory = std::make_shared<GraphMemory>(Origin::graph, Residence::device, std::make_unique<Pages>(size), size, true);
+  memory = std::make_shared<GraphMemory>(Origin::graph, is_managed ? Residence::managed : Residence::device,
+                                         std::make_unique<Pages>(size), size, true);
 }
 
 void GraphAllocation::run(const std::atomic<bool>&) const {

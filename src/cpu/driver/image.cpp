@@ -54,8 +54,6 @@ T read(std::string_view bytes, std::size_t offset = 0) {
   return value;
 }
 
-std::string_view up_to_null(std::string_view text) { return text.substr(0, text.find('\0')); }
-
 /// Expands one LZ4 block, the format of the fatbins of CUDA 12.
 std::string expand_lz4(std::string_view block, std::size_t size) {
   std::string out;
@@ -121,41 +119,55 @@ void collect_fatbins(std::string_view row, Units& units, int depth) {
   }
 }
 
-std::string_view section(std::string_view elf, std::string_view name) {
+/// The contents of the sections whose names begin with `prefix`.
+std::vector<std::string_view> sections(std::string_view elf, std::string_view prefix) {
   const auto header = read<Elf64_Ehdr>(elf);
   const auto entry = [&](std::size_t index) {
     return read<Elf64_Shdr>(elf, header.e_shoff + index * sizeof(Elf64_Shdr));
   };
   const std::string_view names = part(elf, entry(header.e_shstrndx).sh_offset, entry(header.e_shstrndx).sh_size);
-  for (std::size_t index = header.e_shnum; index-- > 0;) {
-    const Elf64_Shdr found = entry(index);
-    check_image(found.sh_name <= names.size());
-    if (up_to_null(names.substr(found.sh_name)) == name) return part(elf, found.sh_offset, found.sh_size);
+  std::vector<std::string_view> found;
+  for (std::size_t index = 0; index < header.e_shnum; ++index) {
+    const Elf64_Shdr section = entry(index);
+    check_image(section.sh_name <= names.size());
+    if (names.substr(section.sh_name).starts_with(prefix))
+      found.push_back(part(elf, section.sh_offset, section.sh_size));
   }
-  return {};
+  return found;
 }
 
-void collect_elf(std::string_view elf, Units& units, int depth) {
+void collect_cubin(std::string_view elf, Units& units, int depth) {
   const auto header = read<Elf64_Ehdr>(elf);
-  if (header.e_machine != EM_CUDA) {
-    const std::string_view relocatable = section(elf, "__nv_relfatbin");
-    return collect_fatbins(relocatable.empty() ? section(elf, ".nv_fatbin") : relocatable, units, depth);
-  }
   const unsigned target = header.e_flags >> (header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0) & 0xff;
   if (target != 0 && target != architecture) {
     fail(CUDA_ERROR_NO_BINARY_FOR_GPU, concat("the cubin is for sm_", target, ", and the device is sm_", architecture));
   }
-  std::string_view carried = section(elf, carried_units_section);
-  if (carried.empty()) {
+  if (const auto found = sections(elf, carried_units_section); !found.empty()) {
+    for (std::string_view carried = found.back(); !carried.empty();) {
+      const std::string_view unit = part(carried, sizeof(std::uint64_t), read<std::uint64_t>(carried));
+      collect(unit, units, depth);
+      carried.remove_prefix(sizeof(std::uint64_t) + unit.size());
+    }
+    return;
+  }
+  // Line information includes the PTX, with a null after each line.
+  const auto listings = sections(elf, ".nv_debug_ptx_txt");
+  if (listings.empty()) {
     fail(CUDA_ERROR_NO_BINARY_FOR_GPU,
          "the CPU device runs PTX, and this cubin has only machine code; load PTX or a fatbin that has some, or "
-         "compile it while the CPU device is in use");
+         "compile it with -lineinfo or while the CPU device is in use");
   }
-  while (!carried.empty()) {
-    const std::string_view unit = part(carried, sizeof(std::uint64_t), read<std::uint64_t>(carried));
-    collect(unit, units, depth);
-    carried.remove_prefix(sizeof(std::uint64_t) + unit.size());
+  for (const std::string_view listing : listings) {
+    std::string& text = units.emplace_back(listing);
+    std::replace(text.begin(), text.end(), '\0', '\n');
   }
+}
+
+void collect_elf(std::string_view elf, Units& units, int depth) {
+  if (read<Elf64_Ehdr>(elf).e_machine == EM_CUDA) return collect_cubin(elf, units, depth);
+  auto rows = sections(elf, "__nv_relfatbin");
+  if (rows.empty()) rows = sections(elf, ".nv_fatbin");
+  for (const std::string_view row : rows) collect_fatbins(row, units, depth);
 }
 
 void collect_archive(std::string_view archive, Units& units, int depth) {
@@ -174,7 +186,7 @@ void collect(std::string_view image, Units& units, int depth) {
   if (image.starts_with(fatbin_magic)) return collect_fatbins(image, units, depth);
   if (image.starts_with(ARMAG)) return collect_archive(image, units, depth);
   if (is_lto_ir(image)) unsupported("a compiler for LTO-IR; link it with nvJitLink first");
-  const std::string_view text = up_to_null(image);
+  const std::string_view text = image.substr(0, image.find('\0'));
   if (text.find(".version") == std::string_view::npos) {
     fail(CUDA_ERROR_INVALID_IMAGE, "the image is not PTX, a cubin or a fatbin");
   }

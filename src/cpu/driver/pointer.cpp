@@ -47,25 +47,25 @@ bool read_attribute(void* out, CUpointer_attribute attribute, CUdeviceptr addres
       store<int>(out, known ? 0 : CU_DEVICE_INVALID);
       break;
     case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
-      store<bool>(out, resides(Residence::device) && range->origin == Origin::plain);
+      store<unsigned>(out, resides(Residence::device) && range->origin == Origin::plain);
       break;
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
     case CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR:
-      store<CUdeviceptr>(out, known ? range->address : 0);
+      if (known) store(out, range->address);
       break;
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
     case CU_POINTER_ATTRIBUTE_MAPPING_SIZE:
-      store<std::size_t>(out, known ? range->size : 0);
+      if (known) store(out, range->size);
       break;
     case CU_POINTER_ATTRIBUTE_MAPPED:
-      store<bool>(out, known);
+      store<unsigned>(out, known);
       break;
     case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES:
-      store<unsigned>(out, known ? range->handle_types : 0);
+      store<std::uint64_t>(out, known ? range->handle_types : 0);
       break;
     case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE:
     case CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE:
-      store<bool>(out, false);
+      store<unsigned>(out, false);
       break;
     case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS:
       store<unsigned>(out, known ? range->access : 0);

@@ -119,7 +119,7 @@ void bind_builder(nb::module_& m) {
             return nb::borrow(self);
           },
           "Stop capturing, and return the builder.")
-      .def_prop_ro("is_building", [](Self self) { return self && self.is_building(); })
+      .def_prop_ro("is_building", &GraphBuilder::is_building)
       .def_prop_ro("is_join_required", &GraphBuilder::is_join_required, "Whether this is a branch from `split`.")
       .def_prop_ro("graph_definition", &GraphBuilder::definition,
                    "The built graph, to inspect or extend. A conditional body has one before its building begins too.")

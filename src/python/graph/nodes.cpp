@@ -72,7 +72,10 @@ void bind_base(nb::module_& m) {
   refuse_construction(type, "use the methods of a GraphDefinition or of another node");
   def_identity(type);
   type.def_prop_ro("graph", [](const GraphNode& self) { return self.graph(); })
-      .def_prop_ro("type", [](const GraphNode& self) { return type_member(static_cast<int>(self.type())); })
+      .def_prop_ro("type",
+                   [](const GraphNode& self) {
+                     return self.is_valid() ? type_member(static_cast<int>(self.type())) : nb::none();
+                   })
       .def_prop_ro("handle",
                    [](const GraphNode& self) {
                      return self.is_valid() ? handle_object(HandleKind::graph_node, self.handle()) : nb::none();
@@ -157,7 +160,7 @@ void bind_memory(nb::module_& m) {
       .def_prop_ro("options", [](nb::handle self) {
         const nb::list peers(self.attr("peer_access"));
         return options_class(self.attr("device_id"), self.attr("memory_type"),
-                             peers.size() != 0 ? nb::object(peers) : nb::none());
+                             peers.empty() ? nb::none() : nb::object(peers));
       });
   nb::class_<FreeNode, GraphNode>(m, "FreeNode", "Frees a graph's memory.").def_prop_ro("dptr", &FreeNode::address);
 }
@@ -208,7 +211,7 @@ void bind_nodes(nb::module_& m) {
   bind_work(m);
   bind_memory(m);
   bind_conditionals(m);
-  nb::class_<EmptyNode, GraphNode>(m, "EmptyNode", "Does nothing: it joins its predecessors.");
+  const nb::class_<EmptyNode, GraphNode> empty(m, "EmptyNode", "Does nothing: it joins its predecessors.");
   nb::class_<ChildGraphNode, GraphNode>(m, "ChildGraphNode", "Runs a nested graph.")
       .def_prop_ro("child_graph", &ChildGraphNode::child_graph,
                    "The node's own copy of the graph, which may be edited.")

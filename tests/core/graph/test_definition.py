@@ -75,7 +75,7 @@ def test_edges_are_live_sets(definition):
         a.succ.remove(b)
     with pytest.raises(TypeError, match="GraphNode"):
         a.succ = [b, 1]
-    with pytest.raises(ValueError, match="different graphs"):
+    with pytest.raises(ValueError, match="same GraphDefinition"):
         a.succ.add(graphs.GraphDefinition().empty())
     assert a.join(b, a).pred == {a, b}
 
@@ -267,6 +267,43 @@ def test_what_an_edit_replaces_outlives_the_launches_that_use_it(definition, str
     stream.sync()
     graph[node].update(print)
     assert seen == ["first"] and released(reference)
+
+
+@pytest.mark.parametrize("place", ["top", "child", "body"])
+def test_an_executable_keeps_what_it_was_made_or_updated_from(device, pinned, run, released, place):
+    buffer, value = pinned([0], np.uint8)
+
+    def filling(number):
+        owner, outer = np.zeros(1), graphs.GraphDefinition()
+        inner = outer.if_then(outer.create_condition(1)).then if place == "body" else outer
+        node = inner.memset(int(buffer.handle), number, 1, dst_owner=owner)
+        if place == "child":
+            outer = graphs.GraphDefinition()
+            outer.embed(inner)
+        return outer, node, weakref.ref(owner)
+
+    definition, node, first = filling(1)
+    graph = definition.instantiate()
+    node.update(dst=buffer)
+    del definition, node
+    assert not released(first, seconds=0.05)
+    run(graph)
+    assert value[0] == 1
+    definition, node, second = filling(2)
+    graph.update(definition)
+    del definition, node
+    run(graph)
+    assert value[0] == 2 and released(first) and not released(second, seconds=0.05)
+    graph.close()
+    assert released(second)
+
+
+def test_managed_memory(definition, pinned, run):
+    out, value = pinned([0], np.uint8)
+    memory = definition.allocate(1, memory_type="managed")
+    memory.memset(memory.dptr, 3, 1).memcpy(out, memory.dptr, 1).deallocate(memory.dptr)
+    run(definition.instantiate())
+    assert value[0] == 3 and memory.memory_type == "managed"
 
 
 def test_a_launch_outlives_its_graph(device, stream, hold):

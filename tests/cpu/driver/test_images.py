@@ -75,10 +75,19 @@ def test_a_cubin_for_another_architecture(cu):
 
 
 @pytest.mark.cpu
-def test_a_cubin_without_ptx_is_refused_with_advice(cu):
-    cubin = compiled(CALLEE + CALLER, "cubin").code.replace(b".cupola.units", b".cupola.other")
+def test_a_cubin_from_elsewhere_needs_line_information(cu, result_of):
+    cubin = compiled(CALLEE + CALLER, "cubin", lineinfo=True).code.replace(b".cupola.units", b".cupola.other")
+    assert result_of(cubin) == 42
     with pytest.raises(Exception, match="only machine code"):
-        cu.cuModuleLoadData(cubin)
+        cu.cuModuleLoadData(cubin.replace(b"ptx_txt", b"ptx_xxx"))
+
+
+@pytest.mark.cpu
+def test_a_damaged_image_is_refused(cu, tmp_path):
+    cubin = compiled(CALLEE + CALLER, "cubin").code
+    for size in (4, 40, 64, len(cubin) // 2):
+        (tmp_path / "k.cubin").write_bytes(cubin[:size])
+        assert d.cuModuleLoad(bytes(tmp_path / "k.cubin"))[0] == d.CUresult.CUDA_ERROR_INVALID_IMAGE
 
 
 def test_a_variable(cu, module, add):

@@ -1,5 +1,6 @@
 """What a wrong call returns."""
 
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -24,7 +25,39 @@ def recorded(flags):
     return event
 
 
+def while_capturing(call, flags=1):
+    stream = d.checked.cuStreamCreate(flags)
+    d.checked.cuStreamBeginCapture(stream, 2)
+    status = call(stream)
+    d.cuStreamEndCapture(stream)
+    return status
+
+
+def ended_event():
+    event = d.checked.cuEventCreate(0)
+    while_capturing(lambda stream: d.cuEventRecord(event, stream))
+    return event
+
+
+def graph_with_memory():
+    stream = d.checked.cuStreamCreate(1)
+    d.checked.cuStreamBeginCapture(stream, 2)
+    d.checked.cuMemFreeAsync(d.checked.cuMemAllocAsync(8, stream), stream)
+    return d.checked.cuStreamEndCapture(stream)
+
+
 CASES = {
+    "outside event": (
+        "STREAM_CAPTURE_ISOLATION",
+        lambda o: while_capturing(lambda s, e=recorded(0): d.cuStreamWaitEvent(s, e, 0)),
+    ),
+    "legacy stream": ("STREAM_CAPTURE_IMPLICIT", lambda o: while_capturing(lambda s: d.cuMemsetD8(o.memory, 0, 1), 0)),
+    "captured free": ("INVALID_VALUE", lambda o: while_capturing(lambda s: d.cuMemFreeAsync(o.memory, s))),
+    "captured context wait": ("STREAM_CAPTURE_UNSUPPORTED", lambda o: while_capturing(lambda s: d.cuCtxSynchronize())),
+    "query of a captured event": ("CAPTURED_EVENT", lambda o: d.cuEventQuery(ended_event())),
+    "wait for an ended capture": ("INVALID_VALUE", lambda o: d.cuStreamWaitEvent(0, ended_event(), 0)),
+    "clone with memory": ("NOT_SUPPORTED", lambda o: d.cuGraphClone(graph_with_memory())),
+    "second executable": ("NOT_SUPPORTED", lambda o: twice(partial(d.cuGraphInstantiate, graph_with_memory(), 0))),
     "device ordinal": ("INVALID_DEVICE", lambda o: d.cuDeviceGet(99)),
     "empty allocation": ("INVALID_VALUE", lambda o: d.cuMemAlloc(0)),
     "huge allocation": ("OUT_OF_MEMORY", lambda o: d.cuMemAlloc(1 << 50)),

@@ -29,9 +29,9 @@ class Neighbours(MutableSet[GraphNode]):
             if not isinstance(node, GraphNode):
                 raise TypeError(f"expected GraphNode, got {type(node).__name__}")
             if not (node.is_valid and self._node.is_valid):
-                raise RuntimeError("an edge cannot join a GraphNode that has been destroyed")
+                raise RuntimeError("a GraphNode has been destroyed, and can have no edges")
             if node.graph != self._node.graph:
-                raise ValueError("an edge cannot join nodes of different graphs")
+                raise ValueError("nodes must belong to the same GraphDefinition")
         return nodes
 
     def _replace(self, nodes: Iterable[GraphNode]) -> None:
