@@ -12,7 +12,7 @@ Kind = runtime.cudaMemcpyKind
 def test_device_queries():
     rt.cudaSetDevice(0)
     properties = rt.cudaGetDeviceProperties(rt.cudaGetDevice())
-    assert properties.name.partition(b"\0")[0].decode() == core.Device(0).name
+    assert properties.name.decode() == core.Device(0).name
     assert (properties.major, properties.minor) == core.Device(0).compute_capability
     assert properties.maxThreadsDim == [1024, 1024, 64]
     assert rt.cudaDeviceGetAttribute(runtime.cudaDeviceAttr.cudaDevAttrWarpSize, 0) == 32

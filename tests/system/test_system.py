@@ -81,9 +81,9 @@ def test_it_does_not_start_cuda(run_python):
         if os.fork() == 0:  # A child can use CUDA only if its parent has not.
             Device(0).set_current()
             os._exit(0)
-        assert os.wait()[1] == 0
+        print(os.wait()[1])
     """
-    assert run_python(script=script).stderr == ""
+    assert run_python(script=script).stdout == "0\n"
 
 
 @pytest.mark.gpu

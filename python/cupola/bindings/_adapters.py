@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 Reader = Callable[[], Any]
 
-_SIZES = ("room", "room_out", "count")
+_SIZES = ("room", "count")
 _BINARY_MAGICS = (b"\x7fELF", b"\x50\xed\x55\xba", b"\xb1\x43\x62\x46")  # A cubin, a fatbin, a fatbin's wrapper.
 _TEXT_ROOM = 1024
 _NVML_INSUFFICIENT_SIZE = 7
@@ -219,14 +219,11 @@ class Call:
         box = self.values[param.name] = self._list_box(param.target, count)
         return lambda: box.value[:count]
 
-    def _room(self, param: Param) -> Reader | None:
-        if not param.type.endswith("*"):
+    def _room(self, param: Param) -> None:
+        if param.type.endswith("*"):
+            self._box(param, param.target, self.room)
+        else:
             self.values[param.name] = self.room
-            return None
-        box = self._box(param, param.target, self.room)
-        return lambda: box.value
-
-    _room_out = _room
 
     def _text(self, param: Param) -> Reader:
         box, self.room = self._box(param, f"char[{_TEXT_ROOM}]"), _TEXT_ROOM

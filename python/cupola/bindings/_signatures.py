@@ -18,7 +18,7 @@ STATUS_TYPES = {
 
 # tools/bindgen/roles.txt says what each role means.
 _ARGUMENTS = {"in", "inout", "array", "source", "target", "sized", "image", "set", "options", "field_values"}
-_RESULTS = {"out", "inout", "out_array", "out_bytes", "borrowed", "counted", "get", "gets", "room_out"}
+_RESULTS = {"out", "inout", "out_array", "out_bytes", "borrowed", "counted", "get", "gets"}
 _RESULTS |= {"text", "query", "fields", "field_values", "pstates"}
 
 

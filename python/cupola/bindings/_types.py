@@ -173,6 +173,9 @@ class Types:
         short_style = self.api in _names.PREFIXES
         if type == "kernel parameters":
             return _bindings.codec(Kind.kernel_params, "void**")
+        if type.startswith("name "):
+            type = type.removeprefix("name ")
+            return _bindings.codec(Kind.inline_text if short_style else Kind.inline_string, type, self.size(type))
         if type in ("const char*", "char*"):
             return _bindings.codec(Kind.text if short_style else Kind.string, type)
         type = type.removeprefix("const ")
@@ -222,4 +225,6 @@ class Types:
 
 def value_type(name: str, type: str) -> str:
     """The type of an argument or a field, where its name says more than its C type."""
+    if name == "name" and type.startswith("char["):
+        return f"name {type}"
     return "kernel parameters" if type == "void**" and name in ("kernelParams", "args") else type

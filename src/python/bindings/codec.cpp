@@ -141,7 +141,7 @@ void store_chars(const Codec& codec, void* to, PyObject* value) {
   } else {
     bytes = encoded(value);
   }
-  const size_t length = nb::len(bytes), room = codec.size - (codec.kind == Kind::inline_text ? 1 : 0);
+  const size_t length = nb::len(bytes), room = codec.size - (codec.kind == Kind::chars ? 0 : 1);
   if (length > room) throw BadValue{PyExc_ValueError, concat(length, " bytes do not fit in ", codec.name)};
   std::memset(to, 0, codec.size);
   std::memcpy(to, PyBytes_AS_STRING(bytes.ptr()), length);
@@ -305,6 +305,7 @@ void Codec::store(void* to, PyObject* value, Keep& keep) const {
     case Kind::text:
       return write(to, string_of(value, keep));
     case Kind::chars:
+    case Kind::inline_string:
     case Kind::inline_text:
       return store_chars(*this, to, value);
     case Kind::record:
@@ -363,6 +364,8 @@ nb::object Codec::load(const void* from, PyObject* owner) const {
       return nb::none();
     case Kind::chars:
       return nb::bytes(chars, size);
+    case Kind::inline_string:
+      return nb::bytes(chars, strnlen(chars, size));
     case Kind::inline_text:
       return decoded(chars, strnlen(chars, size));
     case Kind::record: {

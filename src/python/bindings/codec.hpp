@@ -47,6 +47,7 @@ enum class Kind : std::uint8_t {
   string,         ///< const char*, read as bytes.
   text,           ///< const char*, read as str.
   chars,          ///< char[N], read as all N bytes.
+  inline_string,  ///< char[N], read as bytes up to the first NUL.
   inline_text,    ///< char[N], read as str up to the first NUL.
   record,         ///< A struct or a union.
   array,          ///< T[N]

@@ -90,6 +90,7 @@ void bind_marshalling(nb::module_& m) {
       .value("string", Kind::string)
       .value("text", Kind::text)
       .value("chars", Kind::chars)
+      .value("inline_string", Kind::inline_string)
       .value("inline_text", Kind::inline_text)
       .value("record", Kind::record)
       .value("array", Kind::array)

@@ -62,7 +62,7 @@ class _Choice(StrEnum):
         member = cls._from_code(value) if isinstance(value, int) else None
         if member is None:
             raise ValueError(
-                f"{value!r} is not a {cls.__name__}: choose from {', '.join(repr(each.value) for each in cls)}"
+                f"{value!r} is not a valid {cls.__name__}: choose from {', '.join(repr(each.value) for each in cls)}"
             )
         return member
 
