@@ -39,6 +39,10 @@ def test_scalars_keep_their_type_and_value(value):
 
 
 def test_rarer_scalars():
+    def second(out, member):
+        out[0] = member.value[1]
+
+    assert stored(cuda.jit(second), np.float64, enum.Enum("Size", {"A": (True, 2.5), "B": (False, 4.0)}).B) == 4
     assert stored(store, np.int64, Colour.BLUE) == 9
     assert stored(store, np.float32, ctypes.c_float(0.5)) == 0.5
 

@@ -120,6 +120,7 @@ def test_clusters():
     assert out.tolist() == [0, 1, 0, 1]
 
 
+@pytest.mark.gpu
 def test_a_tensor_map_is_an_argument():
     if cuda.get_current_device().compute_capability < (9, 0):
         pytest.skip("tensor maps need compute capability 9.0")

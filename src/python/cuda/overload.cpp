@@ -4,6 +4,7 @@
 
 #include "cupola/launch.hpp"
 #include "driver/driver.hpp"
+#include "python/common/interpreter_lock.hpp"
 #include "python/cuda/bindings.hpp"
 #include "support/text.hpp"
 
@@ -123,10 +124,13 @@ void Overload::launch(const Loaded& loaded, const LaunchShape& shape, CUstream s
   if (cooperative_ || shape.cluster) [[unlikely]] {
     result = launch_with_attributes(loaded, shape, stream, parameters);
   } else {
-    // The driver waits when its queue is full, perhaps for a callback that needs the GIL.
-    const BlockingScope blocking;
-    result = CUPOLA_TRY(cuLaunchKernel, loaded.function, shape.grid.x, shape.grid.y, shape.grid.z, shape.block.x,
-                        shape.block.y, shape.block.z, shape.shared_memory, stream, parameters, nullptr);
+    // This call is a little quicker than cuLaunchKernel. It waits when the queue is full, perhaps for a callback that
+    // needs the GIL.
+    const CUlaunchConfig config{shape.grid.x,  shape.grid.y,        shape.grid.z, shape.block.x, shape.block.y,
+                                shape.block.z, shape.shared_memory, stream,       nullptr,       0};
+    PyThreadState* const thread = PyEval_SaveThread();
+    result = CUPOLA_TRY(cuLaunchKernelEx, &config, loaded.function, parameters, nullptr);
+    retake_interpreter_lock(thread);
   }
   if (result != CUDA_SUCCESS) [[unlikely]]
     refuse(result, loaded, shape, stream);

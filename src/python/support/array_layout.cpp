@@ -40,23 +40,10 @@ nb::tuple column(const ArrayLayout& layout, std::int64_t Axis::* member) {
   return tuple;
 }
 
-bool is_contiguous(const ArrayLayout& layout, bool fortran) {
-  std::int64_t expected = layout.item->size;
-  bool contiguous = true;
-  for (unsigned i = 0; i < layout.rank; ++i) {
-    const Axis& axis = layout.axis[fortran ? i : layout.rank - 1 - i];
-    if (axis.extent == 0) return true;
-    contiguous &= axis.extent == 1 || axis.stride == expected;
-    expected *= axis.extent;
-  }
-  return contiguous;
-}
-
 }  // namespace
 
-void ArrayLayout::set_rank(std::size_t count) {
-  if (count > max_rank) throw nb::value_error(concat("an array has at most ", max_rank, " axes, not ", count).c_str());
-  rank = count;
+void ArrayLayout::refuse_rank(std::size_t count) {
+  throw nb::value_error(concat("an array has at most ", max_rank, " axes, not ", count).c_str());
 }
 
 void ArrayLayout::set_shape(nb::handle shape) {
@@ -101,9 +88,6 @@ std::int64_t ArrayLayout::size() const {
   for (const Axis& each : axes()) count *= each.extent;
   return count;
 }
-
-bool ArrayLayout::is_c_contiguous() const { return is_contiguous(*this, false); }
-bool ArrayLayout::is_f_contiguous() const { return is_contiguous(*this, true); }
 
 AddressRange ArrayLayout::range() const {
   AddressRange range{data, data + item->size};

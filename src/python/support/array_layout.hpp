@@ -33,7 +33,10 @@ struct ArrayLayout {
   std::span<const Axis> axes() const { return {axis, rank}; }
 
   /// Raises ValueError above `max_rank`.
-  void set_rank(std::size_t count);
+  void set_rank(std::size_t count) {
+    if (count > max_rank) refuse_rank(count);
+    rank = count;
+  }
   /// Takes the rank and the extents from a sequence of integers, or from one integer.
   void set_shape(nb::handle shape);
   /// Takes the strides from a sequence of integers, or from one integer.
@@ -43,13 +46,28 @@ struct ArrayLayout {
 
   std::int64_t size() const;
   /// As in NumPy, axes of one item do not count, and an empty array is contiguous.
-  bool is_c_contiguous() const;
-  bool is_f_contiguous() const;
+  bool is_c_contiguous() const { return is_contiguous(false); }
+  bool is_f_contiguous() const { return is_contiguous(true); }
   /// From the first byte of the lowest item to the last of the highest; empty for an empty array.
   AddressRange range() const;
 
   nb::tuple shape_tuple() const;
   nb::tuple strides_tuple() const;
+
+ private:
+  [[noreturn]] static void refuse_rank(std::size_t count);
+
+  bool is_contiguous(bool fortran) const {
+    std::int64_t expected = item->size;
+    bool contiguous = true;
+    for (unsigned i = 0; i < rank; ++i) {
+      const auto [extent, stride] = axis[fortran ? i : rank - 1 - i];
+      if (extent == 0) return true;
+      contiguous &= extent == 1 || stride == expected;
+      expected *= extent;
+    }
+    return contiguous;
+  }
 };
 
 /// Whether `object` is a `numpy.ndarray`.

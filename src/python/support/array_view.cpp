@@ -1,5 +1,6 @@
 #include "python/support/array_view.hpp"
 
+#include <cstring>
 #include <forward_list>
 
 #include "python/support/cupy_view.hpp"
@@ -71,9 +72,12 @@ Reader choose_reader(nb::handle object) {
 
 bool works_on_streams(int device_type) { return device_type == kDLCUDA || device_type == kDLCUDAManaged; }
 
-void read_tensor(const DLTensor& tensor, ArrayView& view) {
+[[gnu::always_inline]] inline void read_tensor(const DLTensor& tensor, ArrayView& view) {
+  static const ItemType* last_item = nullptr;
+  if (!last_item || std::memcmp(&last_item->code, &tensor.dtype, sizeof tensor.dtype) != 0)
+    last_item = &item_type(tensor.dtype);
   view.data = reinterpret_cast<std::uintptr_t>(tensor.data) + tensor.byte_offset;
-  view.item = &item_type(tensor.dtype);
+  view.item = last_item;
   view.readonly = false;
   view.device = tensor.device;
   view.set_rank(tensor.ndim);
@@ -149,7 +153,7 @@ void view_by_dlpack(nb::handle object, ArrayView& view, const ViewRequest& reque
   }
 }
 
-bool view_by_interface(nb::handle object, ArrayView& view) {
+[[gnu::noinline]] bool view_by_interface(nb::handle object, ArrayView& view) {
   const nb::object description = optional_attribute(object, "__cuda_array_interface__");
   if (!description) return false;
   view_array_interface(description, view);
@@ -163,7 +167,7 @@ bool view_by_interface(nb::handle object, ArrayView& view) {
   return true;
 }
 
-bool view_by_attributes(nb::handle object, ArrayView& view, const ViewRequest& request) {
+[[gnu::noinline]] bool view_by_attributes(nb::handle object, ArrayView& view, const ViewRequest& request) {
   const bool interface = request.protocol != ArrayProtocol::dlpack;
   if (!nb::hasattr(object, "__dlpack__")) return interface && view_by_interface(object, view);
   try {
