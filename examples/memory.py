@@ -3,7 +3,6 @@
 import multiprocessing
 
 import numpy as np
-
 from cupola.core import Buffer, Device, DeviceMemoryResource, MemoryResource, Stream, VirtualMemoryResource
 from cupola.core import LegacyPinnedMemoryResource as Pinned
 

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-
 from cupola.core import ContextOptions, Device, LaunchConfig, Program, SMResourceOptions, Stream, launch
 from cupola.core.utils import StridedMemoryView, args_viewable_as_strided_memory
 

@@ -4,7 +4,6 @@
 import sys
 
 import numpy as np
-
 from cupola.core import Device, LaunchConfig, Program, launch
 from cupola.core.utils import StridedMemoryView
 

@@ -1,7 +1,6 @@
 """Compiles two CUDA C++ files to LTO-IR, links them, and launches a template kernel at its best block size."""
 
 import numpy as np
-
 from cupola.core import Device, LaunchConfig, LegacyPinnedMemoryResource, Linker, Program, ProgramOptions, launch
 from cupola.core.utils import InMemoryProgramCache
 

@@ -9,7 +9,7 @@
 #include "cupola/launch.hpp"
 #include "cupola/memory_pool.hpp"
 #include "cupola/memory_resources.hpp"
-#include "cupola/program.hpp"
+#include "cupola/program_cache.hpp"
 #include "cupola/system.hpp"
 #include "cupola/tensor_map.hpp"
 #include "cupola/transfer.hpp"

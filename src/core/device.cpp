@@ -32,6 +32,10 @@ std::shared_ptr<MemoryResource> default_resource(Device device) {
 }  // namespace
 
 int Device::count() {
+  if (!driver::is_initialized()) [[unlikely]] {
+    const BlockingScope blocking;
+    driver::initialize();
+  }
   static const int known = [] {
     int count = 0;
     CUPOLA_CALL(cuDeviceGetCount, &count);

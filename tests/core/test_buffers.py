@@ -5,7 +5,6 @@ import weakref
 
 import numpy as np
 import pytest
-
 from cupola import core
 from cupola.core.utils import CopyOptions, copy_batch
 

@@ -3,7 +3,6 @@ import re
 import threading
 
 import pytest
-
 from cupola import core
 
 
@@ -93,11 +92,14 @@ def test_importing_starts_nothing_and_loads_no_options(run_python):
 def test_program_for_the_first_release(run_python):
     script = """
         import numpy as np
-        from cupola.core.experimental import Device, EventOptions, LaunchConfig, LegacyPinnedMemoryResource, Program, launch
+        from cupola.core.experimental import Device, EventOptions, LaunchConfig, LegacyPinnedMemoryResource
+        from cupola.core.experimental import Program, launch
+        from cupola.core.experimental._utils.cuda_utils import driver, handle_return
         from cupola.core.experimental.utils import StridedMemoryView
 
         device = Device()
         device.set_current()
+        assert handle_return(driver.cuCtxGetCurrent()) == device.context.handle
         stream = device.create_stream()
         code = Program("template <class T> __global__ void k(T* p) { *p = N; }", code_type="c++").compile(
             "cubin", options=("-std=c++17", f"-arch=sm_{device.arch}", "-DN=5"), name_expressions=("k<int>",))

@@ -2,7 +2,6 @@ import gc
 
 import numpy as np
 import pytest
-
 from cupola import core
 
 WHERE = 'unsigned id; asm volatile("mov.u32 %0, %%smid;" : "=r"(id)); p[blockIdx.x] = id;'

@@ -1,7 +1,6 @@
 import pickle
 
 import pytest
-
 from cupola import core
 
 PROGRAM = """

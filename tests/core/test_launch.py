@@ -4,7 +4,6 @@ import pickle
 
 import numpy as np
 import pytest
-
 from cupola import core
 from cupola.core.utils import StridedMemoryView
 

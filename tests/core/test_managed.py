@@ -2,7 +2,6 @@ import pickle
 
 import numpy as np
 import pytest
-
 from cupola import core
 from cupola.bindings import driver
 from cupola.core.utils import discard_batch, discard_prefetch_batch, prefetch_batch

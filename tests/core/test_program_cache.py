@@ -1,8 +1,8 @@
+import hashlib
 import io
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-
 from cupola.core import Program, ProgramOptions
 from cupola.core.utils import FileStreamProgramCache, InMemoryProgramCache, make_program_cache_key
 
@@ -78,3 +78,14 @@ def test_keys():
     for options, message in (({"include_path": "."}, "extra_digest"), ({"create_pch": "a.pch"}, "side effect")):
         with pytest.raises(ValueError, match=message):
             make_program_cache_key(**base | {"options": ProgramOptions(arch="sm_80", **options)})
+
+
+def test_entries_are_raw_files_beside_whatever_else_is_there(tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    keys = [bytes(range(length)) for length in (0, 55, 56, 64, 200)]
+    FileStreamProgramCache(tmp_path).update((key, key[::-1]) for key in keys)
+    assert all((tmp_path / f"{hashlib.sha256(key).hexdigest()}.program").read_bytes() == key[::-1] for key in keys)
+    FileStreamProgramCache(tmp_path).clear()
+    assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
+    with pytest.raises(NotADirectoryError):
+        FileStreamProgramCache(tmp_path / "notes.txt")

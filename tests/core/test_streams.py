@@ -4,7 +4,6 @@ import weakref
 
 import numpy as np
 import pytest
-
 from cupola import core
 
 

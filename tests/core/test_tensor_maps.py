@@ -2,7 +2,6 @@ import gc
 
 import numpy as np
 import pytest
-
 from cupola import core
 from cupola.core.utils import StridedMemoryView
 
@@ -16,7 +15,8 @@ LOAD = r"""
   asm volatile("mbarrier.init.shared::cta.b64 [%0], 1; fence.proxy.async;" :: "r"(shared(&barrier)) : "memory");
   asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], 128;" :: "r"(shared(&barrier)) : "memory");
   asm volatile("cp.async.bulk.tensor.FORM.shared::cluster.global.MODE.mbarrier::complete_tx::bytes [%0], WHERE;"
-               :: "r"(shared(tile)), "l"(&map), "r"(shared(&barrier)), "r"(x), "r"(y), "r"(0), "h"((short)0) : "memory");
+               :: "r"(shared(tile)), "l"(&map), "r"(shared(&barrier)), "r"(x), "r"(y), "r"(0), "h"((short)0)
+               : "memory");
   asm volatile("{ .reg .pred p; again: mbarrier.try_wait.parity.shared::cta.b64 p, [%0], 0; @!p bra again; }"
                :: "r"(shared(&barrier)) : "memory");
   for (int i = 0; i < 32; ++i) out[i] = tile[i];

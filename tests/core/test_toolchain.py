@@ -4,7 +4,6 @@ import subprocess
 
 import numpy as np
 import pytest
-
 from cupola import core
 from cupola.core import Linker, LinkerOptions, ObjectCode, Program, ProgramOptions
 

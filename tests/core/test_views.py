@@ -3,7 +3,6 @@ import weakref
 
 import numpy as np
 import pytest
-
 from cupola import core
 from cupola.core.utils import StridedMemoryView, args_viewable_as_strided_memory
 

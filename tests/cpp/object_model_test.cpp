@@ -1,4 +1,3 @@
-#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <cupola/cupola.hpp>
@@ -7,9 +6,16 @@
 namespace cupola {
 namespace {
 
-using testing::Each;
-using testing::HasSubstr;
-using testing::ThrowsMessage;
+template <class Exception>
+testing::AssertionResult throws(std::string_view words, const auto& action) {
+  try {
+    action();
+  } catch (const Exception& error) {
+    return testing::AssertionResult(std::string_view(error.what()).find(words) != std::string_view::npos)
+           << error.what();
+  }
+  return testing::AssertionFailure() << "nothing was thrown";
+}
 
 class ObjectModel : public testing::Test {
  protected:
@@ -34,7 +40,7 @@ TEST_F(ObjectModel, LaunchesWithoutChangingTheCurrentContext) {
     const Buffer buffer = device.allocate(32 * sizeof(int), stream);
     buffer.fill(1, stream);
     launch(stream, {.block = 32}, add(), buffer, 2);
-    EXPECT_THAT(read(buffer, stream), Each(3));
+    EXPECT_EQ(read(buffer, stream), std::vector(32, 3));
     EXPECT_FALSE(Context::current());
   }).join();
 }
@@ -42,18 +48,16 @@ TEST_F(ObjectModel, LaunchesWithoutChangingTheCurrentContext) {
 TEST_F(ObjectModel, NamesTheWrongArgument) {
   const Kernel kernel = add();
   const Buffer buffer = device.allocate(4, stream);
-  EXPECT_THAT([&] { launch(stream, {}, kernel, buffer); }, ThrowsMessage<std::invalid_argument>(HasSubstr("takes 2")));
-  EXPECT_THAT([&] { launch(stream, {}, kernel, buffer, 1.0); },
-              ThrowsMessage<std::invalid_argument>(HasSubstr("argument 1")));
-  EXPECT_THAT([&] { launch(stream, {.block = {64, 64}}, kernel, buffer, 1); },
-              ThrowsMessage<DriverError>(HasSubstr("4096 threads")));
+  EXPECT_TRUE(throws<std::invalid_argument>("takes 2", [&] { launch(stream, {}, kernel, buffer); }));
+  EXPECT_TRUE(throws<std::invalid_argument>("argument 1", [&] { launch(stream, {}, kernel, buffer, 1.0); }));
+  EXPECT_TRUE(throws<DriverError>("4096 threads", [&] { launch(stream, {.block = {64, 64}}, kernel, buffer, 1); }));
 }
 
 TEST_F(ObjectModel, CopiesShareAndClosingDropsOne) {
   Stream copy = stream;
   EXPECT_EQ(copy, stream);
   copy.close();
-  EXPECT_THAT([&] { copy.sync(); }, ThrowsMessage<std::runtime_error>(HasSubstr("Stream has been closed")));
+  EXPECT_TRUE(throws<std::runtime_error>("Stream has been closed", [&] { copy.sync(); }));
   EXPECT_NO_THROW(stream.sync());
   EXPECT_THROW(Buffer().size(), std::runtime_error);
 }
@@ -65,23 +69,23 @@ TEST_F(ObjectModel, ABufferKeepsItsResourceAlive) {
   EXPECT_THROW(pool->allocate(1 << 30, stream), OutOfMemoryError);
   pool.reset();
   buffer.fill(5, stream);
-  EXPECT_THAT(read(buffer.clone(stream), stream), Each(5));
+  EXPECT_EQ(read(buffer.clone(stream), stream), std::vector(4, 5));
   buffer.close();
   EXPECT_TRUE(alive.expired());
 }
 
 TEST_F(ObjectModel, AResourceOnTheStackIsRefused) {
   LegacyPinnedMemoryResource pinned;
-  EXPECT_THAT([&] { pinned.allocate(8); }, ThrowsMessage<std::logic_error>(HasSubstr("shared_ptr")));
+  EXPECT_TRUE(throws<std::logic_error>("shared_ptr", [&] { pinned.allocate(8); }));
 }
 
 TEST_F(ObjectModel, OldCopiesOfAGrownBufferStayValid) {
   const auto resource = std::make_shared<VirtualMemoryResource>(device);
   Buffer buffer = resource->allocate(1, stream);
   const Buffer before = buffer;
-  const Buffer neighbour =
-      std::make_shared<VirtualMemoryResource>(device, VirtualMemoryResourceOptions{.addr_hint = buffer.handle() + buffer.size()})
-          ->allocate(1);
+  const Buffer neighbour = std::make_shared<VirtualMemoryResource>(
+                               device, VirtualMemoryResourceOptions{.addr_hint = buffer.handle() + buffer.size()})
+                               ->allocate(1);
   resource->grow(buffer, 2 * buffer.size());
   buffer.fill(4, stream);
   EXPECT_EQ(read(before, stream).front(), 4);
@@ -92,8 +96,19 @@ TEST_F(ObjectModel, AFailedCompilationCarriesTheLog) {
     Program("__global__ void k() { missing(); }").compile();
     FAIL();
   } catch (const NvrtcError& error) {
-    EXPECT_THAT(error.log, HasSubstr("missing"));
+    EXPECT_NE(error.log.find("missing"), std::string::npos);
   }
+}
+
+TEST_F(ObjectModel, ACacheServesWholeEntriesAndReplacesDamagedOnes) {
+  const std::string source = "__global__ void k() {}";
+  const std::string key = program_cache_key(source, SourceType::cxx, {}, CodeType::cubin);
+  const auto cache = make_memory_cache();
+  const std::string code = compile_cached(*cache, source).code();
+  cache->put(key, code + "mark");
+  EXPECT_EQ(compile_cached(*cache, source).code(), code + "mark");
+  cache->put(key, code.substr(0, 100));
+  EXPECT_EQ(compile_cached(*cache, source).code(), code);
 }
 
 TEST_F(ObjectModel, ThreadsShareAKernelAndABuffer) {
@@ -110,7 +125,7 @@ TEST_F(ObjectModel, ThreadsShareAKernelAndABuffer) {
         const Buffer buffer = device.allocate(shared.size(), own);
         buffer.copy_from(shared, own);
         launch(own, {.shmem_size = 16}, kernel, buffer, number);
-        EXPECT_THAT(read(buffer, own), Each(7 + number));
+        EXPECT_EQ(read(buffer, own), std::vector{7 + number});
       }
     });
   }

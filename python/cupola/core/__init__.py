@@ -34,7 +34,7 @@ from cupola._core import (
 if TYPE_CHECKING:
     from cupola.core._attributes import DeviceResources, GraphMemoryResourceAttributes, MemPoolAttributes
     from cupola.core._device_properties import DeviceProperties
-    from cupola.core._errors import CUDAError, CompileError, NVRTCError, OutOfMemoryError
+    from cupola.core._errors import CompileError, CUDAError, NVRTCError, OutOfMemoryError
     from cupola.core._graphics import GraphicsResource
     from cupola.core._ipc import IPCAllocationHandle, IPCBufferDescriptor, IPCEventDescriptor
     from cupola.core._kernel import KernelAttributes, KernelOccupancy, MaxPotentialBlockSizeOccupancyResult, ParamInfo

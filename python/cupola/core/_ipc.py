@@ -1,7 +1,7 @@
 """Sending pools, buffers and events to other processes.
 
-A pool is a file descriptor, which only `multiprocessing` can carry, and a UUID. Plain `pickle` sends the UUID alone, and
-the receiver looks it up among the pools that it has mapped. A buffer is its pool and a descriptor.
+A pool is a file descriptor, which only `multiprocessing` can carry, and a UUID. Plain `pickle` sends the UUID alone,
+and the receiver looks it up among the pools that it has mapped. A buffer is its pool and a descriptor.
 """
 
 from __future__ import annotations

@@ -2,16 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
-import hashlib
 import os
-import tempfile
-import threading
-import time
 from abc import ABC, abstractmethod
-from collections import OrderedDict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Self, TypeAlias
 
 from cupola import _core
@@ -21,44 +14,6 @@ from cupola.core._toolchain_options import ProgramOptions
 
 _Key: TypeAlias = bytes | str
 _Code: TypeAlias = bytes | bytearray | memoryview | ObjectCode
-
-_KEY_FORMAT = 1
-_WRITE_FILES = ("create_pch", "time", "fdevice_time_trace")
-_READ_FILES = ("include_path", "pre_include", "pch", "use_pch", "pch_dir")
-_BACKENDS = {"c++": "nvrtc", "ptx": "nvjitlink", "nvvm": "nvvm"}
-_ABANDONED_AFTER_SECONDS = 3600
-
-
-def _as_bytes(text: str | bytes | bytearray) -> bytes:
-    return text.encode(errors="surrogateescape") if isinstance(text, str) else bytes(text)
-
-
-def _key_bytes(key: _Key) -> bytes:
-    if not isinstance(key, (bytes, str)):
-        raise TypeError(f"a cache key must be bytes or str, got {type(key).__name__}")
-    return _as_bytes(key)
-
-
-def _code_bytes(value: _Code) -> bytes:
-    if not isinstance(value, (bytes, bytearray, memoryview, ObjectCode)):
-        raise TypeError(f"a cache holds bytes or ObjectCode, got {type(value).__name__}")
-    return bytes(value)
-
-
-def _checked_limit(max_size_bytes: int | None) -> int | None:
-    if max_size_bytes is not None and max_size_bytes <= 0:
-        raise ValueError(f"max_size_bytes must be positive or None, got {max_size_bytes}")
-    return max_size_bytes
-
-
-def _hidden_inputs(code_type: str, options: ProgramOptions) -> list[str]:
-    """The options that bring in files, whose content a key cannot see."""
-    if code_type == "nvvm":
-        return ["use_libdevice"] if options.use_libdevice else []
-    if code_type == "ptx":
-        return []
-    searches_own_folder = os.path.dirname(options.name or "") and not options.no_source_include
-    return [name for name in _READ_FILES if getattr(options, name)] + (["name"] if searches_own_folder else [])
 
 
 def make_program_cache_key(
@@ -76,32 +31,11 @@ def make_program_cache_key(
         ValueError: If an option writes a file, which a hit would skip, or if one reads files (such as `include_path`)
             and there is no `extra_digest` to stand for their content.
     """
-    code_type, target_type = str(code_type).lower(), str(target_type).lower()
     options = coerce(ProgramOptions, options)
-    if code_type not in _BACKENDS:
-        raise ValueError(f"Unsupported code_type={code_type!r}: use one of {', '.join(_BACKENDS)}")
-    if target_type not in ("cubin", "ptx", "ltoir"):
-        raise ValueError(f"Unsupported target_type={target_type!r}: use cubin, ptx or ltoir")
-    if code_type == "c++" and (writing := [name for name in _WRITE_FILES if getattr(options, name)]):
-        raise ValueError(f"a cache hit would skip the side effect of {', '.join(writing)}")
-    if extra_digest is None and (reading := _hidden_inputs(code_type, options)):
-        raise ValueError(
-            f"{', '.join(reading)} reads files: pass a digest of them to make_program_cache_key as extra_digest"
-        )
-    inputs = (
-        _KEY_FORMAT,
-        code_type,
-        target_type,
-        _as_bytes(code),
-        str(options.name),
-        options.as_bytes(_BACKENDS[code_type], target_type),
-        sorted(map(_as_bytes, name_expressions)),
-        [tuple(map(_as_bytes, source)) for source in options.extra_sources or ()],
-        bool(options.use_libdevice),
-        None if extra_digest is None else bytes(extra_digest),
-        _core._toolchain_identity(code_type),
+    names = list(name_expressions)
+    return bytes.fromhex(
+        _core._program_cache_key(code, code_type.lower(), options, target_type.lower(), names, extra_digest)
     )
-    return hashlib.sha256(repr(inputs).encode()).digest()
 
 
 class ProgramCacheResource(ABC):
@@ -148,120 +82,46 @@ class ProgramCacheResource(ABC):
         self.close()
 
 
-class InMemoryProgramCache(ProgramCacheResource):
-    """A cache for the threads of one process. Beyond `max_size_bytes` it drops the entries read longest ago."""
-
-    def __init__(self, *, max_size_bytes: int | None = None) -> None:
-        self._limit = _checked_limit(max_size_bytes)
-        self._entries: OrderedDict[bytes, bytes] = OrderedDict()
-        self._size = 0
-        self._lock = threading.Lock()
+class _NativeCache(ProgramCacheResource):
+    def __init__(self, folder: object, max_size_bytes: int | None) -> None:
+        self._native = _core._ProgramCache.make(folder, max_size_bytes)
 
     def __getitem__(self, key: _Key) -> bytes:
-        with self._lock:
-            self._entries.move_to_end(_key_bytes(key))
-            return self._entries[_key_bytes(key)]
+        code: bytes | None = self._native.get(key)
+        if code is None:
+            raise KeyError(key)
+        return code
 
     def __setitem__(self, key: _Key, value: _Code) -> None:
-        name, code = _key_bytes(key), _code_bytes(value)
-        with self._lock:
-            self._size += len(code) - len(self._entries.pop(name, b""))
-            self._entries[name] = code
-            while self._limit is not None and self._size > self._limit:
-                self._size -= len(self._entries.popitem(last=False)[1])
+        self._native.put(key, value)
 
     def __delitem__(self, key: _Key) -> None:
-        with self._lock:
-            self._size -= len(self._entries.pop(_key_bytes(key)))
+        if not self._native.erase(key):
+            raise KeyError(key)
 
     def __len__(self) -> int:
-        return len(self._entries)
+        return int(self._native.size())
 
     def clear(self) -> None:
         """Remove every entry."""
-        with self._lock:
-            self._entries.clear()
-            self._size = 0
+        self._native.clear()
 
     def __repr__(self) -> str:
-        return f"<InMemoryProgramCache entries={len(self)} bytes={self._size}>"
+        return f"<{type(self).__name__} entries={len(self)}>"
 
 
-class FileStreamProgramCache(ProgramCacheResource):
+class InMemoryProgramCache(_NativeCache):
+    """A cache for the threads of one process. Beyond `max_size_bytes` it drops the entries read longest ago."""
+
+    def __init__(self, *, max_size_bytes: int | None = None) -> None:
+        super().__init__(None, max_size_bytes)
+
+
+class FileStreamProgramCache(_NativeCache):
     """A folder that processes can share, with one file of raw code for each entry. Writes are atomic.
 
     The default `path` is `programs` in Cupola's cache folder. Beyond `max_size_bytes` the entries read longest ago go.
     """
 
     def __init__(self, path: str | os.PathLike[str] | None = None, *, max_size_bytes: int | None = None) -> None:
-        self._limit = _checked_limit(max_size_bytes)
-        self._folder = (Path(path) if path is not None else _default_folder()).absolute()
-        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for leftover, status in self._files("*.partial"):
-            if status.st_mtime < time.time() - _ABANDONED_AFTER_SECONDS:
-                with contextlib.suppress(OSError):
-                    leftover.unlink()
-
-    def _file(self, key: _Key) -> Path:
-        return self._folder / f"{hashlib.sha256(_key_bytes(key)).hexdigest()}.program"
-
-    def _files(self, pattern: str = "*.program") -> Iterator[tuple[Path, os.stat_result]]:
-        for file in self._folder.glob(pattern):
-            with contextlib.suppress(FileNotFoundError):
-                yield file, file.stat()
-
-    @staticmethod
-    def _touch(file: Path) -> None:
-        with contextlib.suppress(OSError):  # A read-only cache still serves.
-            os.utime(file, ns=(time.time_ns(),) * 2)
-
-    def __getitem__(self, key: _Key) -> bytes:
-        try:
-            code = self._file(key).read_bytes()
-        except FileNotFoundError:
-            raise KeyError(key) from None
-        self._touch(self._file(key))
-        return code
-
-    def __setitem__(self, key: _Key, value: _Code) -> None:
-        file, code = self._file(key), _code_bytes(value)
-        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        descriptor, partial = tempfile.mkstemp(suffix=".partial", dir=self._folder)
-        try:
-            with open(descriptor, "wb") as stream:
-                stream.write(code)
-                stream.flush()
-                os.fsync(descriptor)
-            os.replace(partial, file)
-        finally:
-            Path(partial).unlink(missing_ok=True)
-        self._touch(file)
-        if self._limit is not None:
-            self._evict(self._limit)
-
-    def _evict(self, room: int) -> None:
-        for file, status in sorted(self._files(), key=lambda entry: -entry[1].st_mtime_ns):
-            room -= status.st_size
-            if room < 0:
-                file.unlink(missing_ok=True)
-
-    def __delitem__(self, key: _Key) -> None:
-        try:
-            self._file(key).unlink()
-        except FileNotFoundError:
-            raise KeyError(key) from None
-
-    def __len__(self) -> int:
-        return sum(1 for _ in self._files())
-
-    def clear(self) -> None:
-        """Remove every entry, and no other file of the folder."""
-        self._evict(-1)
-
-    def __repr__(self) -> str:
-        return f"<FileStreamProgramCache {str(self._folder)!r}>"
-
-
-def _default_folder() -> Path:
-    caches = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return Path(os.environ.get("CUPOLA_CACHE_DIR") or Path(caches, "cupola"), "programs")
+        super().__init__("" if path is None else os.path.abspath(path), max_size_bytes)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import copy
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -85,8 +84,7 @@ class Program:
         )
         if stored := cache.get(key):
             found = _object_code(target_type, stored, self._options.name or "", {})
-            with contextlib.suppress(ValueError):  # A damaged entry is a miss.
-                found._validate()
+            if found._is_intact():
                 return found
         code = self.compile(target_type, logs=logs)
         cache[key] = code

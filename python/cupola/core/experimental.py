@@ -6,11 +6,13 @@ import sys
 from typing import Any
 
 from cupola import core
-from cupola.core import utils as utils
+from cupola.core import _utils, utils
+from cupola.core._utils import cuda_utils
 
 __all__ = core.__all__
-__path__: list[str] = []  # It makes this a package, so that `import cupola.core.experimental.utils` works.
-sys.modules[f"{__name__}.utils"] = utils
+__path__: list[str] = []  # It makes this a package, so that the modules below can be imported from it.
+for _module in (utils, _utils, cuda_utils):
+    sys.modules[_module.__name__.replace(core.__name__, __name__, 1)] = _module
 
 
 def __getattr__(name: str) -> Any:

@@ -66,4 +66,12 @@ std::string checked_image(const ObjectCode& code) {
   return clean_ptx(bytes);
 }
 
+bool is_intact(const ObjectCode& code) {
+  try {
+    return !checked_image(code).empty();
+  } catch (const std::invalid_argument&) {
+    return false;
+  }
+}
+
 }  // namespace cupola

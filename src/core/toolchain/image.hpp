@@ -9,4 +9,7 @@ namespace cupola {
 /// not of its stated type, throws `std::invalid_argument` here.
 std::string checked_image(const ObjectCode& code);
 
+/// Whether `checked_image` accepts the code.
+bool is_intact(const ObjectCode& code);
+
 }  // namespace cupola

@@ -1,9 +1,7 @@
 // ObjectCode, and the native halves of Program and Linker.
 #include "core/toolchain/image.hpp"
 #include "core/toolchain/options.hpp"
-#include "driver/cpu_device.hpp"
-#include "driver/driver.hpp"
-#include "driver/libraries.hpp"
+#include "cupola/program_cache.hpp"
 #include "python/core/module.hpp"
 
 namespace cupola::python {
@@ -11,6 +9,10 @@ namespace {
 
 CodeType to_code_type(nb::handle name, const char* what) {
   return static_cast<CodeType>(choose(name, what, {"cubin", "ptx", "ltoir", "fatbin", "object", "library"}));
+}
+
+SourceType to_source_type(nb::handle name) {
+  return static_cast<SourceType>(choose(name, "code_type", {"c++", "ptx", "nvvm"}));
 }
 
 const char* backend_name(CompilerBackend backend) {
@@ -141,7 +143,7 @@ void bind_object_code(nb::module_& m) {
           },
           "The bytes, or the path that they were read from.")
       .def("__bytes__", code_bytes)
-      .def("_validate", [](const ObjectCode& self) { checked_image(self); })
+      .def("_is_intact", is_intact)
       .def_prop_ro(
           "code_type", [](const ObjectCode& self) { return text_object(to_string(self.type())); },
           "'cubin', 'ptx', 'ltoir', 'fatbin', 'object' or 'library'.")
@@ -170,7 +172,7 @@ void bind_program(nb::module_& m) {
   nb::class_<Program>(m, "_Program")
       .def("__init__",
            [](Program* self, nb::handle code, nb::handle type, nb::handle options, nb::handle extra_flags) {
-             const auto language = static_cast<SourceType>(choose(type, "code_type", {"c++", "ptx", "nvvm"}));
+             const SourceType language = to_source_type(type);
              if (!PyUnicode_Check(code.ptr()) && !PyObject_CheckBuffer(code.ptr())) {
                nb::raise_type_error("code must be str or bytes, got %s", Py_TYPE(code.ptr())->tp_name);
              }
@@ -201,17 +203,54 @@ void bind_program(nb::module_& m) {
             target.is_none() ? std::nullopt : std::optional(to_code_type(target, "target_type"))));
       },
       "options"_a, "backend"_a, "target_type"_a.none());
+}
+
+void bind_caches(nb::module_& m) {
+  const auto key_of = [](nb::handle key) {
+    if (!PyUnicode_Check(key.ptr()) && !PyBytes_Check(key.ptr())) {
+      nb::raise_type_error("a cache key must be bytes or str, got %s", Py_TYPE(key.ptr())->tp_name);
+    }
+    return to_bytes(key, "key");
+  };
+  nb::class_<ProgramCache>(m, "_ProgramCache")
+      .def_static(
+          "make",
+          [](nb::handle folder, nb::handle limit) {
+            const std::size_t max_bytes = limit.is_none() ? SIZE_MAX : to_unsigned(limit, "max_size_bytes");
+            if (max_bytes == 0) throw nb::value_error("max_size_bytes must be positive or None");
+            return (folder.is_none() ? make_memory_cache(max_bytes)
+                                     : make_file_cache(to_bytes(folder, "path"), max_bytes))
+                .release();
+          },
+          "folder"_a.none(), "limit"_a.none(), nb::rv_policy::take_ownership)
+      .def("get",
+           [key_of](ProgramCache& self, nb::handle key) {
+             const auto code = self.get(key_of(key));
+             return code ? bytes_object(code->data(), code->size()) : nb::object(nb::none());
+           })
+      .def("put",
+           [key_of](ProgramCache& self, nb::handle key, nb::handle value) {
+             if (nb::isinstance<ObjectCode>(value))
+               return self.put(key_of(key), nb::cast<const ObjectCode&>(value).code());
+             if (!PyObject_CheckBuffer(value.ptr())) {
+               nb::raise_type_error("a cache holds bytes or ObjectCode, got %s", Py_TYPE(value.ptr())->tp_name);
+             }
+             self.put(key_of(key), to_bytes(value, "value"));
+           })
+      .def("erase", [key_of](ProgramCache& self, nb::handle key) { return self.erase(key_of(key)); })
+      .def("size", &ProgramCache::size)
+      .def("clear", &ProgramCache::clear);
   m.def(
-      "_toolchain_identity",
-      [](nb::handle type) {
-        using driver::Library;
-        constexpr Library compilers[] = {Library::nvrtc, Library::nvjitlink, Library::nvvm};
-        const Library library = compilers[choose(type, "code_type", {"c++", "ptx", "nvvm"})];
-        const bool found = driver::has_library(library);
-        return nb::make_tuple(found ? driver::library_version(library) : -driver::version(),
-                              text_object(driver::library_path(library)), runs_machine_code());
+      "_program_cache_key",
+      [](nb::handle code, nb::handle type, nb::handle options, nb::handle target, nb::handle name_expressions,
+         nb::handle digest) {
+        std::vector<std::string> names;
+        Assign{"name_expressions", name_expressions}(&names);
+        return program_cache_key(to_bytes(code, "code"), to_source_type(type), to_program_options(options),
+                                 to_code_type(target, "target_type"), std::move(names),
+                                 digest.is_none() ? std::nullopt : std::optional(to_bytes(digest, "extra_digest")));
       },
-      "The compiler's version and file, and the kind of device: what else decides the output.");
+      "code"_a, "type"_a, "options"_a, "target"_a, "names"_a, "digest"_a.none());
 }
 
 void bind_linker(nb::module_& m) {
@@ -241,6 +280,7 @@ void bind_linker(nb::module_& m) {
 void bind_toolchain(nb::module_& m) {
   bind_object_code(m);
   bind_program(m);
+  bind_caches(m);
   bind_linker(m);
 }
 
