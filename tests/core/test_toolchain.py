@@ -149,6 +149,8 @@ def test_refusals(device):
         Program("", "c++").compile("fatbin")
     with pytest.raises(ValueError, match="NUL"):
         Program("int a;\0int b;", "c++")
+    with pytest.raises(ValueError, match="arch must look like"):
+        Linker(ObjectCode.from_ptx(b"//"), options={"arch": "sm_9"})
     with pytest.raises(ValueError, match="at least one"):
         Linker()
     with pytest.raises(RuntimeError, match="link it first"):

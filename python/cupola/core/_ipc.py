@@ -130,9 +130,8 @@ def allocation_handle(pool: MemoryPool) -> IPCAllocationHandle:
 
 
 def adopt_mapping(pool: MemoryPool, source: IPCAllocationHandle | int) -> Any:
-    """Completes a pool that was just mapped from `source`. It keeps a descriptor, so that it can be passed on."""
+    """Gives a pool that was just mapped the UUID of `source`. Returns the mapping that is registered under that."""
     uuid = getattr(source, "uuid", None)
-    vars(pool)["_allocation_handle"] = IPCAllocationHandle._owning(os.dup(int(source)), uuid)
     if uuid is None:
         return pool
     vars(pool)["_uuid"] = uuid

@@ -1,8 +1,12 @@
 #include "cupola/memory_pool.hpp"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <map>
 #include <stdexcept>
+#include <system_error>
 
 #include "core/memory/buffer_state.hpp"
 #include "cupola/capture.hpp"
@@ -15,10 +19,12 @@ using detail::BufferState;
 
 struct detail::PoolState {
   ~PoolState() {
+    if (descriptor >= 0) close(descriptor);
     if (owned && raw) CUPOLA_RELEASE(cuMemPoolDestroy, raw);
   }
   CUmemoryPool raw = nullptr;
   bool owned = true;
+  int descriptor = -1;  ///< Of a pool for IPC.
 
   /// The slot for the buffer of this descriptor. The caller holds the mutex.
   std::weak_ptr<BufferState>& shared_as(const CUmemPoolPtrExportData& data) {
@@ -39,6 +45,12 @@ struct detail::PoolState {
 namespace {
 
 constexpr auto shareable = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+
+int duplicate(int descriptor) {
+  const int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+  if (copy < 0) throw std::system_error(errno, std::generic_category(), "the file descriptor of a memory pool");
+  return copy;
+}
 
 bool is_flag(CUmemPool_attribute which) { return which < CU_MEMPOOL_ATTR_RELEASE_THRESHOLD; }
 
@@ -78,6 +90,8 @@ void MemoryPool::create(CUmemAllocationType type, CUmemLocation location, bool i
   properties.maxSize = max_size;
   state_ = std::make_shared<detail::PoolState>();
   CUPOLA_CALL(cuMemPoolCreate, &state_->raw, &properties);
+  // The driver exports no buffer of a pool that has not itself been exported.
+  if (ipc_enabled) CUPOLA_CALL(cuMemPoolExportToShareableHandle, &state_->descriptor, state_->raw, shareable, 0);
   owned_ = true;
   ipc_enabled_ = ipc_enabled;
 }
@@ -85,6 +99,7 @@ void MemoryPool::create(CUmemAllocationType type, CUmemLocation location, bool i
 void MemoryPool::import_pool(PoolShare share) {
   if (share.descriptor < 0) throw std::invalid_argument(concat(share.descriptor, " is not a file descriptor"));
   state_ = std::make_shared<detail::PoolState>();
+  state_->descriptor = duplicate(share.descriptor);  // So that the pool can be passed on.
   CUPOLA_CALL(cuMemPoolImportFromShareableHandle, &state_->raw,
               reinterpret_cast<void*>(static_cast<std::intptr_t>(share.descriptor)), shareable, 0);
   owned_ = ipc_enabled_ = mapped_ = true;
@@ -145,9 +160,7 @@ void MemoryPool::trim(std::size_t bytes_to_keep) const {
 
 PoolShare MemoryPool::export_pool() const {
   if (!ipc_enabled_) throw std::runtime_error("this memory resource is not IPC-enabled: create it with ipc_enabled");
-  PoolShare share{-1};
-  CUPOLA_CALL(cuMemPoolExportToShareableHandle, &share.descriptor, handle(), shareable, 0);
-  return share;
+  return {duplicate(state()->descriptor)};
 }
 
 IpcBufferDescriptor MemoryPool::export_buffer(const Buffer& buffer) {

@@ -1,6 +1,7 @@
 #include "core/toolchain/options.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "cupola/error.hpp"
 #include "support/text.hpp"
@@ -71,7 +72,8 @@ Words nvvm_flags(ProgramOptions options, std::optional<CodeType> target) {
 std::string arch_number(const std::string& arch) {
   if (arch.empty()) return Device().arch();
   for (const std::string_view prefix : {"sm_", "compute_"}) {
-    if (arch.starts_with(prefix)) return arch.substr(prefix.size());
+    // nvJitLink crashes on a number of one digit.
+    if (arch.starts_with(prefix) && std::atoi(arch.c_str() + prefix.size()) >= 10) return arch.substr(prefix.size());
   }
   throw std::invalid_argument(concat("arch must look like \"sm_90\" or \"compute_90\", not \"", arch, "\""));
 }
@@ -178,7 +180,7 @@ std::vector<std::string> ProgramOptions::flags(CompilerBackend backend, std::opt
 }
 
 std::vector<std::string> LinkerOptions::flags() const {
-  Words flags{"-arch=" + (ptx && !arch.empty() ? arch : real_arch(arch))};
+  Words flags{"-arch=" + (ptx && arch.starts_with("compute_") ? virtual_arch(arch) : real_arch(arch))};
   LinkerOptions copy = *this;
   add_flags(flags, rows_of(copy));
   return flags;

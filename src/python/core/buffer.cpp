@@ -66,7 +66,7 @@ void copy(const Buffer& destination, const Buffer& source, const Stream& stream,
   copy_batch(stream, {&source, 1}, {&destination, 1}, {&native, 1});
 }
 
-nb::object copy_to(const Buffer& self, Buffer* destination, nb::handle stream, nb::handle options) {
+Typed<"Buffer"> copy_to(const Buffer& self, Buffer* destination, nb::handle stream, nb::handle options) {
   const Stream queue = to_stream(stream);
   if (!destination && (options.is_none() || !self.memory_resource())) return buffer_object(self.clone(queue));
   nb::object result =
@@ -80,8 +80,7 @@ void fill(const Buffer& self, nb::handle value, nb::handle stream) {
   self.fill(pattern, width, to_stream(stream));
 }
 
-nb::object to_dlpack(const Buffer& self, nb::handle stream, nb::handle max_version, nb::handle device,
-                     nb::handle copy) {
+Anything to_dlpack(const Buffer& self, nb::handle stream, nb::handle max_version, nb::handle device, nb::handle copy) {
   ArrayLayout layout;
   layout.data = self.handle();
   layout.item = &item_type(DLDataType{kDLInt, 8, 1});
@@ -119,8 +118,7 @@ void bind_plain(nb::class_<Buffer>& type) {
       .def_static("from_ipc_descriptor", from_ipc_descriptor, "mr"_a, "ipc_descriptor"_a, "stream"_a = nb::none(),
                   "Map a buffer of another process through `mr`, the mapping of its pool.")
       .def_prop_ro(
-          "handle",
-          [](const Buffer& self) {
+          "handle", [](const Buffer& self)->Typed<"int"> {
             static nb::handle type;
             if (!type) type = nb::getattr(nb::module_::import_("cupola.bindings._address"), "DeviceAddress").release();
             return type(self.handle());
@@ -134,20 +132,23 @@ void bind_plain(nb::class_<Buffer>& type) {
       .def_prop_ro("is_mapped", is_mapped, "Whether the memory belongs to another process.")
       .def_prop_ro("is_closed", &Buffer::is_closed, "Whether `close` has been called.")
       .def_prop_ro(
-          "memory_resource", [](const Buffer& self) { return resource_object(self.memory_resource()); },
+          "memory_resource",
+          [](const Buffer& self)->Typed<"MemoryResource | None"> { return resource_object(self.memory_resource()); },
           "The resource that frees the memory, or None.")
       .def_prop_ro(
-          "owner", [](const Buffer& self) { return kept_object(self.owner()); },
+          "owner", [](const Buffer& self) -> Anything { return kept_object(self.owner()); },
           "What `from_handle` was to keep alive.")
       .def_prop_ro(
-          "ipc_descriptor",
-          [](const Buffer& self) {
+          "ipc_descriptor", [](const Buffer& self)->Typed<"cupola.core.IPCBufferDescriptor"> {
             const IpcBufferDescriptor descriptor = MemoryPool::export_buffer(self);
             return descriptor_class.get().attr("_of")(bytes_object(&descriptor.data, sizeof descriptor.data),
                                                       descriptor.size);
           },
           "What another process maps this buffer from.")
-      .def("get_ipc_descriptor", [](nb::handle self) { return nb::object(self.attr("ipc_descriptor")); })
+      .def(
+          "get_ipc_descriptor", [](nb::handle self)->Typed<"cupola.core.IPCBufferDescriptor"> {
+            return nb::object(self.attr("ipc_descriptor"));
+          })
       .def(
           "close",
           [](Buffer& self, nb::handle stream) { stream.is_none() ? self.close() : self.close(to_stream(stream)); },
@@ -159,7 +160,8 @@ void bind_plain(nb::class_<Buffer>& type) {
           [](const Buffer& self, nb::handle stream) { self.set_deallocation_stream(to_stream(stream)); },
           "stream"_a.none(), "Choose the stream that orders the free.")
 
-      .def("__enter__", [](nb::handle self) { return nb::borrow(self); })
+      .def(
+          "__enter__", [](nb::handle self)->Typed<"typing.Self"> { return nb::borrow(self); })
       .def("__exit__", [](Buffer& self, const nb::args&) { self.close(); })
       .def("copy_to", copy_to, "dst"_a = nb::none(), nb::kw_only(), "stream"_a.none(), "options"_a = nb::none(),
            "Queue a copy to `dst`, or to a new buffer of the same resource, and return the destination.")
@@ -174,11 +176,11 @@ void bind_plain(nb::class_<Buffer>& type) {
            "Queue a fill with a byte given as an int, or with a pattern of 1, 2 or 4 bytes such as a NumPy scalar.")
       .def("__dlpack__", to_dlpack, nb::kw_only(), "stream"_a = nb::none(), "max_version"_a = nb::none(),
            "dl_device"_a = nb::none(), "copy"_a = nb::none(), "The memory as a vector of int8, which keeps it alive.")
-      .def("__dlpack_device__",
-           [](const Buffer& self) {
-             const DLDevice device = dlpack_device(self);
-             return nb::make_tuple(static_cast<int>(device.device_type), device.device_id);
-           })
+      .def(
+          "__dlpack_device__", [](const Buffer& self)->Typed<"tuple[int, int]"> {
+            const DLDevice device = dlpack_device(self);
+            return nb::make_tuple(static_cast<int>(device.device_type), device.device_id);
+          })
       .def("__repr__", [](const Buffer& self) {
         if (!self) return concat("<Buffer closed>");
         return concat("<Buffer ptr=", hex(self.handle()), " size=", self.size(),
@@ -224,8 +226,7 @@ void bind_managed(nb::module_& m) {
           "As `Buffer.from_handle`, for the address of managed memory.")
       .def_prop_rw("read_mostly", is_read_mostly, set_read_mostly, "Whether each reader may keep a copy of the pages.")
       .def_prop_rw(
-          "preferred_location",
-          [](const Buffer& self) {
+          "preferred_location", [](const Buffer& self)->Typed<"Device | cupola.core.Host | None"> {
             const auto location = preferred_location(self);
             return location ? location_object(*location) : nb::none();
           },
@@ -234,7 +235,7 @@ void bind_managed(nb::module_& m) {
           },
           nb::for_setter("value"_a.none()), "The Device or Host where the pages should stay, or None.")
       .def_prop_rw(
-          "accessed_by", [](nb::handle self) { return accessed_by_set(self); },
+          "accessed_by", [](nb::handle self) -> Anything { return accessed_by_set(self); },
           [](nb::handle self, nb::handle places) { accessed_by_set(self).attr("_assign")(places); },
           "A live set of the places that keep the memory mapped.")
       .def("_accessed_by",

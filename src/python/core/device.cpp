@@ -12,7 +12,7 @@ nb::object singleton(Device device) {
   return nb::borrow(object);
 }
 
-nb::object set_current(Device self, const Context* context) {
+Typed<"Context | None"> set_current(Device self, const Context* context) {
   if (!context) {
     self.set_current();
     return nb::none();
@@ -42,19 +42,24 @@ void bind_facts(nb::class_<Device>& type) {
       .def_prop_ro("pci_bus_id", &Device::pci_bus_id, "The place on the bus, as domain:bus:device.function.")
       .def_prop_ro("arch", &Device::arch, "The compute capability as digits, such as '90'.")
       .def_prop_ro(
-          "compute_capability",
-          [](Device self) { return capability(self.compute_capability().major, self.compute_capability().minor); },
+          "compute_capability", [](Device self)->Typed<"cupola.core._attributes.ComputeCapability"> {
+            return capability(self.compute_capability().major, self.compute_capability().minor);
+          },
           "A named tuple of `major` and `minor`.")
       .def_prop_ro(
-          "properties", [](nb::handle self) { return properties(self); }, "The driver's attributes of the device.")
+          "properties", [](nb::handle self)->Typed<"cupola.core.DeviceProperties"> { return properties(self); },
+          "The driver's attributes of the device.")
       .def_prop_ro(
-          "resources", [](nb::handle self) { return resources(self); }, "All its multiprocessors and work queues.")
+          "resources", [](nb::handle self)->Typed<"cupola.core.DeviceResources"> { return resources(self); },
+          "All its multiprocessors and work queues.")
       .def("_attribute", [](Device self, int which) { return self.attribute(static_cast<CUdevice_attribute>(which)); })
       .def(
           "can_access_peer", [](Device self, nb::handle peer) { return self.can_access_peer(to_device(peer)); },
           "peer"_a, "Whether this device can be given access to the memory of `peer`.")
       .def(
-          "to_system_device", [](Device self) { return system_device("uuid"_a = "GPU-" + self.uuid()); },
+          "to_system_device", [](Device self)->Typed<"cupola.core.system.Device"> {
+            return system_device("uuid"_a = "GPU-" + self.uuid());
+          },
           "The same device as `cupola.core.system` sees it.");
 }
 
@@ -72,8 +77,9 @@ void bind_factories(nb::class_<Device>& type) {
           "size"_a, "stream"_a.none(), nb::sig("def allocate(self, size: int, stream: object) -> Buffer"),
           "Allocate `size` bytes from `memory_resource`, in the order of `stream`.")
       .def(
-          "create_graph_builder",
-          [](Device self) { return nb::cast(self.create_stream()).attr("create_graph_builder")(); },
+          "create_graph_builder", [](Device self)->Typed<"cupola.core.graph.GraphBuilder"> {
+            return nb::cast(self.create_stream()).attr("create_graph_builder")();
+          },
           "A builder that captures a stream of its own.");
   def_forwarded(type, "create_context", {"_options", "create_context"}, "(self, options: object = None) -> Context",
                 "A green context over `options.resources`. It is not made current.");
@@ -97,7 +103,8 @@ void bind_device(nb::module_& m) {
       "A GPU, or the CPU device. There is one object for each, and getting it creates no context.\n\n"
       "Without `device_id` it is the device of the current context, or else device 0.",
       nb::is_weak_referenceable(), nb::is_final());
-  type.def(nb::new_([](nb::handle id) { return singleton(to_device(id)); }), "device_id"_a = nb::none())
+  type.def(nb::new_([](nb::handle id)->Typed<"Device"> { return singleton(to_device(id)); }),
+           "device_id"_a = nb::none())
       .def_static(
           "get_all_devices",
           [] {
@@ -119,7 +126,8 @@ void bind_device(nb::module_& m) {
           nb::sig("def default_stream(self) -> Stream"),
           "The legacy default stream, or the per-thread one if CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM is set.")
       .def_prop_rw(
-          "memory_resource", [](Device self) { return resource_object(self.memory_resource()); },
+          "memory_resource",
+          [](Device self)->Typed<"MemoryResource"> { return resource_object(self.memory_resource()); },
           [](Device self, nb::handle resource) { self.set_memory_resource(to_resource(resource)); },
           "Where `allocate` takes memory from: at first the device's current pool.")
       .def("__int__", &Device::id)

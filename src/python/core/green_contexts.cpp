@@ -77,7 +77,7 @@ void bind_green_contexts(nb::module_& m) {
           "The address of the set's first CUdevResource.")
       .def(
           "split",
-          [](const SmResource& self, nb::handle options, bool dry_run) {
+          [](const SmResource& self, nb::handle options, bool dry_run)->Typed<"tuple[list[SMResource], SMResource]"> {
             SmSplit split = self.split(to_groups(options), dry_run);
             nb::list groups;
             for (SmResource& group : split.groups) groups.append(std::move(group));
@@ -93,13 +93,13 @@ void bind_green_contexts(nb::module_& m) {
   queues.def_static("_of", resource_of<WorkqueueResource>)
       .def_prop_ro("concurrency_limit", &WorkqueueResource::concurrency_limit, "How many streams may run at once.")
       .def_prop_ro(
-          "sharing_scope",
-          [](const WorkqueueResource& self) {
+          "sharing_scope", [](const WorkqueueResource& self)->Typed<"str"> {
             return scope_type(self.sharing_scope() == WorkqueueScope::device_ctx ? "device_ctx" : "green_ctx_balanced");
           },
           "Which contexts share the queues.")
       .def_prop_ro(
-          "device", [](const WorkqueueResource& self) { return device_object(self.device()); }, "The queues' device.")
+          "device", [](const WorkqueueResource& self)->Typed<"Device"> { return device_object(self.device()); },
+          "The queues' device.")
       .def_prop_ro(
           "handle", [](const WorkqueueResource& self) { return reinterpret_cast<std::uintptr_t>(&self.native()); },
           "The address of the CUdevResource.")

@@ -65,13 +65,15 @@ void bind_config(nb::module_& m) {
           "is_cooperative"_a.none() = false, "programmatic_stream_serialization"_a.none() = false, nb::kw_only(),
           "cooperative_launch"_a = nb::none(), "stream"_a = nb::none())
       .def_prop_rw(
-          "grid", [](const LaunchConfig& self) { return dim3_object(self.grid); },
+          "grid", [](const LaunchConfig& self)->Typed<"tuple[int, int, int]"> { return dim3_object(self.grid); },
           [](LaunchConfig& self, nb::handle value) { self.grid = to_dim3(value, "grid"); }, "Blocks, or clusters.")
       .def_prop_rw(
-          "block", [](const LaunchConfig& self) { return dim3_object(self.block); },
+          "block", [](const LaunchConfig& self)->Typed<"tuple[int, int, int]"> { return dim3_object(self.block); },
           [](LaunchConfig& self, nb::handle value) { self.block = to_dim3(value, "block"); }, "Threads in a block.")
       .def_prop_rw(
-          "cluster", [](const LaunchConfig& self) { return self.cluster ? dim3_object(*self.cluster) : nb::none(); },
+          "cluster", [](const LaunchConfig& self)->Typed<"tuple[int, int, int] | None"> {
+            return self.cluster ? dim3_object(*self.cluster) : nb::none();
+          },
           set_cluster, nb::for_setter("value"_a.none()), "Blocks in a cluster, or None.")
       .def_prop_rw(
           "shmem_size", [](const LaunchConfig& self) { return self.shmem_size; }, set_shared_memory,
@@ -84,15 +86,16 @@ void bind_config(nb::module_& m) {
           "__eq__", [](const LaunchConfig& a, const LaunchConfig& b) { return a == b; }, nb::is_operator())
       .def("__hash__", [](const LaunchConfig& self) { return nb::hash(fields_of(self)); })
       .def("__reduce__",
-           [](nb::pointer_and_handle<LaunchConfig> self) {
+           [](nb::pointer_and_handle<LaunchConfig> self) -> Anything {
              return nb::module_::import_("cupola._pickling").attr("versioned")(self.h.type(), *fields_of(*self.p));
            })
-      .def("__repr__", [](const LaunchConfig& self) {
-        return nb::str(
-                   "LaunchConfig(grid={}, cluster={}, block={}, shmem_size={}, is_cooperative={}, "
-                   "programmatic_stream_serialization={})")
-            .attr("format")(*fields_of(self));
-      });
+      .def(
+          "__repr__", [](const LaunchConfig& self)->Typed<"str"> {
+            return nb::str(
+                       "LaunchConfig(grid={}, cluster={}, block={}, shmem_size={}, is_cooperative={}, "
+                       "programmatic_stream_serialization={})")
+                .attr("format")(*fields_of(self));
+          });
 }
 
 void bind_kernel(nb::module_& m) {
@@ -110,15 +113,14 @@ void bind_kernel(nb::module_& m) {
           },
           "handle"_a, "mod"_a = nb::none(), "Wrap a CUkernel, and keep `mod`, its code, loaded.")
       .def_prop_ro(
-          "handle", [](const Kernel& self) { return handle_object(HandleKind::kernel, self.handle()); },
+          "handle", [](const Kernel& self) -> Anything { return handle_object(HandleKind::kernel, self.handle()); },
           "The CUkernel.")
       .def_prop_ro(
           "name", [](const Kernel& self) { return text_object(self.name()); }, "The name that it was asked for by.")
       .def_prop_ro(
           "num_arguments", [](const Kernel& self) { return self.parameters().size(); }, "The number of parameters.")
       .def_prop_ro(
-          "arguments_info",
-          [](const Kernel& self) {
+          "arguments_info", [](const Kernel& self)->Typed<"list[cupola.core.ParamInfo]"> {
             nb::list parameters;
             for (const ParamInfo& parameter : self.parameters())
               parameters.append(param_info(parameter.offset, parameter.size));
@@ -126,10 +128,11 @@ void bind_kernel(nb::module_& m) {
           },
           "The offset and size of each parameter.")
       .def_prop_ro(
-          "attributes", [](nb::handle self) { return attributes(self); },
+          "attributes", [](nb::handle self)->Typed<"cupola.core.KernelAttributes"> { return attributes(self); },
           "Registers, memory and limits on the current device; `attributes[device]` for another.")
       .def_prop_ro(
-          "occupancy", [](nb::handle self) { return occupancy(self); }, "How many blocks and clusters run at once.")
+          "occupancy", [](nb::handle self)->Typed<"cupola.core.KernelOccupancy"> { return occupancy(self); },
+          "How many blocks and clusters run at once.")
       .def(
           "_attribute",
           [](const Kernel& self, int which, nb::handle device) {
@@ -191,10 +194,11 @@ void run_unusual(std::span<PyObject* const> positional, PyObject* keywords) {
   PyObject* given[3] = {};
   std::copy_n(positional.begin(), std::min<std::size_t>(positional.size(), 3), given);
   for (Py_ssize_t i = 0; keywords && i < PyTuple_GET_SIZE(keywords); ++i) {
-    PyObject*& slot = given[choose(PyTuple_GET_ITEM(keywords, i), "keyword", {"stream", "config", "kernel"})];
-    if (slot)
-      nb::raise_type_error("launch() got multiple values for %s", nb::repr(PyTuple_GET_ITEM(keywords, i)).c_str());
-    slot = positional.data()[positional.size() + i];
+    const std::string name = to_bytes(PyTuple_GET_ITEM(keywords, i), "a keyword");
+    const std::size_t slot = name == "stream" ? 0 : name == "config" ? 1 : name == "kernel" ? 2 : 3;
+    if (slot == 3 || given[slot])
+      nb::raise_type_error("launch() got an unexpected or repeated argument '%s'", name.c_str());
+    given[slot] = positional.data()[positional.size() + i];
   }
   if (!given[0] || !given[1] || !given[2]) nb::raise_type_error("launch() needs a stream, a config and a kernel");
   run(given[0], given[1], given[2], {});

@@ -130,7 +130,8 @@ void bind_pool(nb::module_& m) {
   static const Lazy registered("_ipc", "from_registry");
   nb::class_<MemoryPool, MemoryResource> type(m, "MemoryPool", "The base of the stream-ordered pools.");
   type.def_prop_ro(
-          "handle", [](const MemoryPool& self) { return handle_object(HandleKind::memory_pool, self.handle()); },
+          "handle",
+          [](const MemoryPool& self) -> Anything { return handle_object(HandleKind::memory_pool, self.handle()); },
           "The CUmemoryPool.")
       .def("close", &MemoryPool::close, "Stop allocating. An owned pool is destroyed with its last buffer.")
       .def_prop_ro("is_closed", &MemoryPool::is_closed, "Whether an owned pool has been closed.")
@@ -138,15 +139,20 @@ void bind_pool(nb::module_& m) {
       .def_prop_ro("is_ipc_enabled", &MemoryPool::is_ipc_enabled, "Whether processes can share the pool.")
       .def_prop_ro("is_mapped", &MemoryPool::is_mapped, "Whether the pool is another process's, and cannot allocate.")
       .def_prop_ro(
-          "attributes", [](nb::handle self) { return attributes(self); }, "The pool's policy and usage.")
+          "attributes", [](nb::handle self)->Typed<"cupola.core.MemPoolAttributes"> { return attributes(self); },
+          "The pool's policy and usage.")
       .def_prop_ro(
-          "uuid", [](nb::handle self) { return uuid(self); }, "What names an IPC pool in every process, else None.")
+          "uuid", [](nb::handle self) -> Anything { return uuid(self); },
+          "What names an IPC pool in every process, else None.")
       .def_prop_ro(
-          "allocation_handle", [](nb::handle self) { return allocation_handle(self); },
+          "allocation_handle",
+          [](nb::handle self)->Typed<"cupola.core.IPCAllocationHandle"> { return allocation_handle(self); },
           "The file descriptor from which another process maps the pool.")
-      .def("get_allocation_handle", [](nb::handle self) { return allocation_handle(self); })
+      .def(
+          "get_allocation_handle",
+          [](nb::handle self)->Typed<"cupola.core.IPCAllocationHandle"> { return allocation_handle(self); })
       .def_static(
-          "from_registry", [](nb::handle key) { return registered(key); }, "uuid"_a,
+          "from_registry", [](nb::handle key) -> Anything { return registered(key); }, "uuid"_a,
           "The mapped pool that was registered under `uuid`.")
       .def("_attribute",
            [](const MemoryPool& self, int which) { return self.attribute(static_cast<CUmemPool_attribute>(which)); })
@@ -196,12 +202,12 @@ void bind_device_pool(nb::module_& m) {
           "device_id"_a, "options"_a = nb::none())
       .def_static(
           "from_allocation_handle",
-          [](nb::handle device, nb::handle handle) {
+          [](nb::handle device, nb::handle handle) -> Anything {
             return import_pool<DeviceMemoryResource>(handle, to_device(device));
           },
           "device_id"_a, "alloc_handle"_a, "Map the pool of another process.")
       .def_prop_rw(
-          "peer_accessible_by", [](nb::handle self) { return peers(self); },
+          "peer_accessible_by", [](nb::handle self) -> Anything { return peers(self); },
           [](const DeviceMemoryResource& self, nb::handle given) {
             std::vector<Device> devices;
             for (const nb::handle device : given) devices.push_back(to_device(device));
@@ -254,8 +260,9 @@ void bind_host_pools(nb::module_& m) {
           },
           "options"_a = nb::none())
       .def_static(
-          "from_allocation_handle", [](nb::handle handle) { return import_pool<PinnedMemoryResource>(handle); },
-          "alloc_handle"_a, "Map the pool of another process.")
+          "from_allocation_handle",
+          [](nb::handle handle) -> Anything { return import_pool<PinnedMemoryResource>(handle); }, "alloc_handle"_a,
+          "Map the pool of another process.")
       .def_prop_ro("numa_id", &PinnedMemoryResource::numa_id,
                    "The NUMA node, or -1 when the system places the memory.");
 
@@ -269,8 +276,7 @@ void bind_host_pools(nb::module_& m) {
           },
           "options"_a = nb::none())
       .def_prop_ro(
-          "preferred_location",
-          [](const ManagedMemoryResource& self) -> nb::object {
+          "preferred_location", [](const ManagedMemoryResource& self)->Typed<"tuple[str, int | None] | None"> {
             const auto place = self.preferred_location();
             if (!place) return nb::none();
             if (*place == Location::host()) return nb::make_tuple(location_type("host"), nb::none());
@@ -332,7 +338,8 @@ void bind_others(nb::module_& m) {
           "close", [](nb::handle) {}, "There is nothing to release.")
       .def("trim", &GraphMemoryResource::trim, "Return the memory that no running graph needs to the system.")
       .def_prop_ro(
-          "attributes", [](nb::handle self) { return graph_attributes(self); },
+          "attributes",
+          [](nb::handle self)->Typed<"cupola.core.GraphMemoryResourceAttributes"> { return graph_attributes(self); },
           "The memory that graphs use and reserve.")
       .def("_attribute", [](const GraphMemoryResource& self,
                             int which) { return self.attribute(static_cast<CUgraphMem_attribute>(which)); })
@@ -353,7 +360,7 @@ void bind_others(nb::module_& m) {
           "device_id"_a, "config"_a = nb::none())
       .def(
           "modify_allocation",
-          [](VirtualMemoryResource& self, Buffer& buffer, nb::handle size, nb::handle config) {
+          [](VirtualMemoryResource & self, Buffer & buffer, nb::handle size, nb::handle config)->Typed<"Buffer"> {
             self.grow(buffer, to_unsigned(size, "new_size"),
                       config.is_none() ? std::nullopt : std::optional(to_virtual_options(config)));
             return nb::find(buffer);

@@ -8,6 +8,21 @@
 
 namespace cupola::python {
 
+template <std::size_t size>
+struct TypeName {
+  constexpr TypeName(const char (&name)[size]) { __builtin_memcpy(text, name, size); }
+  char text[size]{};
+};
+
+/// A result that the stubs show as having the Python type `name`.
+template <TypeName name>
+struct Typed : nb::object {
+  static constexpr auto Name = nb::detail::const_name(name.text);
+  using nb::object::object;
+  Typed(nb::object object) : nb::object(std::move(object)) {}
+};
+using Anything = Typed<"typing.Any">;
+
 void bind_streams(nb::module_& m);
 void bind_device(nb::module_& m);
 void bind_buffer(nb::module_& m);

@@ -13,12 +13,13 @@ void bind_context(nb::class_<Context>& type) {
   refuse_construction(type, "use Device.context or Device.create_context");
   def_identity(type);
   type.def_prop_ro(
-          "handle", [](const Context& self) { return handle_object(HandleKind::context, self.handle()); },
+          "handle", [](const Context& self) -> Anything { return handle_object(HandleKind::context, self.handle()); },
           "The CUcontext.")
       .def_prop_ro("is_closed", &Context::is_closed, "Whether `close` has been called.")
       .def_prop_ro("is_green", &Context::is_green, "Whether the context was made from a share of the device.")
       .def_prop_ro(
-          "resources", [](const Context& self) { return self.handle(), resources(self); },
+          "resources",
+          [](const Context& self)->Typed<"cupola.core.DeviceResources"> { return self.handle(), resources(self); },
           "The multiprocessors and work queues that the context may use.")
       .def(
           "create_stream",
@@ -46,27 +47,31 @@ void bind_event(nb::class_<Event>& type) {
   def_identity(type);
   def_forwarded(type, "__reduce__", {"_ipc", "reduce_event"}, "(self) -> tuple", "Only an IPC event can be pickled.");
   type.def_prop_ro(
-          "handle", [](const Event& self) { return handle_object(HandleKind::event, self.handle()); }, "The CUevent.")
+          "handle", [](const Event& self) -> Anything { return handle_object(HandleKind::event, self.handle()); },
+          "The CUevent.")
       .def("close", &Event::close, "Drop this reference to the event.")
       .def_prop_ro("is_closed", &Event::is_closed, "Whether `close` has been called.")
       .def_prop_ro(
           "context", [](const Event& self) { return self.context(); }, "The context that the event was made in.")
       .def_prop_ro(
-          "device", [](const Event& self) { return device_object(self.context().device()); }, "The event's device.")
+          "device", [](const Event& self)->Typed<"Device"> { return device_object(self.context().device()); },
+          "The event's device.")
       .def_prop_ro("is_done", &Event::is_done, "Whether the work before the last record has finished.")
       .def("sync", &Event::sync, "Block until the work before the last record has finished.")
       .def(
           "__sub__", [](const Event& end, const Event& start) { return end - start; }, nb::is_operator(),
           "The milliseconds between two finished events that have timing.")
       .def_prop_ro(
-          "ipc_descriptor",
-          [](const Event& self) {
+          "ipc_descriptor", [](const Event& self)->Typed<"cupola.core.IPCEventDescriptor"> {
             const IpcEventDescriptor descriptor = self.ipc_descriptor();
             return descriptor_class.get().attr("_of")(bytes_object(&descriptor.handle, sizeof descriptor.handle),
                                                       descriptor.blocking_sync);
           },
           "What another process opens this event from.")
-      .def("get_ipc_descriptor", [](nb::handle self) { return nb::object(self.attr("ipc_descriptor")); })
+      .def(
+          "get_ipc_descriptor", [](nb::handle self)->Typed<"cupola.core.IPCEventDescriptor"> {
+            return nb::object(self.attr("ipc_descriptor"));
+          })
       .def_static(
           "from_ipc_descriptor",
           [](nb::handle described) {
@@ -111,11 +116,12 @@ void bind_stream(nb::class_<Stream>& type) {
   refuse_construction(type, "use Device.create_stream or Stream.from_handle");
   def_identity(type);
   type.def_prop_ro(
-          "handle", [](const Stream& self) { return handle_object(HandleKind::stream, self.handle()); },
+          "handle", [](const Stream& self) -> Anything { return handle_object(HandleKind::stream, self.handle()); },
           "The CUstream.")
       .def(
-          "__cuda_stream__",
-          [](const Stream& self) { return nb::make_tuple(0, reinterpret_cast<std::uintptr_t>(self.handle())); },
+          "__cuda_stream__", [](const Stream& self)->Typed<"tuple[int, int]"> {
+            return nb::make_tuple(0, reinterpret_cast<std::uintptr_t>(self.handle()));
+          },
           "The protocol's version, 0, and the stream's address.")
       .def_static(
           "from_handle", [](nb::handle handle) { return to_stream(nb::int_(to_unsigned(handle, "handle"))); },
@@ -133,9 +139,12 @@ void bind_stream(nb::class_<Stream>& type) {
       .def_prop_ro("priority", &Stream::priority, "The priority; lower numbers run first.")
       .def_prop_ro("context", &Stream::context, "The stream's context; for a default stream, the current one.")
       .def_prop_ro(
-          "device", [](const Stream& self) { return device_object(self.device()); }, "The device of `context`.")
+          "device", [](const Stream& self)->Typed<"Device"> { return device_object(self.device()); },
+          "The device of `context`.")
       .def_prop_ro(
-          "resources", [](const Stream& self) { return nb::object(nb::cast(self.context()).attr("resources")); },
+          "resources", [](const Stream& self)->Typed<"cupola.core.DeviceResources"> {
+            return nb::object(nb::cast(self.context()).attr("resources"));
+          },
           "The resources of `context`.")
       .def("sync", &Stream::sync,
            "Block until everything queued so far has finished.\n\nRaises:\n    CUDAError: If any of that work failed.")
@@ -159,7 +168,9 @@ void bind_stream(nb::class_<Stream>& type) {
           },
           "event_or_stream"_a, "Start later work after the event, or after all that the other stream holds now.")
       .def(
-          "create_graph_builder", [](nb::handle self) { return builder_class.get().attr("_from_stream")(self); },
+          "create_graph_builder", [](nb::handle self)->Typed<"cupola.core.graph.GraphBuilder"> {
+            return builder_class.get().attr("_from_stream")(self);
+          },
           "A builder that captures this stream.")
       .def("__repr__", [](const Stream& self) {
         if (!self) return concat("<Stream closed>");

@@ -86,7 +86,8 @@ void bind_tensor_map(nb::module_& m) {
       nb::is_weak_referenceable());
   refuse_construction(type, "use StridedMemoryView.as_tensor_map");
   type.def_prop_ro(
-          "device", [](const TensorMap& self) { return device_object(self.device()); }, "The device that it is for.")
+          "device", [](const TensorMap& self)->Typed<"Device"> { return device_object(self.device()); },
+          "The device that it is for.")
       .def("replace_address", replace_address, "tensor"_a, "Point the descriptor at another array of the same layout.")
       .def("__bytes__", [](const TensorMap& self) { return bytes_object(&self.native(), sizeof(CUtensorMap)); })
       .def_prop_ro("_numba_type_", [](nb::handle) { return nb::module_::import_("cupola.types").attr("TensorMap")(); })

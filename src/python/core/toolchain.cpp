@@ -131,14 +131,16 @@ void bind_object_code(nb::module_& m) {
           "get_global", [](const ObjectCode& self, nb::handle name) { return self.get_global(to_bytes(name, "name")); },
           "name"_a, "A `__device__`, `__constant__` or `__managed__` variable, in the current context.")
       .def(
-          "get_module", [](const ObjectCode& self) { return handle_object(HandleKind::module, self.module()); },
+          "get_module",
+          [](const ObjectCode& self) -> Anything { return handle_object(HandleKind::module, self.module()); },
           "The CUmodule that holds the code in the current context.")
       .def_prop_ro(
-          "handle", [](const ObjectCode& self) { return handle_object(HandleKind::library, self.handle()); },
+          "handle",
+          [](const ObjectCode& self) -> Anything { return handle_object(HandleKind::library, self.handle()); },
           "The CUlibrary.")
       .def_prop_ro(
           "code",
-          [](nb::pointer_and_handle<ObjectCode> self) {
+          [](nb::pointer_and_handle<ObjectCode> self) -> Anything {
             return nb::hasattr(self.h, "_path") ? nb::object(self.h.attr("_path")) : code_bytes(*self.p);
           },
           "The bytes, or the path that they were read from.")
@@ -150,8 +152,7 @@ void bind_object_code(nb::module_& m) {
       .def_prop_ro(
           "name", [](const ObjectCode& self) { return text_object(self.name()); }, "The label that it was given.")
       .def_prop_ro(
-          "symbol_mapping",
-          [](const ObjectCode& self) {
+          "symbol_mapping", [](const ObjectCode& self)->Typed<"dict[str, bytes]"> {
             nb::dict mapping;
             for (const auto& [name, symbol] : self.symbol_mapping()) {
               mapping[text_object(name)] = bytes_object(symbol.data(), symbol.size());

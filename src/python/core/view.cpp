@@ -200,7 +200,7 @@ void copy(const View& destination, const View& source, nb::handle stream_object,
   if (blocking.is_none() ? host_may_look : truth(blocking)) stream.sync();
 }
 
-nb::object strides_of(const View& self) {
+Typed<"tuple[int, ...] | None"> strides_of(const View& self) {
   if (!self.has_strides) return nb::none();
   nb::list strides;
   const std::int64_t size = std::max<std::int64_t>(self.array.item->size, 1);
@@ -212,8 +212,8 @@ nb::object strides_of(const View& self) {
   return nb::tuple(strides);
 }
 
-nb::object to_dlpack(nb::pointer_and_handle<View> self, nb::handle stream, nb::handle max_version, nb::handle device,
-                     nb::handle copy) {
+Anything to_dlpack(nb::pointer_and_handle<View> self, nb::handle stream, nb::handle max_version, nb::handle device,
+                   nb::handle copy) {
   const View& view = *self.p;
   if (!view.has_dtype) throw nb::buffer_error("a view without a dtype cannot be exported");
   if (view.buffer) {
@@ -275,13 +275,16 @@ void bind_views(nb::module_& m) {
   type.def_prop_ro(
           "ptr", [](const View& self) { return self.array.data; }, "The address of the first item.")
       .def_prop_ro(
-          "shape", [](const View& self) { return self.array.shape_tuple(); }, "The extent of each axis.")
+          "shape", [](const View& self)->Typed<"tuple[int, ...]"> { return self.array.shape_tuple(); },
+          "The extent of each axis.")
       .def_prop_ro("strides", strides_of, "The steps in items, or None if the source gave none and is in C order.")
       .def_prop_ro(
           "size", [](const View& self) { return self.array.size(); }, "The number of items.")
       .def_prop_ro(
           "dtype",
-          [](const View& self) { return self.has_dtype ? nb::borrow(self.array.item->require_dtype()) : nb::none(); },
+          [](const View& self) -> Anything {
+            return self.has_dtype ? nb::borrow(self.array.item->require_dtype()) : nb::none();
+          },
           "The NumPy dtype, or None. bfloat16 and the 8-bit floats need ml_dtypes.")
       .def_prop_ro(
           "device_id", [](const View& self) { return is_on_device(self) ? self.array.device.device_id : -1; },
@@ -290,7 +293,8 @@ void bind_views(nb::module_& m) {
       .def_prop_ro(
           "readonly", [](const View& self) { return self.array.readonly; }, "Whether writing is forbidden.")
       .def_prop_ro(
-          "exporting_obj", [](const View& self) { return self.exporter; }, "The array or Buffer that is viewed.")
+          "exporting_obj", [](const View& self) -> Anything { return self.exporter; },
+          "The array or Buffer that is viewed.")
       .def("view", reinterpret, "layout"_a = nb::none(), "dtype"_a = nb::none(),
            "The same memory with another dtype or layout: a shape, or an object with `shape` and `strides`.")
       .def(
@@ -310,10 +314,10 @@ void bind_views(nb::module_& m) {
           "`copy_from` the other way round.")
       .def("__dlpack__", to_dlpack, nb::kw_only(), "stream"_a = nb::none(), "max_version"_a = nb::none(),
            "dl_device"_a = nb::none(), "copy"_a = nb::none())
-      .def("__dlpack_device__",
-           [](const View& self) {
-             return nb::make_tuple(static_cast<int>(self.array.device.device_type), self.array.device.device_id);
-           })
+      .def(
+          "__dlpack_device__", [](const View& self)->Typed<"tuple[int, int]"> {
+            return nb::make_tuple(static_cast<int>(self.array.device.device_type), self.array.device.device_id);
+          })
       .def("__repr__", [](const View& self) {
         const ItemType& item = *self.array.item;
         return concat("<StridedMemoryView ptr=", hex(self.array.data),

@@ -199,12 +199,14 @@ void KernelArguments::add_other(nb::handle argument) {
          "is of an unsupported type: pass a Buffer, a device array, a number, or a NumPy or ctypes value");
 }
 
+void KernelArguments::refuse_size(std::size_t size) const {
+  const bool is_double = PyFloat_CheckExact(arguments_[index_]) && expected_[index_].size == sizeof(float);
+  refuse(PyExc_TypeError, concat("has ", size, " bytes, but the parameter has ", expected_[index_].size,
+                                 is_double ? ": a Python float is a double, so pass numpy.float32(value)" : ""));
+}
+
 void KernelArguments::add_bytes(const void* bytes, std::size_t size) {
-  if (expected_ && expected_[index_].size != size) [[unlikely]] {
-    const bool is_double = PyFloat_CheckExact(arguments_[index_]) && expected_[index_].size == sizeof(float);
-    refuse(PyExc_TypeError, concat("has ", size, " bytes, but the parameter has ", expected_[index_].size,
-                                   is_double ? ": a Python float is a double, so pass numpy.float32(value)" : ""));
-  }
+  if (expected_ && expected_[index_].size != size) refuse_size(size);
   const std::size_t words = (size + 7) / 8;
   void* place = first_words_ + words_used_;
   if (words <= std::size(first_words_) - words_used_) {

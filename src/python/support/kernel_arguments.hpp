@@ -31,7 +31,8 @@ class KernelArguments {
   void add_exported_bytes(nb::handle exporter);
   bool add_array(nb::handle argument);
   void add_other(nb::handle argument);
-  void add_bytes(const void* bytes, std::size_t size);
+  [[gnu::always_inline]] inline void add_bytes(const void* bytes, std::size_t size);
+  [[noreturn]] void refuse_size(std::size_t size) const;
   void hold(Owner owner);
   [[noreturn]] void refuse(PyObject* exception, const std::string& problem) const;
 
