@@ -155,8 +155,12 @@ class Row:
         load_ptx(self.ptx()).launch(1, CASES, inputs, outputs, np.zeros(2 * CASES, np.uint64))
         return outputs
 
-    def agrees(self, kind, got, recorded):
+    def agrees(self, form, kind, got, recorded):
         same = got == recorded
+        if kind == "f64" and form.count("<f64") > 1:
+            # Which of several NaNs comes out depends on the order in which the assembler leaves the operands.
+            several = sum(np.isnan(as_float(kind, column)).astype(int) for column in self.inputs(form)) > 1
+            same |= several & np.isnan(as_float(kind, got)) & np.isnan(as_float(kind, recorded))
         if self.tolerance:
             relative, absolute = self.tolerance
             with np.errstate(all="ignore"):
@@ -193,7 +197,7 @@ def recording(load_ptx):
 def test_instruction_gives_the_recorded_results(row, recording, load_ptx, each_tier):
     problems = []
     for (form, kind), got, recorded in zip(row.results, row.run(load_ptx), recording[row], strict=True):
-        wrong = np.flatnonzero(~row.agrees(kind, got, recorded))
+        wrong = np.flatnonzero(~row.agrees(form, kind, got, recorded))
         for case in wrong[:: max(len(wrong) // 3, 1)]:
             inputs = " ".join(f"{column[case]:x}" for column in row.inputs(form))
             problems.append(f"{form} of {inputs}: {got[case]:x}, not {recorded[case]:x} ({len(wrong)} such cases)")

@@ -4,7 +4,6 @@ import inspect
 
 import numpy as np
 import pytest
-
 from cupola import cuda
 
 pytestmark = [pytest.mark.cpu, pytest.mark.filterwarnings("ignore:Grid size")]

@@ -1,10 +1,9 @@
 // The grammar of PTX. It resolves names; what an instruction's operands must be is left to the translator.
-#include <bit>
 #include <charconv>
 #include <unordered_map>
 #include <utility>
 
-#include "cpu/ptx/lexer.hpp"
+#include "cpu/ptx/declarations.hpp"
 #include "support/text.hpp"
 
 namespace cupola::cpu::ptx {
@@ -12,14 +11,6 @@ namespace {
 
 using Kind = Operand::Kind;
 constexpr int newest_major_version = 9;
-constexpr std::uint64_t largest_variable = std::uint64_t{1} << 40;
-
-/// What precedes the names in a declaration.
-struct Declaration {
-  Variable variable;
-  Type type;
-  unsigned vector = 1;
-};
 
 /// `.reg .b32 %r<100>`. A member becomes a register when it is first used.
 struct Family {
@@ -40,9 +31,9 @@ struct LabelUse {
   std::uint32_t outer = none;
 };
 
-class Parser {
+class Parser : DeclarationParser {
  public:
-  explicit Parser(Unit& unit) : unit_(unit), in_(unit) {}
+  explicit Parser(Unit& unit) : DeclarationParser(unit) {}
 
   void parse_unit() {
     parse_header();
@@ -60,11 +51,6 @@ class Parser {
   }
 
  private:
-  std::string_view name() { return in_.expect(Token::Kind::word, "a name"); }
-  [[noreturn]] void refuse(std::string_view what) const {
-    unit_.fail(in_.peek().line, concat("the CPU device does not support ", what), LoadError::Kind::unsupported);
-  }
-
   void parse_header() {
     in_.expect(".version");
     const std::uint32_t line = in_.peek().line;
@@ -145,126 +131,6 @@ class Parser {
     if (in_.accept(".extern")) return Linkage::external;
     if (in_.accept(".visible")) return Linkage::visible;
     return in_.accept(".weak") || in_.accept(".common") ? Linkage::weak : Linkage::internal;
-  }
-
-  bool parse_attribute() {
-    bool managed = false;
-    in_.expect("(");
-    for (int open = 1; open > 0;) {
-      if (in_.at(Token::Kind::end)) in_.expected("')'");
-      managed |= in_.at(".managed");
-      open += int{in_.at("(")} - int{in_.at(")")};
-      in_.next();
-    }
-    return managed;
-  }
-
-  Declaration parse_declaration() {
-    Declaration result{.variable = {.space = Space::generic, .line = in_.peek().line}};
-    Variable& variable = result.variable;
-    bool describes_pointee = false;
-    while (in_.at(Token::Kind::dotted)) {
-      const std::string_view word = in_.peek().text.substr(1);
-      if (word == "texref" || word == "surfref" || word == "samplerref" || word == "tex") refuse(in_.peek().text);
-      in_.next();
-      if (word == "align") {
-        const std::uint32_t alignment = in_.count();
-        if (!std::has_single_bit(alignment) || alignment > 1U << 20) in_.fail("an alignment is a small power of two");
-        if (!describes_pointee) variable.alignment = alignment;
-      } else if (word == "ptr") {
-        describes_pointee = true;
-      } else if (word == "attribute") {
-        variable.managed = parse_attribute();
-      } else if (word == "v2" || word == "v4") {
-        result.vector = word[1] - '0';
-      } else if (const auto space = find_space(word)) {
-        if (!describes_pointee) variable.space = *space;
-      } else if (const auto type = find_type(word)) {
-        result.type = *type;
-      } else {
-        unit_.fail(variable.line, concat("unknown directive '.", word, "'"));
-      }
-    }
-    if (variable.space == Space::generic || result.type.width == 0) in_.expected("a state space and a type");
-    if (result.type == pred && variable.space != Space::reg) in_.fail("a predicate must be a register");
-    variable.size = (result.type.bits() + 7) / 8 * result.vector;
-    variable.alignment = std::max(variable.alignment, variable.size);
-    return result;
-  }
-
-  /// The name, extents and initialiser of one variable.
-  Variable parse_variable(const Declaration& declaration) {
-    Variable variable = declaration.variable;
-    variable.name = name();
-    std::vector<std::uint64_t> extents;
-    while (in_.accept("[")) {
-      extents.push_back(in_.at("]") ? 0 : in_.integer());
-      in_.expect("]");
-    }
-    if (declaration.vector > 1) extents.push_back(declaration.vector);
-    std::vector<std::uint64_t> sizes(extents.size() + 1, (declaration.type.bits() + 7) / 8);
-    for (std::size_t i = extents.size(); i-- > 0;) {
-      if (__builtin_mul_overflow(extents[i], sizes[i + 1], &sizes[i]) || sizes[i] > largest_variable) {
-        in_.fail(concat("'", variable.name, "' is too large"));
-      }
-    }
-    variable.size = sizes[0];
-    if (!in_.accept("=")) return variable;
-    if (variable.space != Space::global && variable.space != Space::constant)
-      in_.fail("this space has no initialisers");
-    const std::uint64_t end = parse_initializer(variable, declaration.type, sizes, 0);
-    if (variable.size == 0) variable.size = end;
-    if (end > variable.size || end > largest_variable) in_.fail(concat("too many values for '", variable.name, "'"));
-    return variable;
-  }
-
-  /// `sizes` holds the bytes at this level of braces and at each below. Returns the offset that follows.
-  std::uint64_t parse_initializer(Variable& variable, Type type, std::span<const std::uint64_t> sizes,
-                                  std::uint64_t offset) {
-    const Lexer::Nesting nesting(in_);
-    if (offset > largest_variable) in_.fail("the initialiser is too large");
-    if (sizes.size() == 1 || !in_.accept("{")) {
-      variable.data.push_back(parse_datum(type));
-      variable.data.back().offset = offset;
-      return offset + sizes.back();
-    }
-    std::uint64_t end = offset;
-    if (!in_.at("}")) {
-      do end = parse_initializer(variable, type, sizes.subspan(1), end);
-      while (in_.accept(","));
-    }
-    in_.expect("}");
-    return std::max(end, offset + sizes[0]);
-  }
-
-  Datum parse_datum(Type type) {
-    const Lexer::Nesting nesting(in_);
-    Datum datum{.size = static_cast<std::uint8_t>(std::min(type.bits() / 8, 8U))};
-    if (in_.at(Token::Kind::word) && !in_.at("WARP_SZ")) {
-      datum.generic = in_.accept("generic");
-      if (datum.generic) in_.expect("(");
-      datum.symbol = symbol(name());
-      if (datum.generic) in_.expect(")");
-      datum.value = parse_displacement();
-      return datum;
-    }
-    const Operand literal = in_.constant();
-    if (in_.accept("(")) {  // `0xFF00(address)` picks one byte.
-      datum = parse_datum(type);
-      datum.shift = std::countr_zero(literal.value) % 64;
-      in_.expect(")");
-      return datum;
-    }
-    const auto bits = literal_bits(literal, type);
-    if (!bits) in_.fail("the value does not suit the variable's type");
-    datum.value = *bits;
-    return datum;
-  }
-
-  std::uint32_t symbol(std::string_view word) const {
-    const auto found = symbols_.find(word);
-    if (found == symbols_.end()) in_.fail(concat("unknown symbol '", word, "'"));
-    return found->second;
   }
 
   /// Adds a function or variable to the unit, or completes its earlier declaration.
@@ -525,8 +391,6 @@ class Parser {
     return operands;
   }
 
-  std::uint64_t parse_displacement() { return in_.at("+") || in_.at("-") ? in_.integer() : 0; }
-
   Operand parse_operand() {
     if (in_.accept("{")) return {.kind = Kind::vector, .items = parse_operands("}")};
     if (in_.accept("[")) return {.kind = Kind::address, .items = parse_operands("]")};
@@ -587,10 +451,6 @@ class Parser {
     if (word.starts_with('%')) return {.kind = Kind::special, .name = word};
     return {.kind = Kind::label, .index = label(word, token.line)};
   }
-
-  Unit& unit_;
-  Lexer in_;
-  std::unordered_map<std::string_view, std::uint32_t> symbols_;
 
   // The function being parsed.
   Function function_;

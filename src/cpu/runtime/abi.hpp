@@ -85,7 +85,7 @@ enum class MbarrierKind : std::uint8_t { init, arrive, arrive_drop, expect, comp
 inline constexpr unsigned mbarrier_field_bits = 20;
 
 enum class Format : std::uint8_t { f16, bf16, tf32, f32, f64, e4m3, e5m2, s64, u64 };
-enum class Rounding : std::uint8_t { nearest, zero, down, up, away };
+enum class Rounding : std::uint8_t { nearest, zero, down, up };
 enum class Operation : std::uint8_t { convert, add, multiply, fma, divide, sqrt };
 
 /// What the runtime does for lack of an instruction: any conversion, f64 arithmetic that rounds in a direction, and

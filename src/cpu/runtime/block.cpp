@@ -93,7 +93,7 @@ void Block::begin(Thread& thread, Stack stack) {
   thread.local_top = translate::first_local_address;
   thread.local_size = worker_->local_bytes;
   thread.stack_floor = address_of(stack.bottom) + worker_->local_bytes + worker_->reserved_stack;
-  thread.skipped = thread.polls = thread.last_poll = thread.cluster_phase = 0;
+  thread.skipped = thread.polls = thread.repetitions = thread.last_poll = thread.cluster_phase = 0;
 }
 
 void Block::switch_to(Thread* next, Context* from) {
@@ -204,10 +204,10 @@ Word abi::converge(ThreadState* state, Word, Word place) {
 }
 
 void abi::poll(ThreadState* state, Word site, Word address, Word value) {
-  // A loop that reads up to 17 things shows itself by a repetition. Any other loop gives way now and then.
+  // A loop that reads up to 17 things shows itself by repetitions. Any other loop gives way now and then.
   Thread& thread = thread_of(state);
   const Word seen = (address + (site << 48)) * 0x9e37'79b9'7f4a'7c15 + value;
-  const bool repeated = seen == thread.last_poll;
+  const bool repeated = seen == thread.last_poll && ++thread.repetitions % 4 == 0;
   if (thread.polls++ % 17 == 0) thread.last_poll = seen;
   if (repeated || thread.polls % 1024 == 0) thread.block->spin(thread);
 }

@@ -38,6 +38,7 @@ struct Thread : ThreadState {
 
   Stack stack;
   std::uint32_t polls = 0;
+  std::uint32_t repetitions = 0;
   Word last_poll = 0;
   Word cluster_phase = 0;  ///< One more than that in which it last arrived at the cluster's barrier.
 

@@ -57,9 +57,13 @@ Exact decode(Format format, Word bits) {
 
 Word encode(Exact exact, const Recipe& recipe) {
   const Encoding encoding = encoding_of(recipe.to);
-  if (std::isnan(exact.value)) return encoding.nan() << encoding.padding;
   const bool negative = std::signbit(exact.value);
   const auto finish = [&](Word size) { return ((negative ? encoding.sign() : 0) | size) << encoding.padding; };
+  if (std::isnan(exact.value)) {  // Only a NaN of f64 keeps its sign and what fits of its payload.
+    if (recipe.from != Format::f64) return encoding.nan() << encoding.padding;
+    const Word payload = (std::bit_cast<Word>(exact.value) << 12 | Word{1} << 63) >> (64 - encoding.fraction_bits);
+    return finish(encoding.overflow() | payload);
+  }
   if (std::isinf(exact.value)) return finish(encoding.overflow() - recipe.finite);
   if (exact.value == 0) return finish(0);
 
@@ -76,9 +80,8 @@ Word encode(Exact exact, const Recipe& recipe) {
   const Word lost = significand - (kept << dropped);
   const Word half = Word{1} << (dropped - 1);
   const bool outwards = recipe.rounding == (negative ? Rounding::down : Rounding::up);
-  const bool to_nearest = recipe.rounding == Rounding::nearest || recipe.rounding == Rounding::away;
-  const bool up = to_nearest ? lost > half || (lost == half && (recipe.rounding == Rounding::away || kept % 2 != 0))
-                             : outwards && lost != 0;
+  const bool to_nearest = recipe.rounding == Rounding::nearest;
+  const bool up = to_nearest ? lost > half || (lost == half && kept % 2 != 0) : outwards && lost != 0;
   const Word size = (static_cast<Word>(biased - 1) << encoding.fraction_bits) + kept + up;
   return finish(std::min(size, encoding.overflow() - ((to_nearest || outwards) && recipe.finite == 0 ? 0 : 1)));
 }
@@ -92,7 +95,7 @@ Exact sum(double a, double b) {
 
 /// The volatile accesses keep the operation between the changes of mode.
 Word apply_to_doubles(const Recipe& recipe, Word a, Word b, Word c) {
-  static constexpr int modes[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD, FE_TONEAREST};
+  static constexpr int modes[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
   const volatile double x = std::bit_cast<double>(a);
   const volatile double y = std::bit_cast<double>(b);
   const Operation op = recipe.operation;

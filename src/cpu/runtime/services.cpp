@@ -128,9 +128,11 @@ Word abi::vprintf(ThreadState* state, Word site, const Word* arguments) {
 Word abi::assertfail(ThreadState* state, Word site, const Word* arguments) {
   const Thread& thread = thread_of(state);
   const auto text = [&](int index) { return arguments[index] == 0 ? "" : read_string(thread, site, arguments[index]); };
-  throw fault_at(thread, site, Fault::Kind::assertion,
-                 concat(text(1), ':', static_cast<std::uint32_t>(arguments[2]), ": ", text(3), ": Assertion `", text(0),
-                        "` failed."));
+  const std::string where = concat(text(1), ':', static_cast<std::uint32_t>(arguments[2]), ": ", text(3), ": ");
+  const std::string what = concat("Assertion `", text(0), "` failed.");
+  std::fprintf(stderr, "%sblock: [%s], thread: [%s] %s\n", where.c_str(), join(thread.block->ctaid, ",").c_str(),
+               join(thread.tid, ",").c_str(), what.c_str());
+  throw fault_at(thread, site, Fault::Kind::assertion, where + what);
 }
 
 Word abi::malloc(ThreadState*, Word, const Word* arguments) { return address_of(heap_allocate(arguments[0], 16)); }

@@ -45,8 +45,9 @@ Value saturate(Emitter& e, Type type, Value bits);
 /// What is negative becomes 0.
 Value rectify(Emitter& e, Type type, Value bits);
 
-/// A sum rounded to nearest, and the minimum or maximum that ignores NaN.
-Value float_sum(Emitter& e, Type type, Value a, Value b);
+/// The sum of an atomic. In global memory, f32 has no subnormals, and a NaN of f64 passes through unchanged.
+Value float_sum(Emitter& e, Type type, Value a, Value b, bool in_global_memory);
+/// The minimum or maximum that ignores NaN.
 Value float_extremum(Emitter& e, Type type, bool is_max, Value a, Value b);
 
 }  // namespace cupola::cpu::translate

@@ -142,10 +142,7 @@ void exit_thread(Emitter& e) {
   e.line("unreachable");
 }
 
-void no_effect(Emitter& e) {
-  e.ignore({""});
-  if (e.operand_count() > 0) e.operand(e.operand_count() - 1);
-}
+void no_effect(Emitter& e) { e.ignore_rest(); }
 
 constexpr Rule rules[] = {
     {"bra", [](Emitter& e) { e.take("uni"), e.jump(e.edge(e.operand(0))); }},

@@ -17,7 +17,8 @@ const Rules* find_rules(std::string_view opcode) {
   static const auto& table = *[] {
     auto* rules = new std::unordered_map<std::string_view, Rules>;
     for (const Rule& rule : float_rules()) (*rules)[rule.opcode] = {rule.emit, rule.emit};
-    for (const auto group : {integer_rules(), movement_rules(), memory_rules(), control_rules(), sync_rules()}) {
+    for (const auto group :
+         {integer_rules(), movement_rules(), memory_rules(), address_rules(), control_rules(), sync_rules()}) {
       for (const Rule& rule : group) (*rules)[rule.opcode].otherwise = rule.emit;
     }
     return rules;

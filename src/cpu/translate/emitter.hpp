@@ -51,6 +51,9 @@ class Emitter : public Builder {
   /// Takes those that start with one of `prefixes`.
   void ignore(Words prefixes);
 
+  /// Takes all modifiers and operands that are left, for an instruction that means little or nothing on the host.
+  void ignore_rest();
+
   // Operands. Each must be looked at. Values are integers of the type's width.
 
   const ptx::Instruction& instruction() const { return *instruction_; }
@@ -185,10 +188,13 @@ std::span<const Rule> float_rules();
 std::span<const Rule> integer_rules();
 std::span<const Rule> movement_rules();
 std::span<const Rule> memory_rules();
+std::span<const Rule> address_rules();
 std::span<const Rule> control_rules();
 std::span<const Rule> sync_rules();
 
 Value read_special(Emitter& e, const Operand& special);
+/// Whether a generic address lies in a state space other than the global one.
+Value lies_in(Emitter& e, Space space, Value address);
 Value mbarrier_address(Emitter& e, std::size_t operand, Space space);
 
 /// Checks every instruction of the routine, and notes in it what they need. Throws LoadError.

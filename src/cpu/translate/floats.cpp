@@ -16,6 +16,8 @@ Word infinity(Type type) {
   return type.width == 16 ? 0x7c00 : type.width == 32 ? 0x7f80'0000 : 0x7ff0'0000'0000'0000;
 }
 
+Word smallest_normal(Type type) { return sign_bit(type) - infinity(type); }
+
 Value magnitude(Emitter& e, Type type, Value bits) { return e.op("and", bits, sign_bit(type) - 1); }
 Value is_nan(Emitter& e, Type type, Value bits) { return e.icmp("ugt", magnitude(e, type, bits), infinity(type)); }
 
@@ -81,6 +83,19 @@ Value rounded(Emitter& e, Type type, Operation operation, Rounding rounding, Val
   return from_real(e, type, host_operation(e, operation, number(a), number(b), number(c)));
 }
 
+/// With `.ftz`, a result is flushed if it would lie below the normal numbers had it all its digits, even if as a
+/// subnormal it rounds up to them. Twice the result shows that.
+Value rounded_or_flushed(Emitter& e, Type type, Operation operation, Rounding rounding, Value a, Value b,
+                         Value c = {}) {
+  const Value result = rounded(e, type, operation, rounding, a, b, c);
+  if (!e.instruction().has("ftz") || operation == Operation::add || type.width == 64) return result;
+  const auto twice = [&](Value x) { return x ? rounded(e, type, Operation::add, Rounding::nearest, x, x) : x; };
+  const Value doubled = rounded(e, type, operation, rounding, twice(a), b, twice(c));
+  const Value tiny = e.icmp("ult", magnitude(e, type, doubled), 2 * smallest_normal(type));
+  const Value borderline = e.icmp("eq", magnitude(e, type, result), smallest_normal(type));
+  return e.select(e.op("and", tiny, borderline), e.op("and", result, sign_bit(type)), result);
+}
+
 /// What all arithmetic shares: lanes, `.ftz`, `.sat`, `.relu`, and the one NaN of f32.
 template <class Lane>
 void arithmetic(Emitter& e, Type type, std::size_t count, Lane lane) {
@@ -107,8 +122,9 @@ void basic(Emitter& e) {
     if (subtracts && type == ptx::f64 && rounding == Rounding::nearest) {
       return e.as_bits(e.op("fsub", e.as_real(x[0]), e.as_real(x[1])));
     }
-    const Value b = subtracts ? e.op("xor", x[1], sign_bit(type)) : x[1];
-    return rounded(e, type.lane(), operation, rounding, x[0], b, x[2]);
+    Value b = subtracts ? e.op("xor", x[1], sign_bit(type)) : x[1];
+    if (subtracts && type == ptx::f64) b = e.select(is_nan(e, type, b), x[1], b);
+    return rounded_or_flushed(e, type.lane(), operation, rounding, x[0], b, x[2]);
   });
 }
 
@@ -128,7 +144,7 @@ void divide(Emitter& e) {
       const Value huge = e.fcmp("ogt", e.as_real(magnitude(e, type, divisor)), real_constant(32, 0x1p126));
       divisor = e.select(huge, e.op("or", e.op("and", divisor, sign_bit(type)), infinity(type)), divisor);
     }
-    return rounded(e, type, Operation::divide, rounding, x[0], divisor);
+    return rounded_or_flushed(e, type, Operation::divide, rounding, x[0], divisor);
   });
 }
 
@@ -143,7 +159,8 @@ void root_or_reciprocal(Emitter& e) {
     constexpr Word upper = 0xffff'ffff'0000'0000;
     Value bits = coarse ? e.op("and", x[0], upper) : x[0];
     if (opcode != "rcp") bits = rounded(e, type, Operation::sqrt, rounding, bits);
-    if (opcode != "sqrt") bits = rounded(e, type, Operation::divide, rounding, constant(bits.type, one(type)), bits);
+    if (opcode != "sqrt")
+      bits = rounded_or_flushed(e, type, Operation::divide, rounding, constant(bits.type, one(type)), bits);
     return coarse ? e.op("and", e.select(is_nan(e, type, bits), word(sign_bit(type) - 1), bits), upper) : bits;
   });
 }
@@ -249,7 +266,7 @@ Word sign_bit(Type type) { return Word{1} << (type.width - 1); }
 Word one(Type type) { return infinity(type) >> 1 & infinity(type); }
 
 std::optional<Rounding> take_rounding(Emitter& e) {
-  const int index = e.choose({"rn", "rz", "rm", "rp", "rna"});
+  const int index = e.choose({"rn", "rz", "rm", "rp"});
   return index < 0 ? std::nullopt : std::optional(static_cast<Rounding>(index));
 }
 
@@ -304,8 +321,12 @@ Value saturate(Emitter& e, Type type, Value bits) {
 
 Value rectify(Emitter& e, Type type, Value bits) { return e.select(e.icmp("ult", bits, sign_bit(type)), bits, 0); }
 
-Value float_sum(Emitter& e, Type type, Value a, Value b) {
+Value float_sum(Emitter& e, Type type, Value a, Value b, bool in_global_memory) {
+  if (in_global_memory && type == ptx::f32)
+    return flush(e, type, float_sum(e, type, flush(e, type, a), flush(e, type, b), false));
   const Value sum = rounded(e, type, Operation::add, Rounding::nearest, a, b);
+  if (in_global_memory && type == ptx::f64)
+    return e.select(is_nan(e, type, b), b, e.select(is_nan(e, type, a), a, sum));
   return type == ptx::f32 ? e.canonical_nan(sum) : sum;
 }
 

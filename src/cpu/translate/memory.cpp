@@ -1,4 +1,4 @@
-// Loads, stores, atomics, copies and conversions of addresses.
+// Loads, stores, atomics and copies.
 #include <bit>
 
 #include "cpu/translate/arithmetic.hpp"
@@ -9,7 +9,6 @@ namespace {
 using ptx::b32;
 using ptx::b64;
 constexpr std::string_view storable = "b8 b16 b32 b64 b128 u8 u16 u32 u64 s8 s16 s32 s64 f16 f16x2 bf16 bf16x2 f32 f64";
-constexpr std::string_view addresses = "u32 u64";
 
 unsigned take_vector(Emitter& e) { return 1U << (e.choose({"v2", "v4", "v8"}) + 1); }
 
@@ -25,11 +24,9 @@ std::string_view take_ordering(Emitter& e) {
   e.take("mmio");
   const int index = e.choose({"relaxed", "volatile", "acquire", "release", "acq_rel"});
   e.traits.orders_memory |= index >= 2;
-  return index < 0                        ? ""
-         : index < 2                      ? "monotonic"
-         : e.instruction().opcode == "ld" ? "acquire"
-         : e.instruction().opcode == "st" ? "release"
-                                          : "acq_rel";
+  if (index < 2) return index < 0 ? "" : "monotonic";
+  const std::string_view opcode = e.instruction().opcode;
+  return opcode == "ld" ? "acquire" : opcode == "st" ? "release" : "acq_rel";
 }
 
 /// What `ld` and `st` share.
@@ -160,7 +157,14 @@ class Atomic {
     return e_.define(expected.type, "extractvalue {", expected.type, ", i1} ", Untyped{pair}, ", 0");
   }
 
-  Value combine_floats(Value address, Value old, Value b) const;
+  Value combine_floats(Value address, Value old, Value b) const {
+    return lanewise(e_, type_, {old, b}, [&](const Value* x) {
+      if (kind_ != add) return float_extremum(e_, type_.lane(), kind_ == max, x[0], x[1]);
+      const auto sum = [&](bool global) { return float_sum(e_, type_.lane(), x[0], x[1], global); };
+      if (space_ != Space::generic || type_.width < 32) return sum(space_ == Space::global);
+      return e_.select(lies_in(e_, Space::shared, e_.as_bits(address)), sum(false), sum(true));
+    });
+  }
 
   Value combine(Value address, Value old, Value b, Value c) const {
     if (type_.is_float()) return combine_floats(address, old, b);
@@ -188,33 +192,6 @@ class Atomic {
   std::string_view ordering_;
 };
 
-/// Whether a generic address lies in a state space other than the global one.
-Value lies_in(Emitter& e, Space space, Value address) {
-  Value size;
-  if (space == Space::shared) {
-    size = e.resize(e.block_field(i32, offsetof(BlockState, shared_size)), 64);
-  } else if (space == Space::local) {
-    size = e.load(i64, e.thread_field(offsetof(ThreadState, local_size)));
-  } else if (space == Space::param) {
-    size = e.resize(e.block_field(i32, offsetof(BlockState, parameter_size)), 64);
-  } else {
-    size = word(e.program().const_storage_bytes());
-  }
-  return e.icmp("ult", e.op("sub", address, e.as_bits(e.window(space))), size);
-}
-
-Value Atomic::combine_floats(Value address, Value old, Value b) const {
-  return lanewise(e_, type_, {old, b}, [&](const Value* x) {
-    if (kind_ != add) return float_extremum(e_, type_.lane(), kind_ == max, x[0], x[1]);
-    const auto exact = [&] { return float_sum(e_, type_.lane(), x[0], x[1]); };
-    if (type_ != ptx::f32 || space_ == Space::shared) return exact();
-    // In global memory, the GPU adds floats without subnormals.
-    const Value flushed = flush(e_, type_, float_sum(e_, type_, flush(e_, type_, x[0]), flush(e_, type_, x[1])));
-    return space_ == Space::global ? flushed
-                                   : e_.select(lies_in(e_, Space::shared, e_.as_bits(address)), exact(), flushed);
-  });
-}
-
 void atomic(Emitter& e) {
   if (e.instruction().has("async")) e.refuse();
   const std::size_t first = e.instruction().opcode == "atom" ? 1 : 0;
@@ -236,49 +213,6 @@ void atomic(Emitter& e) {
   }
 }
 
-void convert_address(Emitter& e) {
-  const bool to_space = e.take("to");
-  Space space = e.take_space();
-  const Type type = e.take_type(addresses);
-  if (space == Space::generic) e.fail("a state space is missing");
-  if (space == Space::param && !to_space) space = e.space_of(e.operand(1), space);
-  const Value address = e.read(1, type);
-  const Value start = e.window(space);
-  e.write(start ? e.op(to_space ? "sub" : "add", address, e.resize(e.as_bits(start), type.width)) : address);
-}
-
-/// Whether a shared address belongs to this block rather than to another of its cluster.
-Value is_own(Emitter& e, Value shared_address) {
-  const Value origin = e.block_field(i32, offsetof(BlockState, shared_origin));
-  return e.icmp("ult", e.op("sub", e.resize(shared_address, 32), origin),
-                e.block_field(i32, offsetof(BlockState, shared_stride)));
-}
-
-void test_space(Emitter& e) {
-  const Space space = e.take_space();
-  if (space == Space::generic) e.fail("a state space is missing");
-  const Value address = e.read(1, b64);
-  if (space == Space::global) {
-    const Value windowed = e.op("or", lies_in(e, Space::shared, address), lies_in(e, Space::local, address));
-    return e.write(e.invert(e.op("or", windowed, lies_in(e, Space::constant, address))));
-  }
-  const Value inside = lies_in(e, space, address);
-  if (space != Space::shared || e.instruction().has("shared::cluster")) return e.write(inside);
-  e.write(e.op("and", inside, is_own(e, e.op("sub", address, e.as_bits(e.window(space))))));
-}
-
-/// mapa and getctarank.
-void locate_in_cluster(Emitter& e) {
-  const bool generic = e.take_space() == Space::generic;
-  const Type type = e.take_type(addresses);
-  const Value start = e.resize(generic ? e.as_bits(e.window(Space::shared)) : word(0), type.width);
-  const Value stride = e.resize(e.block_field(i32, offsetof(BlockState, shared_stride)), type.width);
-  const Value address = e.op("sub", e.read(1, type), start);
-  if (e.instruction().opcode == "getctarank") return e.write(e.resize(e.op("udiv", address, stride), 32));
-  const Value origin = e.op("mul", e.resize(e.read(2, b32), type.width), stride);
-  e.write(e.op("add", e.op("add", start, origin), e.op("urem", address, stride)));
-}
-
 /// An asynchronous copy is done at once, which is one of the orders that the GPU allows.
 void copy(Emitter& e) {
   const ptx::Instruction& instruction = e.instruction();
@@ -286,8 +220,7 @@ void copy(Emitter& e) {
   e.require({"async"});
   const bool bulk = e.take("bulk");
   if (e.choose({"commit_group", "wait_group", "wait_all", "prefetch"}) >= 0) {
-    e.ignore({""});
-    if (e.operand_count() > 0) e.operand(e.operand_count() - 1);
+    e.ignore_rest();
     return;
   }
   if (e.take("mbarrier")) {
@@ -320,39 +253,8 @@ void copy(Emitter& e) {
   }
 }
 
-void allocate_on_stack(Emitter& e) {
-  const Type type = e.take_type(addresses);
-  const Value requested = e.operand_count() > 2 ? e.read(2, b32) : word(0);
-  const Word alignment = std::bit_ceil(std::max<Word>(requested.is_constant ? requested.payload : 0, 16));
-  const Value top = e.thread_field(offsetof(ThreadState, local_top));
-  const Value start = e.op("and", e.op("add", e.load(i64, top), alignment - 1), ~(alignment - 1));
-  e.store(e.intrinsic("uadd.sat", {start, e.resize(e.read(1, type), 64)}), top);
-  e.traits.unbounded_stack = true;
-  e.check_stack();
-  e.write(e.resize(start, type.width));
-}
-
 constexpr Rule rules[] = {
-    {"ld", load},
-    {"ldu", load},
-    {"st", store},
-    {"atom", atomic},
-    {"red", atomic},
-    {"cp", copy},
-    {"cvta", convert_address},
-    {"isspacep", test_space},
-    {"mapa", locate_in_cluster},
-    {"getctarank", locate_in_cluster},
-    {"alloca", allocate_on_stack},
-    {"stacksave",
-     [](Emitter& e) {
-       e.write(e.resize(e.load(i64, e.thread_field(offsetof(ThreadState, local_top))), e.take_type(addresses).width));
-     }},
-    {"stackrestore",
-     [](Emitter& e) {
-       e.store(e.resize(e.read(0, e.take_type(addresses)), 64), e.thread_field(offsetof(ThreadState, local_top)));
-       e.check_stack();
-     }},
+    {"ld", load}, {"ldu", load}, {"st", store}, {"atom", atomic}, {"red", atomic}, {"cp", copy},
 };
 
 }  // namespace

@@ -118,18 +118,20 @@ class Conversion {
         from_(from),
         whole_(from.is_float() ? e.choose({"rni", "rzi", "rmi", "rpi"}) : -1),
         rounding_(to.is_float() ? take_rounding(e).value_or(Rounding::nearest) : Rounding::nearest),
+        away_(to.kind == Type::Kind::tensor && from == ptx::f32 && e.take("rna")),
         ftz_(e.take("ftz")),
         sat_(e.take("sat")),
         relu_(to.is_float() && e.take("relu")),
         finite_(to.is_float() && e.take("satfinite")) {}
 
   Value operator()(Value bits) const {
-    if (ftz_ && from_ == ptx::f32) bits = flush(e_, from_, bits);
+    if (ftz_ && from_ == ptx::f32) bits = e_.canonical_nan(flush(e_, from_, bits));
     if (!to_.is_float()) {
       if (from_.is_float()) return float_to_integer(bits);
       return sat_ ? clamp_integer(e_, bits, from_.is_signed(), to_.width, to_.is_signed())
                   : e_.resize(bits, to_.width, from_.is_signed());
     }
+    if (away_) return round_away(bits);
     bits = from_.is_float() ? float_to_float(bits) : integer_to_float(bits);
     if (ftz_ && to_ == ptx::f32) bits = flush(e_, to_, bits);
     return sat_ ? saturate(e_, to_, bits) : relu_ ? rectify(e_, to_, bits) : bits;
@@ -140,6 +142,16 @@ class Conversion {
     static constexpr std::string_view functions[] = {"roundeven", "trunc", "floor", "ceil"};
     if (whole_ < 0) e_.fail("expected one of .rni .rzi .rmi .rpi");
     return e_.intrinsic(functions[whole_], {to_real(e_, from_, bits)});
+  }
+
+  /// To tf32, with ties away from zero. The GPU treats a NaN as it does an infinity.
+  Value round_away(Value bits) const {
+    constexpr Word exponent = 0x7f80'0000;
+    constexpr Word last_digit = 0x2000;
+    const auto is_finite = [&](Value x) { return e_.icmp("ne", e_.op("and", x, exponent), exponent); };
+    const Value result =
+        e_.op("and", e_.select(is_finite(bits), e_.op("add", bits, last_digit / 2), bits), ~(last_digit - 1));
+    return finite_ ? e_.select(is_finite(result), result, e_.op("sub", result, last_digit)) : result;
   }
 
   Value by_runtime(Format from, Value bits) const {
@@ -170,7 +182,8 @@ class Conversion {
     if (!is_native()) return by_runtime(number.bits() == 64 ? Format::f64 : Format::f32, number);
     if (number.bits() != to_.width)
       return e_.as_bits(e_.cast(to_.width == 64 ? "fpext" : "fptrunc", number, real(to_.width)));
-    const bool keeps_nan = to_.width == 64 || (from_.kind == Type::Kind::bfloat && !ftz_);
+    const bool keeps_nan =
+        to_.width == 64 || ((from_.kind == Type::Kind::bfloat || from_ == to_) && whole_ < 0 && !ftz_);
     return keeps_nan ? e_.as_bits(number) : e_.canonical_nan(e_.as_bits(number));
   }
 
@@ -179,6 +192,7 @@ class Conversion {
   const Type from_;
   const int whole_;
   const Rounding rounding_;
+  const bool away_;
   const bool ftz_;
   const bool sat_;
   const bool relu_;

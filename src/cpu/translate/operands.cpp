@@ -47,6 +47,11 @@ void Emitter::ignore(Words prefixes) {
   }
 }
 
+void Emitter::ignore_rest() {
+  taken_.assign(taken_.size(), true);
+  operands_seen_ = operand_count();
+}
+
 Type Emitter::take_type(std::string_view allowed) {
   for (std::size_t i = 0; i < taken_.size(); ++i) {
     const std::string_view name = instruction_->modifiers[i];

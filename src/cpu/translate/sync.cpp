@@ -87,8 +87,7 @@ void barrier(Emitter& e) {
 void fence(Emitter& e) {
   // One host thread runs a whole cluster.
   const bool local = e.instruction().has("cta") || e.instruction().has("cluster");
-  e.ignore({""});
-  if (e.operand_count() > 0) e.operand(e.operand_count() - 1);
+  e.ignore_rest();
   e.traits.orders_memory = e.traits.impure = true;
   e.line(local ? "fence syncscope(\"singlethread\") seq_cst" : "fence seq_cst");
 }
