@@ -16,6 +16,16 @@ using compiler::BackendOptions;
 using compiler::DebugLevel;
 using driver::Library;
 
+/// Code beyond this would keep the compilers busy for hours, with no way to interrupt them.
+constexpr std::size_t largest_text = std::size_t{256} << 20;
+
+void check_size(std::string_view kind, const std::string& name, const std::string& text) {
+  if (text.size() > largest_text) {
+    throw std::invalid_argument(
+        concat(name, " has ", text.size() >> 20, " MiB of ", kind, "; the limit is ", largest_text >> 20, " MiB"));
+  }
+}
+
 /// Empty if there is none, which matters only to code that calls it.
 const std::string& libdevice() {
   static const std::string path = [] {
@@ -66,6 +76,9 @@ bool raise_ptx_version(ObjectCode& ptx, const std::string& log) {
 }
 
 std::pair<Linker, ObjectCode> link(std::vector<ObjectCode> inputs, const LinkerOptions& options) {
+  for (const ObjectCode& input : inputs) {
+    if (input.type() == CodeType::ptx) check_size("PTX", input.name(), input.code());
+  }
   for (;;) {
     try {
       const Linker linker(inputs, options);
@@ -80,6 +93,7 @@ std::pair<Linker, ObjectCode> link(std::vector<ObjectCode> inputs, const LinkerO
 
 compiler::BackendResult run_backend(const compiler::Lowered& lowered, const BackendOptions& options,
                                     const compiler::Facts& facts, compiler::Stage stage) {
+  check_size("MLIR", lowered.symbol, lowered.mlir);
   const BlockingScope blocking;
   static const auto compile =
       reinterpret_cast<compiler::BackendFunction>(driver::require_symbol(Library::llvm, compiler::backend_symbol));

@@ -129,8 +129,9 @@ class Build(_jit.Build):
             lto = not options.get("debug") and any(map(_linking.is_ltoir, self._links))
         cache = options.get("cache") in (None, True)
         code = [_linking.to_object_code(link, self._options, lto=bool(lto), cache=cache) for link in self._links]
+        self._ltoir = [unit for unit in code if _linking.is_ltoir(unit)] if lto else []
         specialize = os.environ.get("CUPOLA_SPECIALIZE") != "0"
-        super().__init__(lowered, self._options, code, cache, specialize, bool(lto and code), quote_lines)
+        super().__init__(lowered, self._options, code, cache, specialize, bool(self._ltoir), quote_lines)
 
     @property
     def cache_misses(self) -> int:
@@ -156,7 +157,14 @@ class Build(_jit.Build):
         return self._text(_jit.Stage.ptx)
 
     def lto_ptx(self) -> str:
-        return self.ptx()
+        """The PTX after link-time optimisation, which is that of `ptx` if there is none."""
+        if not self._ltoir:
+            return self.ptx()
+        from cupola.core import Linker, LinkerOptions
+
+        own = _jit.to_ltoir(self.lowering.lowered, self._options)
+        linker = Linker(own, *self._ltoir, options=LinkerOptions(arch=self._options.arch, ptx=True))
+        return str(linker.link("ptx").code.decode())
 
     def sass(self) -> str:
         return disassemble(self.cubin().code)

@@ -44,12 +44,12 @@ class Workshop {
 
     const auto module = reader_.to_llvm_ir(request.lowered.mlir, options, context_);
     llvm::Function& entry = checked_entry(*module, request.lowered);
+    use_fast_functions(*module, options);
     ptx_version_ = std::max(least_ptx_version, ptx_version_for(*module, options));
     llvm::TargetMachine& machine = targets_.get(options, ptx_version_);
     module->setTargetTriple(machine.getTargetTriple());
     module->setDataLayout(machine.createDataLayout());
 
-    use_fast_functions(*module, options);
     if (request.stage != Stage::nvvm_ir) libdevice_.link_into(*module, request.libdevice, options);
     prepare_module(*module, entry, options);
     optimize(*module, machine, request, result);

@@ -2,6 +2,7 @@
 
 #include <llvm/IR/ConstantRange.h>
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
 namespace cupola::compiler {
@@ -56,8 +57,9 @@ Value* emit_positive_division(IRBuilderBase& builder, Marker marker, Value* a, V
   }
   // For a negative a, floor(a / b) is ~(~a / b).
   Value* sign = builder.CreateAShr(a, a->getType()->getIntegerBitWidth() - 1);
-  Value* floor = builder.CreateXor(builder.CreateUDiv(builder.CreateXor(a, sign), b), sign);
-  return quotient ? floor : builder.CreateSub(a, builder.CreateMul(floor, b));
+  Value* flipped = builder.CreateXor(a, sign);
+  if (quotient) return builder.CreateXor(builder.CreateUDiv(flipped, b), sign);
+  return builder.CreateAdd(builder.CreateXor(builder.CreateURem(flipped, b), sign), builder.CreateAnd(b, sign));
 }
 
 /// For a divisor of either sign. Dividing magnitudes as unsigned numbers cannot overflow.
@@ -72,7 +74,53 @@ Value* emit_signed_division(IRBuilderBase& builder, Marker marker, Value* a, Val
   return marker == Marker::floor_div ? floor : builder.CreateSub(a, builder.CreateMul(floor, b));
 }
 
+/// `a % b` for 32 bits and 0 <= b < 2^30, with no division while a is less than one period outside [0, b).
+Function* periodic_modulo(Module& module) {
+  constexpr StringLiteral name = "cupola_periodic_mod";
+  if (Function* known = module.getFunction(name)) return known;
+  IRBuilder<> builder(module.getContext());
+  Type* type = builder.getInt32Ty();
+  Function* function =
+      Function::Create(FunctionType::get(type, {type, type}, false), Function::InternalLinkage, name, module);
+  // Its branch would get in the way of merging and hoisting, so it is inlined late, as libdevice is.
+  function->addFnAttr("libdevice");
+  function->setDoesNotAccessMemory();
+  function->setDoesNotThrow();
+  function->setWillReturn();
+  const auto new_block = [&] { return BasicBlock::Create(module.getContext(), "", function); };
+  const auto least = [&](Value* x, Value* y) { return builder.CreateBinaryIntrinsic(Intrinsic::umin, x, y); };
+  Value* a = function->getArg(0);
+
+  BasicBlock* entry = new_block();
+  BasicBlock* far = new_block();
+  BasicBlock* done = new_block();
+  builder.SetInsertPoint(entry);
+  Value* b = builder.CreateBinaryIntrinsic(Intrinsic::umax, function->getArg(1), builder.getInt32(1));
+  Value* guess = least(builder.CreateSub(a, b), least(builder.CreateAdd(a, b), a));
+  builder.CreateCondBr(builder.CreateICmpULT(guess, b), done, far,
+                       MDBuilder(module.getContext()).createLikelyBranchWeights());
+
+  // This loop runs once. Were it a plain branch, ptxas would predicate the division, and so always spend its time.
+  builder.SetInsertPoint(far);
+  PHINode* dividend = builder.CreatePHI(type, 2);
+  Value* exact = emit_positive_division(builder, Marker::floor_mod, dividend, b, /*a_may_be_negative=*/true);
+  builder.CreateCondBr(builder.CreateICmpULT(exact, b), done, far);
+  dividend->addIncoming(a, entry);
+  dividend->addIncoming(exact, far);
+
+  builder.SetInsertPoint(done);
+  PHINode* result = builder.CreatePHI(type, 2);
+  result->addIncoming(guess, entry);
+  result->addIncoming(exact, far);
+  builder.CreateRet(result);
+  return function;
+}
+
 }  // namespace
+
+Value* emit_periodic_modulo(IRBuilderBase& builder, Value* a, Value* b) {
+  return builder.CreateCall(periodic_modulo(*builder.GetInsertBlock()->getModule()), {a, b});
+}
 
 Marker marker_of(const Value* value) {
   const auto* call = dyn_cast<CallInst>(value);

@@ -34,4 +34,7 @@ llvm::ConstantRange marker_range(Marker marker, const llvm::ConstantRange& a, co
 llvm::Value* emit_marker(llvm::IRBuilderBase& builder, Marker marker, llvm::Value* a, llvm::Value* b,
                          const llvm::ConstantRange& range_a, const llvm::ConstantRange& range_b);
 
+/// `floor_mod` of two int32s, for a divisor from 0 to 2^30 and a dividend that is seldom a whole period out of range.
+llvm::Value* emit_periodic_modulo(llvm::IRBuilderBase& builder, llvm::Value* a, llvm::Value* b);
+
 }  // namespace cupola::compiler

@@ -306,6 +306,19 @@ class Rewriter {
     return builder_.Insert(narrow);
   }
 
+  /// Recognises the neighbours on a ring: `(i - 1) % n`, `(i + step) % n` for a short step, and `(i + k + n) % n`.
+  bool is_periodic(const Instruction& modulo) const {
+    const auto* sum = dyn_cast<BinaryOperator>(modulo.getOperand(0));
+    const Value* period = modulo.getOperand(1);
+    if (marker_of(&modulo) != Marker::floor_mod || plan_.form(&modulo) != Form::as_signed || isa<Constant>(period) ||
+        operand_range(modulo, 1).getUnsignedMax().uge(small_limit) || !sum ||
+        (sum->getOpcode() != Instruction::Add && sum->getOpcode() != Instruction::Sub)) {
+      return false;
+    }
+    return any_of(sum->operands(),
+                  [&](const Use& term) { return term == period || up_to(16).contains(ranges_.at(term)); });
+  }
+
   Value* emit_narrow(Instruction& wide) {
     const auto operand = [&](unsigned index) { return low(wide.getOperand(index)); };
     if (const auto* operation = dyn_cast<BinaryOperator>(&wide)) return emit_binary(*operation);
@@ -315,6 +328,7 @@ class Rewriter {
     if (auto* phi = dyn_cast<PHINode>(&wide)) {
       return phis_.emplace_back(phi, builder_.CreatePHI(builder_.getInt32Ty(), phi->getNumIncomingValues())).second;
     }
+    if (is_periodic(wide)) return emit_periodic_modulo(builder_, operand(0), operand(1));
     if (const Marker marker = marker_of(&wide); marker != Marker::none) {
       return emit_marker(builder_, marker, operand(0), operand(1), operand_range(wide, 0), operand_range(wide, 1));
     }

@@ -270,6 +270,9 @@ class Writer {
           node(concat("!{void (", types, ")* ", symbol(kernel), ", !", quoted(key), ", i32 ", value.str(), '}')));
     };
     annotate("kernel", "1");
+    // The linker would drop a kernel that no host code refers to.
+    line("@llvm.used = appending global [1 x i8*] [i8* bitcast (void (", types, ")* ", symbol(kernel),
+         " to i8*)], section \"llvm.metadata\"");
     for (const auto& [attribute, key] : kernel_limits) {
       if (kernel.hasFnAttribute(attribute))
         annotate(key, kernel.getFnAttribute(attribute).getValueAsString().split(',').first);

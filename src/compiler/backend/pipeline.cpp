@@ -1,6 +1,7 @@
 #include "compiler/backend/pipeline.hpp"
 
 #include <llvm/Analysis/LoopInfo.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Target/TargetMachine.h>
@@ -20,15 +21,17 @@ using namespace llvm;
 // LLVM's passes, in the syntax of `opt -passes`.
 constexpr StringLiteral tidy_library = "instsimplify,simplifycfg,sroa<modify-cfg>";
 /// Keeps the frontend's arithmetic as it is, for the analysis of ranges.
-constexpr StringLiteral tidy = "sroa<modify-cfg>,early-cse,simplifycfg,early-cse";
+constexpr StringLiteral tidy = "sroa<modify-cfg>,early-cse,simplifycfg,early-cse,loop-simplify";
 constexpr StringLiteral combine = "instcombine<no-verify-fixpoint>,simplifycfg";
 constexpr StringLiteral shape_loops = "loop-mssa(licm<no-allowspeculation>,loop-rotate,licm,simple-loop-unswitch)";
 constexpr StringLiteral after_full_unrolling = "simplifycfg,sroa<modify-cfg>,early-cse";
-constexpr StringLiteral forward_memory = "gvn,dse";
-constexpr StringLiteral finish_loops = "loop-mssa(licm),loop(indvars,loop-deletion)";
+constexpr StringLiteral forward_memory = "early-cse<memssa>,dse";
+constexpr StringLiteral finish_loops = "loop-mssa(licm,loop-deletion)";
 constexpr StringLiteral finish = "adce,instcombine<no-verify-fixpoint>,simplifycfg<no-keep-loops;switch-range-to-icmp>";
 
 constexpr unsigned unrolling_rounds = 3;
+/// GVN adds loads that are redundant on some paths only, at a cost that grows with the square of their number.
+constexpr int most_loads_for_gvn = 24;
 
 class Pipeline {
  public:
@@ -132,10 +135,12 @@ class Pipeline {
       run(function, combine);
     }
     run(function, forward_memory);
+    if (function.size() > 1 && count_if(instructions(function), IsaPred<LoadInst>) <= most_loads_for_gvn)
+      run(function, "gvn");
     if (has_loops(function)) {
       run(function, finish_loops);
-      run(function, combine);
       unroll_for_latency(function, analyses_);
+      changed(function);
     }
   }
 

@@ -8,6 +8,7 @@
 #include <llvm/IR/PatternMatch.h>
 
 #include "compiler/backend/facts.hpp"
+#include "compiler/backend/idioms.hpp"
 #include "compiler/backend/markers.hpp"
 
 namespace cupola::compiler {
@@ -94,16 +95,6 @@ std::optional<ConstantRange> product_bound(const Instruction& product, const Pro
   return std::nullopt;
 }
 
-const WithOverflowInst* checked_operation(const Value* value, unsigned member) {
-  const auto* extract = dyn_cast<ExtractValueInst>(value);
-  if (!extract || extract->getIndices()[0] != member) return nullptr;
-  return dyn_cast<WithOverflowInst>(extract->getAggregateOperand());
-}
-
-bool never_overflows(const WithOverflowInst& operation, const ConstantRange& a, const ConstantRange& b) {
-  return ConstantRange::makeGuaranteedNoWrapRegion(operation.getBinaryOp(), b, operation.getNoWrapKind()).contains(a);
-}
-
 /// Calls `visit` on each value that `condition` says something about.
 void for_each_subject(const Value* condition, function_ref<void(const Value*)> visit, unsigned depth = 0) {
   const auto* instruction = dyn_cast<Instruction>(condition);
@@ -118,32 +109,6 @@ void for_each_subject(const Value* condition, function_ref<void(const Value*)> v
     }
   } else if (isa<SelectInst>(instruction) || instruction->isBitwiseLogicOp()) {
     for (const Value* operand : instruction->operands()) for_each_subject(operand, visit, depth + 1);
-  }
-}
-
-const BranchInst* two_way_branch(const BasicBlock* block) {
-  const auto* branch = block ? dyn_cast<BranchInst>(block->getTerminator()) : nullptr;
-  return branch && branch->isConditional() && branch->getSuccessor(0) != branch->getSuccessor(1) ? branch : nullptr;
-}
-
-/// Moves integer arithmetic that only one side of a branch needs to that side, where the condition bounds its operands.
-/// A `for` loop needs this: its iterator is advanced before the test for its end.
-void sink_past_branches(Function& function) {
-  const DominatorTree tree(function);
-  for (BasicBlock* block : post_order(&function)) {  // So nothing moves twice, and the work is linear.
-    if (!two_way_branch(block)) continue;
-    for (Instruction& instruction : make_early_inc_range(reverse(*block))) {
-      const bool arithmetic =
-          isa<BinaryOperator, SelectInst, ExtractValueInst>(instruction) && Ranges::tracks(&instruction);
-      if ((!arithmetic && !isa<WithOverflowInst>(instruction)) || instruction.use_empty()) continue;
-      for (BasicBlock* side : successors(block)) {
-        const auto on_this_side = [&](const Use& use) { return tree.dominates(BasicBlockEdge(block, side), use); };
-        if (side->getSinglePredecessor() && !isa<PHINode>(side->front()) && all_of(instruction.uses(), on_this_side)) {
-          instruction.moveBefore(side->begin());
-          break;
-        }
-      }
-    }
   }
 }
 
@@ -397,33 +362,6 @@ ConstantRange Ranges::of(const Value* value) const {
 ConstantRange Ranges::at(const Use& use) const {
   const auto found = uses_.find(&use);
   return found == uses_.end() || found->second.isEmptySet() ? of(use.get()) : found->second;
-}
-
-void fold_by_ranges(Function& function, const ProductBounds& bounds) {
-  sink_past_branches(function);
-  const Ranges ranges(function, bounds);
-  SmallVector<std::pair<Instruction*, Value*>> replacements;
-  for (BasicBlock* block : ranges.blocks()) {
-    for (Instruction& instruction : *block) {
-      if (!Ranges::tracks(&instruction)) continue;
-      const auto operand = [&](const User* user, unsigned index) { return ranges.at(user->getOperandUse(index)); };
-      if (const ConstantRange range = ranges.of(&instruction); range.isSingleElement()) {
-        replacements.emplace_back(&instruction, ConstantInt::get(instruction.getType(), *range.getSingleElement()));
-      } else if (marker_of(&instruction) == Marker::wrap_index && operand(&instruction, 0).isAllNonNegative() &&
-                 operand(&instruction, 0).getActiveBits() < 32) {
-        // A larger index keeps its marker, which tells that it is in bounds and so, perhaps, small after all.
-        replacements.emplace_back(&instruction, instruction.getOperand(0));
-      } else if (const auto* checked = checked_operation(&instruction, 0);
-                 checked && never_overflows(*checked, operand(checked, 0), operand(checked, 1))) {
-        auto* plain = BinaryOperator::Create(checked->getBinaryOp(), checked->getLHS(), checked->getRHS(), "",
-                                             instruction.getIterator());
-        plain->setDebugLoc(instruction.getDebugLoc());
-        replacements.emplace_back(&instruction, plain);
-      }
-    }
-  }
-  // Backwards, because a replacement may itself be replaced.
-  for (const auto& [instruction, value] : reverse(replacements)) instruction->replaceAllUsesWith(value);
 }
 
 }  // namespace cupola::compiler

@@ -15,6 +15,7 @@
 
 #include <stdexcept>
 
+#include "compiler/backend/ptx_touch_up.hpp"
 #include "support/text.hpp"
 
 namespace cupola::compiler {
@@ -92,13 +93,33 @@ constexpr unsigned fallback_versions[] = {70, 78, 80, 83, 86, 88, 90};
 constexpr unsigned grid_constant_version = 77;
 constexpr unsigned full_debug_version = 75;
 
-/// Leaves out the code generator's passes whose work pipeline.cpp has done, or ptxas will do again.
+/// The code generator's passes whose work pipeline.cpp has done, ptxas does again, or no GPU code needs.
+constexpr StringLiteral needless_passes[] = {
+    "Speculatively execute instructions",
+    "Early CSE",
+    "Nary reassociation",
+    "Type-Based Alias Analysis",
+    "Merge contiguous icmps into a memcmp",
+    "Expand memcmp() to load/stores",
+    "Constant Hoisting",
+    "Replace intrinsics with calls to vector library",
+    "Partially inline calls to library functions",
+    "GPU Load and Store Vectorizer",  // It would also undo `unmask_loads`.
+    "ObjC ARC contraction",
+    "Safe Stack instrumentation pass",
+    "Early Machine Loop Invariant Code Motion",
+    "Machine Common Subexpression Elimination",
+    "Machine code sinking",
+    "Peephole Optimizations",
+    "Machine Instruction Scheduler",
+    "Stack Slot Coloring",
+    "Stack Frame Layout Analysis",
+};
+
 class LeanPassManager final : public legacy::PassManager {
  public:
   void add(Pass* pass) override {
-    static const char* skip = getenv("SKIP");
-    if (getenv("LIST")) errs() << pass->getPassName() << "\n";
-    if (skip && StringRef(skip).contains(pass->getPassName())) {
+    if (is_contained(needless_passes, pass->getPassName())) {
       delete pass;
     } else {
       PassManager::add(pass);
@@ -198,7 +219,7 @@ std::string emit_ptx(Module& module, TargetMachine& machine) {
     machine.addPassesToEmitFile(passes, stream, nullptr, CodeGenFileType::AssemblyFile);
     passes.run(module);
   }
-  return std::string(text);
+  return touch_up_ptx(text.str());
 }
 
 }  // namespace cupola::compiler

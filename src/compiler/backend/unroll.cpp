@@ -11,6 +11,7 @@
 #include <llvm/Transforms/Utils/LoopUtils.h>
 #include <llvm/Transforms/Utils/UnrollLoop.h>
 
+#include "compiler/backend/counted_loop.hpp"
 #include "compiler/backend/libdevice.hpp"
 #include "compiler/backend/passes.hpp"
 #include "compiler/backend/target.hpp"
@@ -118,31 +119,22 @@ class Unroller {
     while (count > 1 && count * body.size > partial_unroll_size) count /= 2;
     const unsigned most_trips = evolution_.getSmallConstantMaxTripCount(&loop);
     if (count == 1 || (most_trips != 0 && most_trips < 2 * count)) return false;
-    declare_finite(loop);
-    return unroll(loop, count, /*remainder=*/true);
+    if (!CountedLoop::recognize(loop)) return unroll(loop, count, /*remainder=*/true);
+    loop.setLoopAlreadyUnrolled();
+    postponed_.emplace_back(&loop, count);
+    return true;
+  }
+
+  /// Comes last, because it leaves the analyses out of date.
+  void unroll_counted_loops() {
+    SmallVector<std::pair<CountedLoop, unsigned>> recognized;
+    for (const auto& [loop, count] : postponed_) {
+      if (auto counted = CountedLoop::recognize(*loop)) recognized.emplace_back(std::move(*counted), count);
+    }
+    for (const auto& [loop, count] : recognized) loop.unroll(count);
   }
 
  private:
-  /// Scalar evolution counts the trips of a loop with a variable step only if it is told that the loop ends.
-  void declare_finite(Loop& loop) {
-    const ICmpInst* test = loop.getLatchCmpInst();
-    if (!test || test->isEquality()) return;
-    for (const Value* operand : test->operands()) {
-      const auto* next = dyn_cast<BinaryOperator>(operand);
-      PHINode* counter = nullptr;
-      Value* start = nullptr;
-      Value* step = nullptr;
-      if (next && next->getOpcode() == Instruction::Add && next->hasNoSignedWrap() &&
-          matchSimpleRecurrence(next, counter, start, step) && loop.isLoopInvariant(step) &&
-          isKnownNonZero(step, next->getDataLayout())) {
-        LLVMContext& context = next->getContext();
-        MDNode* finite = MDNode::get(context, MDString::get(context, "llvm.loop.mustprogress"));
-        loop.setLoopID(makePostTransformationMetadata(context, loop.getLoopID(), {}, {finite}));
-        evolution_.forgetLoop(&loop);
-      }
-    }
-  }
-
   bool unroll(Loop& loop, unsigned count, bool remainder) {
     UnrollLoopOptions options{};
     options.Count = count;
@@ -163,6 +155,7 @@ class Unroller {
   AssumptionCache& assumptions_;
   const TargetTransformInfo& target_;
   OptimizationRemarkEmitter remarks_;
+  SmallVector<std::pair<Loop*, unsigned>> postponed_;
 };
 
 }  // namespace
@@ -174,7 +167,9 @@ bool unroll_fully(Function& function, FunctionAnalysisManager& analyses) {
 
 bool unroll_for_latency(Function& function, FunctionAnalysisManager& analyses) {
   Unroller unroller(function, analyses);
-  return unroller.each_loop([&](Loop& loop) { return unroller.partly(loop); });
+  const bool changed = unroller.each_loop([&](Loop& loop) { return unroller.partly(loop); });
+  unroller.unroll_counted_loops();
+  return changed;
 }
 
 }  // namespace cupola::compiler

@@ -1,9 +1,9 @@
 // Facts about alignment fail often, for any slice or odd size. So they are used for nothing but wide accesses, and a
 // kernel that has none does not depend on them.
-#include <llvm/Analysis/ScalarEvolution.h>
-#include <llvm/IR/Constants.h>
+#include <llvm/Analysis/ScalarEvolutionExpressions.h>
+#include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
-#include <llvm/IR/Instructions.h>
+#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Module.h>
 
 #include "compiler/backend/passes.hpp"
@@ -55,6 +55,51 @@ class AlignedArguments {
   SmallVector<Instruction*> masks_;
 };
 
+unsigned trailing_zeros(Value* address, ScalarEvolution& evolution) {
+  const SCEV* whole = evolution.getSCEV(address);
+  const auto* base = dyn_cast<SCEVUnknown>(evolution.getPointerBase(whole));
+  if (!base) return 0;
+  // Scalar evolution does not see through a cast between address spaces.
+  const Align start = base->getValue()->stripPointerCasts()->getPointerAlignment(evolution.getDataLayout());
+  return start == 1 ? 0 : std::min(Log2(start), evolution.getMinTrailingZeros(evolution.removePointerBase(whole)));
+}
+
+/// Reads the lanes of a masked load that lie in [first, first + count) into `result`, with as few plain loads as stay
+/// between the lanes that are wanted.
+Value* load_lanes(IRBuilderBase& builder, IntrinsicInst& masked, unsigned first, unsigned count, Value* result) {
+  const auto wanted = [&](unsigned lane) {
+    return cast<Constant>(masked.getArgOperand(1))->getAggregateElement(lane)->isOneValue();
+  };
+  if (!wanted(first) || !wanted(first + count - 1)) {
+    if (count == 1) return result;
+    result = load_lanes(builder, masked, first, count / 2, result);
+    return load_lanes(builder, masked, first + count / 2, count - count / 2, result);
+  }
+  Type* item = masked.getType()->getScalarType();
+  const std::uint64_t offset = first * masked.getDataLayout().getTypeStoreSize(item).getFixedValue();
+  LoadInst* part = builder.CreateAlignedLoad(FixedVectorType::get(item, count),
+                                             builder.CreateConstInBoundsGEP1_32(item, masked.getArgOperand(0), first),
+                                             commonAlignment(masked.getParamAlign(0).valueOrOne(), offset));
+  part->copyMetadata(masked);
+  for (unsigned lane = 0; lane < count; ++lane) {
+    result = builder.CreateInsertElement(result, builder.CreateExtractElement(part, lane), first + lane);
+  }
+  return result;
+}
+
+/// LLVM rounds three loads up to a masked one of four, which the GPU carries out in full, past the end of the array.
+void unmask_loads(Function& function) {
+  for (Instruction& instruction : make_early_inc_range(instructions(function))) {
+    auto* call = dyn_cast<IntrinsicInst>(&instruction);
+    if (!call || call->getIntrinsicID() != Intrinsic::masked_load || !isa<ConstantVector>(call->getArgOperand(1)))
+      continue;
+    IRBuilder<> builder(call);
+    const unsigned lanes = cast<FixedVectorType>(call->getType())->getNumElements();
+    call->replaceAllUsesWith(load_lanes(builder, *call, 0, lanes, call->getArgOperand(2)));
+    call->eraseFromParent();
+  }
+}
+
 /// The arguments that the addresses of the wide accesses are computed from.
 SmallPtrSet<const Value*, 32> sources_of_wide_addresses(const Function& function) {
   SmallPtrSet<const Value*, 32> seen;
@@ -62,6 +107,8 @@ SmallPtrSet<const Value*, 32> sources_of_wide_addresses(const Function& function
   for (const Instruction& instruction : instructions(function)) {
     const Value* address = getLoadStorePointerOperand(&instruction);
     if (address && getLoadStoreType(&instruction)->isVectorTy()) pending.push_back(address);
+    const auto* call = dyn_cast<IntrinsicInst>(&instruction);
+    if (call && call->getIntrinsicID() == Intrinsic::masked_store) pending.push_back(call->getArgOperand(1));
   }
   while (!pending.empty()) {
     const Value* value = pending.pop_back_val();
@@ -85,7 +132,7 @@ void widen_accesses(Function& function, const Facts& facts, Facts& assumed, Func
     for (Instruction& access : instructions(function)) {
       Value* address = getLoadStorePointerOperand(&access);
       if (!address) continue;
-      const unsigned zeros = std::min(evolution.getMinTrailingZeros(evolution.getSCEV(address)), Log2_64(wide_access));
+      const unsigned zeros = std::min(trailing_zeros(address, evolution), Log2_64(wide_access));
       if (const Align known(std::uint64_t{1} << zeros); known > getLoadStoreAlignment(&access)) {
         raised.emplace_back(&access, getLoadStoreAlignment(&access));
         setLoadStoreAlignment(&access, known);
@@ -94,6 +141,7 @@ void widen_accesses(Function& function, const Facts& facts, Facts& assumed, Func
     analyses.invalidate(function, PreservedAnalyses::allInSet<CFGAnalyses>());
   }
   vectorize();
+  unmask_loads(function);
   for (const auto& [access, original] : raised) {
     if (access) setLoadStoreAlignment(access, original);
   }
