@@ -35,17 +35,17 @@ def kernel_with(body: list[str]) -> list[str]:
 
 
 def device_function(number: int, value: str) -> list[str]:
-    return ["@cuda.jit(device=True)", f"def f{number}(x):", f"    return {value} * f32(0.5) + f32({number})"]
+    return ["@cuda.jit(device=True)", f"def step{number}(x):", f"    return {value} * f32(0.5) + f32({number})"]
 
 
 def sibling_functions(count: int) -> list[str]:
     functions = [line for n in range(count) for line in device_function(n, "x")]
-    return functions + kernel_with([f"    x = f{n}(x)" for n in range(count)])
+    return functions + kernel_with([f"    x = step{n}(x)" for n in range(count)])
 
 
 def nested_functions(count: int) -> list[str]:
-    functions = [line for n in range(count) for line in device_function(n, f"f{n - 1}(x)" if n else "x")]
-    return functions + kernel_with([f"    x = f{count - 1}(x)"])
+    functions = [line for n in range(count) for line in device_function(n, f"step{n - 1}(x)" if n else "x")]
+    return functions + kernel_with([f"    x = step{count - 1}(x)"])
 
 
 def straight_lines(count: int) -> list[str]:
