@@ -7,6 +7,7 @@
 #include "core/release.hpp"
 #include "cupola/capture.hpp"
 #include "cupola/device.hpp"
+#include "driver/array_format.hpp"
 #include "driver/driver.hpp"
 #include "support/text.hpp"
 
@@ -112,21 +113,10 @@ std::size_t ElementFormat::size() const {
   if (channels != 1 && channels != 2 && channels != 4) {
     throw std::invalid_argument(concat("num_channels must be 1, 2, or 4, got ", channels));
   }
-  switch (channel) {
-    case CU_AD_FORMAT_UNSIGNED_INT8:
-    case CU_AD_FORMAT_SIGNED_INT8:
-      return channels;
-    case CU_AD_FORMAT_UNSIGNED_INT16:
-    case CU_AD_FORMAT_SIGNED_INT16:
-    case CU_AD_FORMAT_HALF:
-      return std::size_t{2} * channels;
-    case CU_AD_FORMAT_UNSIGNED_INT32:
-    case CU_AD_FORMAT_SIGNED_INT32:
-    case CU_AD_FORMAT_FLOAT:
-      return std::size_t{4} * channels;
-    default:
-      throw std::invalid_argument(concat("the array format ", hex(channel), " is not one of plain numbers"));
+  if (channel_size(channel) == 0) {
+    throw std::invalid_argument(concat("the array format ", hex(channel), " is not one of plain numbers"));
   }
+  return channel_size(channel) * channels;
 }
 
 OpaqueArray::OpaqueArray(const Context& context, const ArrayOptions& options)

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "cpu/driver/context.hpp"
+#include "driver/array_format.hpp"
 
 namespace cupola::cpu::api {
 namespace {
@@ -27,21 +28,8 @@ struct Texture : Object {
 
 std::size_t element_size_of(CUarray_format format, unsigned channels) {
   require(channels == 1 || channels == 2 || channels == 4, "an element has 1, 2 or 4 channels");
-  switch (format) {
-    case CU_AD_FORMAT_UNSIGNED_INT8:
-    case CU_AD_FORMAT_SIGNED_INT8:
-      return channels;
-    case CU_AD_FORMAT_UNSIGNED_INT16:
-    case CU_AD_FORMAT_SIGNED_INT16:
-    case CU_AD_FORMAT_HALF:
-      return std::size_t{2} * channels;
-    case CU_AD_FORMAT_UNSIGNED_INT32:
-    case CU_AD_FORMAT_SIGNED_INT32:
-    case CU_AD_FORMAT_FLOAT:
-      return std::size_t{4} * channels;
-    default:
-      unsupported("normalised, compressed and video formats");
-  }
+  if (channel_size(format) == 0) unsupported("normalised, compressed and video formats");
+  return channel_size(format) * channels;
 }
 
 void check_extents(const CUDA_ARRAY3D_DESCRIPTOR& shape) {

@@ -78,7 +78,8 @@ UserObject& user_object(CUuserObject handle, unsigned count) {
 }  // namespace
 
 UserObject::~UserObject() {
-  schedule({}, [call = destructor] { call.run(*current_cancellation()); }, Pace::slow);
+  static TaskPtr& last = *new TaskPtr;  // One after another, or a large graph would start a thread for each.
+  last = schedule({last}, [call = destructor] { call.run(*current_cancellation()); }, Pace::slow);
 }
 
 Node& Graph::add(OperationPtr operation, std::span<const CUgraphNode> dependencies, const CUgraphEdgeData* edges) {

@@ -39,6 +39,7 @@ struct Pool : Object {
   std::array<std::uint64_t, CU_MEMPOOL_ATTR_USED_MEM_HIGH + 1> attributes{0, 1, 1, 1};
   bool is_default = false;
   bool is_imported = false;
+  bool is_exported = false;
   SharedFile file;  ///< Set if it can be shared. The first page holds `properties`, and no offset is used twice.
 };
 
@@ -246,10 +247,11 @@ CUPOLA_API(cuMemPoolGetAccess, 11020, CUmemAccess_flags* flags, CUmemoryPool han
 
 CUPOLA_API(cuMemPoolExportToShareableHandle, 11020, void* descriptor, CUmemoryPool handle,
            CUmemAllocationHandleType type, unsigned long long flags) {
-  const Pool& pool = pool_of(handle);
+  Pool& pool = pool_of(handle);
   require(pool.file && type == pool.properties.handleTypes, "the pool was not created for this type of handle");
   require(descriptor != nullptr && flags == 0 && !pool.is_imported);
   *static_cast<int*>(descriptor) = pool.file.exported();
+  pool.is_exported = true;
 }
 
 CUPOLA_API(cuMemPoolImportFromShareableHandle, 11020, CUmemoryPool* handle, void* descriptor,
@@ -267,7 +269,8 @@ CUPOLA_API(cuMemPoolImportFromShareableHandle, 11020, CUmemoryPool* handle, void
 
 CUPOLA_API(cuMemPoolExportPointer, 11020, CUmemPoolPtrExportData* data, CUdeviceptr address) {
   const auto allocation = std::dynamic_pointer_cast<PoolAllocation>(claimed_allocation(address));
-  require(allocation != nullptr && allocation->source->file, "the memory is not from a pool that can be shared");
+  require(allocation != nullptr && allocation->source->is_exported,
+          "the memory is not from a pool that has been exported");
   allocation->source->file.ticket(allocation->offset, allocation->size).write(at(data).reserved);
 }
 

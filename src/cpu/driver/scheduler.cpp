@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <chrono>
 #include <condition_variable>
 #include <deque>
@@ -42,7 +43,9 @@ void* serve(void*);
 /// Finds a thread for each ready task. `own` of them are left to the caller, a worker that is about to look.
 void staff(std::size_t own) {
   if (state.ready.size() <= own) return;
-  state.work_arrived.notify_all();
+  for (std::size_t i = std::min(state.ready.size() - own, state.idle_workers); i != 0; --i) {
+    state.work_arrived.notify_one();
+  }
   while (state.ready.size() > state.idle_workers + own && state.workers < max_workers) {
     pthread_t thread;
     if (pthread_create(&thread, nullptr, serve, nullptr) != 0) break;
