@@ -1,10 +1,11 @@
 import concurrent.futures
 import multiprocessing
 import pickle
+import threading
 
 import numpy as np
 import pytest
-from cupola import cuda
+from cupola import core, cuda
 from cupola.cuda.cudadrv import driver
 from numpy.testing import assert_array_equal
 
@@ -74,6 +75,22 @@ def test_a_block_is_reused_only_once_the_device_is_idle():
     assert allocate_and_drop() != first
     cuda.synchronize()
     assert allocate_and_drop() == first
+
+
+def test_pool_memory_outlasts_a_kernel_on_another_stream():
+    device = core.Device()
+    device.set_current()
+    home, other, gate = device.create_stream(), cuda.stream(), threading.Event()
+    array = cuda.DeviceNDArray(4, None, np.int64, gpu_data=device.allocate(32, stream=home))
+    double[1, 4, other](cuda.device_array(4, np.int64))
+    other.add_callback(lambda *args: gate.wait(30))
+    double[1, 4, other](array)
+    del array
+    freed = home.record()
+    was_done = freed.is_done
+    gate.set()
+    freed.sync()
+    assert not was_done
 
 
 def test_untyped_copies():

@@ -144,14 +144,14 @@ def _add_other_options(options: dict[str, Any], others: dict[str, Any]) -> None:
             raise ValueError(f"cuda.jit has no option {name!r}")
 
 
-def _capability(given: Any) -> tuple[int, int]:
-    """Takes (9, 0), "9.0" or "sm_90"."""
+def _capability(given: Any) -> tuple[Any, ...]:
+    """Takes (9, 0), "9.0", "sm_90" or "sm_90a"."""
     if not isinstance(given, str):
-        return int(given[0]), int(given[1])
+        return tuple(given)
     digits = "".join(filter(str.isdigit, given))
     if len(digits) < 2:
         raise ValueError(f"{given!r} is not a compute capability such as 'sm_90'")
-    return int(digits[:-1]), int(digits[-1])
+    return int(digits[:-1]), int(digits[-1]), *(given[-1] if given[-1].isalpha() else "")
 
 
 def _check(options: dict[str, Any]) -> None:

@@ -99,6 +99,7 @@ inline void Arguments::add_array(ArgumentKey key, const ArrayLayout& layout, int
       const auto& array = *reinterpret_cast<const DeviceArray*>(reinterpret_cast<const char*>(value) + reading.offset);
       if (!array.layout.item) refuse("a device array was passed before it was initialised");  // It is still zeroed.
       array.require_memory();
+      if (array.memory.is_stream_ordered()) stream_ordered.push_back(&array.memory.buffer);
       add_array(array.key, array.layout, array.memory.device);
       return true;
     }

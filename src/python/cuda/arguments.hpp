@@ -36,6 +36,7 @@ class Arguments {
   SmallVector<ArgumentKey, 64> keys;
   SmallVector<std::uint64_t, 256> words;
   SmallVector<Producer, 4> producers;
+  SmallVector<const Buffer*, 16> stream_ordered;
   /// Null, or a list of what holds the memory of foreign arrays whose library cannot be made to wait for the kernel.
   nb::object borrowed;
 

@@ -30,6 +30,7 @@ class Transfer {
       : stream_(resolve_stream(array.stream_or_own(stream))),
         scope_(stream_, array.memory.heap ? array.memory.heap->context().handle() : nullptr) {
     array.require_memory();
+    if (array.memory.is_stream_ordered()) array.memory.buffer.record_use(core_stream(array.stream_or_own(stream)));
     if (stream_.given && any_capture_active()) keep_if_captured(nb::find(array));
   }
 

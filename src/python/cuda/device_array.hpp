@@ -13,6 +13,9 @@ struct ArrayMemory {
   int device = -1;       ///< Negative if it is not known, or if every device can reach the memory.
   Buffer buffer;
   nb::object owner;  ///< Keeps memory alive that is not `buffer`'s.
+
+  /// Whether the memory is freed in one stream's order, so that `buffer` must be told of work on others.
+  bool is_stream_ordered() const { return !heap && buffer; }
 };
 
 struct DeviceArray {

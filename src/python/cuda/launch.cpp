@@ -65,6 +65,11 @@ bool is_default(CUstream stream) { return same_stream(stream, CU_STREAM_LEGACY) 
   for (const auto& producer : arguments.producers) hand_back(stream, producer.stream);
 }
 
+[[gnu::noinline]] void record_uses(const Arguments& arguments, nb::handle given) {
+  const Stream stream = core_stream(given);
+  for (const Buffer* buffer : arguments.stream_ordered) buffer->record_use(stream);
+}
+
 /// A library that records a graph itself also looks after its own arrays, whose memory it wants to reuse.
 [[gnu::noinline]] void keep_for_graph(CUstream stream, nb::handle overload, const Arguments& arguments,
                                       std::span<PyObject* const> values) {
@@ -118,6 +123,7 @@ nb::object launch(Launcher& launcher, std::span<PyObject* const> values, PyObjec
   const bool capturing = stream && is_capturing(stream);
   if (capturing) [[unlikely]]
     keep_for_graph(stream, overload_object, arguments, values);
+  if (!arguments.stream_ordered.empty()) record_uses(arguments, launcher.stream);
   overload.launch(loaded, shape, stream, parameters.begin());
   if (!arguments.producers.empty()) lead_producers(arguments, stream);
   if (arguments.borrowed && !capturing) [[unlikely]]

@@ -99,6 +99,13 @@ StreamRef resolve_stream(nb::handle stream) {
   return {other.handle(), other.context_handle(), true};
 }
 
+Stream core_stream(nb::handle stream) {
+  const StreamRef resolved = resolve_stream(stream);
+  if (resolved.handle == nullptr) return Stream::legacy_default();
+  if (!resolved.given) return Stream::per_thread_default();
+  return nb::isinstance<HostStream>(stream) ? nb::cast<const HostStream&>(stream).stream : to_stream(stream);
+}
+
 ContextState& StreamScope::enter(CUcontext context) {
   if (current_handle() != context) entered_.emplace(context);
   return context_state(context);

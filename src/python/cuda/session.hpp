@@ -66,6 +66,9 @@ StreamRef implicit_stream();
 /// Takes 0, None, our streams, and whatever `cupola.core` takes for a stream.
 StreamRef resolve_stream(nb::handle stream);
 
+/// The same stream as one of the object model's, which keeps it alive where that is possible.
+Stream core_stream(nb::handle stream);
+
 /// Makes a context current for work on a stream: the stream's, else `preferred`, else the thread's.
 class StreamScope {
  public:

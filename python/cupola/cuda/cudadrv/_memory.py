@@ -48,8 +48,11 @@ class MemoryPointer(_Memory):
         self, context: Any, pointer: Any, size: int, owner: Any = None, finalizer: Callable[[], object] | None = None
     ) -> None:
         super().__init__(context, pointer, size, owner, finalizer)
-        self.device_pointer = self.handle
+        self.device_pointer = self._locate()
         self._views: weakref.WeakSet[MemoryPointer] | None = None
+
+    def _locate(self) -> Handle:
+        return self.handle
 
     @property
     def owner(self) -> MemoryPointer:
@@ -98,39 +101,31 @@ class AutoFreePointer(MemoryPointer):
     """The same as `MemoryPointer`, which also frees itself."""
 
 
-class PinnedMemory(_cuda.HostBytes, _Memory):
-    """Page-locked host memory, which offers the buffer protocol. The arguments are `MemoryPointer`'s."""
+class _HostMemory(_cuda.HostBytes, _Memory):
+    """Memory that the host can reach, which offers the buffer protocol."""
 
     def __init__(
         self, context: Any, pointer: Any, size: int, owner: Any = None, finalizer: Callable[[], object] | None = None
     ) -> None:
-        _Memory.__init__(self, context, pointer, size, owner, finalizer)
+        super(_cuda.HostBytes, self).__init__(context, pointer, size, owner, finalizer)
         _cuda.HostBytes.__init__(self, self.handle, size)
         self.host_pointer = self.handle
+
+
+class PinnedMemory(_HostMemory):
+    """Page-locked host memory. The arguments are `MemoryPointer`'s."""
 
     def own(self) -> PinnedMemory:
         """This object."""
         return self
 
 
-class ManagedMemory(_cuda.HostBytes, MemoryPointer):
+class ManagedMemory(_HostMemory, MemoryPointer):
     """Memory that moves between host and device as they use it. The arguments are `MemoryPointer`'s."""
 
-    def __init__(
-        self, context: Any, pointer: Any, size: int, owner: Any = None, finalizer: Callable[[], object] | None = None
-    ) -> None:
-        MemoryPointer.__init__(self, context, pointer, size, owner, finalizer)
-        _cuda.HostBytes.__init__(self, self.handle, size)
-        self.host_pointer = self.handle
 
-
-class MappedMemory(_cuda.HostBytes, MemoryPointer):
+class MappedMemory(_HostMemory, MemoryPointer):
     """Page-locked host memory at `pointer` that the device can reach. The arguments are `MemoryPointer`'s."""
 
-    def __init__(
-        self, context: Any, pointer: Any, size: int, owner: Any = None, finalizer: Callable[[], object] | None = None
-    ) -> None:
-        MemoryPointer.__init__(self, context, pointer, size, owner, finalizer)
-        _cuda.HostBytes.__init__(self, self.handle, size)
-        self.host_pointer = self.handle
-        self.device_pointer = Handle(_cuda.mapped_address(context.handle, self.handle) if size else 0)
+    def _locate(self) -> Handle:
+        return Handle(_cuda.mapped_address(self.context.handle, self.handle) if self.size else 0)
