@@ -33,6 +33,8 @@ OPERATIONS = {
     "Device()": "Device()",
     "allocate and close": "device.allocate(1024, stream=stream).close()",
     "create an event": "device.create_event()",
+    "launch a graph of one kernel": "graph.launch(stream)",
+    "edit a kernel of a graph": "graph[node].update(config=config, kernel=three, args=(a, b, c))",
     "view a NumPy array": "view(arrays['numpy'], -1)",
     "view a CuPy array": "view(arrays['cupy'], -1)",
     "view a torch tensor": "view(arrays['torch'], -1)",
@@ -60,6 +62,8 @@ def names_for(core: Any, arrays: dict[str, Any]) -> dict[str, Any]:
     device.set_current()
     stream = device.create_stream()
     code = core.Program(SOURCE, "c++", core.ProgramOptions(arch=f"sm_{device.arch}")).compile("cubin")
+    definition = importlib.import_module(f"{core.__name__}.graph").GraphDefinition()
+    node = definition.launch(core.LaunchConfig(grid=1, block=1), code.get_kernel("three"), 0, 0, 0)
     return {
         **{name: code.get_kernel(name) for name in ("empty", "three", "mixed")},
         **{name: device.allocate(1024, stream=stream) for name in "abc"},
@@ -69,6 +73,8 @@ def names_for(core: Any, arrays: dict[str, Any]) -> dict[str, Any]:
         "config": core.LaunchConfig(grid=1, block=1),
         "device": device,
         "stream": stream,
+        "graph": definition.instantiate(),
+        "node": node,
         "arrays": arrays,
         "i32": np.int32(1),
         "f32": np.float32(1),
