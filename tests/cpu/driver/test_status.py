@@ -49,7 +49,7 @@ def graph_with_memory():
 CASES = {
     "outside event": (
         "STREAM_CAPTURE_ISOLATION",
-        lambda o: while_capturing(lambda s, e=recorded(0): d.cuStreamWaitEvent(s, e, 0)),
+        lambda o: while_capturing(partial(d.cuStreamWaitEvent, hEvent=recorded(0), Flags=0)),
     ),
     "legacy stream": ("STREAM_CAPTURE_IMPLICIT", lambda o: while_capturing(lambda s: d.cuMemsetD8(o.memory, 0, 1), 0)),
     "captured free": ("INVALID_VALUE", lambda o: while_capturing(lambda s: d.cuMemFreeAsync(o.memory, s))),
