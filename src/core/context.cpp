@@ -57,7 +57,7 @@ ContextState::~ContextState() {
       const std::lock_guard lock(registry().mutex);
       registry().greens.erase(raw);
     }
-    if (current_handle() == raw) Device(device_id).primary_context().set_current();
+    if (current_handle() == raw) CUPOLA_CALL(cuCtxSetCurrent, Device(device_id).primary_context().handle());
     const BlockingScope blocking;
     CUPOLA_CALL(cuGreenCtxDestroy, green);
   });
@@ -127,8 +127,7 @@ CUgreenCtx Context::green_handle() const { return state().green; }
 void Context::set_current() const {
   thread_local Owner held;
   CUPOLA_CALL(cuCtxSetCurrent, handle());
-  // Dropping the last reference to a green context comes back here, so `held` is updated first.
-  if (held || is_green()) std::exchange(held, is_green() ? share() : nullptr);
+  held = is_green() ? share() : nullptr;
 }
 
 void Context::sync() const {

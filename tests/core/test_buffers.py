@@ -139,6 +139,21 @@ def test_resource_written_in_python(device, stream, read):
     assert resource.freed == [(8, stream), (16, other), (32, other)] and not resource.live
 
 
+def test_a_resource_written_in_python_frees_within_a_capture(device, stream, pinned):
+    resource = Logging(core.GraphMemoryResource(device))
+    result, values = pinned(np.zeros(8, np.uint8))
+    builder = device.create_graph_builder().begin_building()
+    with resource.allocate(8, stream=builder) as scratch:
+        scratch.fill(3, stream=builder)
+        scratch.copy_to(result, stream=builder)
+    assert not resource.live
+    graph = builder.end_building().complete()
+    for _ in range(2):
+        graph.launch(stream)
+    stream.sync()
+    assert (values == 3).all()
+
+
 def test_incomplete_resource(stream):
     class Incomplete(core.MemoryResource):
         pass

@@ -1,4 +1,5 @@
 import gc
+import threading
 
 import numpy as np
 import pytest
@@ -53,6 +54,21 @@ def test_making_it_current(device, green):
             green.close()
     finally:
         assert device.set_current(primary) == green
+
+
+def test_a_thread_keeps_its_context_until_it_ends(device, whole):
+    seen = []
+
+    def work():
+        (group,), _ = whole.split({"count": whole.min_partition_size})
+        device.set_current(device.create_context({"resources": [group]}))
+        gc.collect()
+        seen.append(device.create_stream().resources.sm.sm_count == group.sm_count)
+
+    thread = threading.Thread(target=work)
+    thread.start()
+    thread.join()
+    assert seen == [True] and not device.context.is_green
 
 
 def test_refusals(device, whole):

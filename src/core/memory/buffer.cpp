@@ -119,6 +119,8 @@ Buffer Buffer::adopt(CUdeviceptr pointer, std::size_t size, std::shared_ptr<Memo
                      const Stream& stream) {
   if (!resource) throw std::invalid_argument("Buffer::adopt needs a memory resource; use Buffer::borrow without one");
   auto state = BufferState::prepare(*resource, size, stream);
+  // What a resource allocates on a capturing stream, it may have to free within that capture.
+  state->is_graph_memory = any_capture_active() && stream && stream.is_capturing();
   state->pointer = pointer;
   return BufferState::wrap(std::move(state));
 }

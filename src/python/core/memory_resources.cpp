@@ -322,8 +322,9 @@ VirtualMemoryResourceOptions to_virtual_options(nb::handle given) {
 
 void bind_others(nb::module_& m) {
   static const Lazy graph_attributes("_attributes", "GraphMemoryResourceAttributes");
-  nb::class_<SynchronousMemoryResource, MemoryResource>(m, "SynchronousMemoryResource",
-                                                        "Device memory from cuMemAlloc, for devices without pools.");
+  refuse_construction(nb::class_<SynchronousMemoryResource, MemoryResource>(
+                          m, "SynchronousMemoryResource", "Device memory from cuMemAlloc, for devices without pools."),
+                      "it is the `memory_resource` of such a device");
   nb::class_<LegacyPinnedMemoryResource, MemoryResource>(m, "LegacyPinnedMemoryResource",
                                                          "Page-locked host memory from cuMemAllocHost.")
       .def(nb::init<>());
