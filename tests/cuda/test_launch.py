@@ -54,7 +54,7 @@ def test_the_configuration_reaches_the_kernel():
         ((3, 1, 0, 0, 2), ValueError, "whole number of clusters"),
         ((0, 1), errors.CudaAPIError, "is empty"),
         ((1, 2048), errors.CudaAPIError, "1024"),
-        ((1, 1, 0, 1 << 20), Exception, "shared memory"),
+        ((1, 1, 0, 1 << 20), errors.CudaAPIError, "'number' asks for 1048576 bytes.*Give at most"),
     ],
 )
 def test_bad_configurations_are_explained(key, error, text):

@@ -55,8 +55,9 @@ class Overload(_cuda.Overload):
 
     def __init__(self, func: Any, argtypes: tuple[Any, ...], options: dict[str, Any], **target: Any) -> None:
         self._build = Build(func, argtypes, options, **target)
-        super().__init__(self._build, options.get("shared_memory_carveout", -1))
+        super().__init__(self._build, func.__name__, options.get("shared_memory_carveout", -1))
         self._name = func.__name__
+        self._in_graph = False
         self._contexts: set[int] = set()
         self.argument_types = argtypes
         self.signature = types.signature(self._build.lowering.return_type, *argtypes)
@@ -162,6 +163,8 @@ class Overload(_cuda.Overload):
         if args is None:
             args = (message.replace("{0}", str(detail[0])).replace("{1}", str(detail[1])),) if message else ()
         place = f'In function "{function}", file {file}, line {line}, tid={list(thread)} ctaid={list(block)}'
+        if self._in_graph:
+            place += " (in this launch, or in a graph's since the last one)"
         if not args or isinstance(args[0], str):
             try:
                 error = cls(f"{place}: {args[0]}" if args else place, *args[1:])

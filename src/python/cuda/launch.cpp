@@ -73,11 +73,13 @@ bool is_default(CUstream stream) { return same_stream(stream, CU_STREAM_LEGACY) 
 /// A library that records a graph itself also looks after its own arrays, whose memory it wants to reuse.
 [[gnu::noinline]] void keep_for_graph(CUstream stream, nb::handle overload, const Arguments& arguments,
                                       std::span<PyObject* const> values) {
+  overload.attr("_in_graph") = true;
   keep_alive_if_capturing(stream, keep(nb::make_tuple(overload, arguments.kept_objects(values, any_capture_active()))));
 }
 
 [[gnu::noinline]] nb::object describe_node(nb::handle overload, const Overload::Loaded& loaded,
                                            const std::string& block, const nb::list& kept) {
+  overload.attr("_in_graph") = true;
   return nb::make_tuple(reinterpret_cast<std::uintptr_t>(loaded.function), nb::bytes(block.data(), block.size()),
                         overload.attr("cooperative"), nb::make_tuple(overload, kept));
 }

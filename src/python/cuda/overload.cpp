@@ -16,13 +16,18 @@ constexpr unsigned largest_block = 1024;
 
 std::uint64_t volume(Dim3 dim) { return std::uint64_t{dim.x} * dim.y * dim.z; }
 
+DriverError with_advice(const DriverError& error, const std::string& advice) {
+  return {error.code, error.call, concat(error.what(), ". ", advice)};
+}
+
 }  // namespace
 
-Overload::Overload(jit::Build& build, int carveout)
+Overload::Overload(jit::Build& build, std::string name, int carveout)
     : build_(build),
       cooperative_(build.lowered().cooperative),
       can_fail_(!build.lowered().errors.empty()),
-      carveout_(carveout) {}
+      carveout_(carveout),
+      name_(std::move(name)) {}
 
 inline Overload::Loaded& Overload::in_context(const jit::Version& version, CUcontext context) {
   for (Loaded& loaded : loaded_[version.index]) {
@@ -35,7 +40,8 @@ inline Overload::Loaded& Overload::in_context(const jit::Version& version, CUcon
   Loaded loaded{.context = context, .may_write = version.may_write};
   {
     const BlockingScope blocking;
-    loaded.kernel = version.code.get_kernel(build_.lowered().symbol);
+    const Kernel entry = version.code.get_kernel(build_.lowered().symbol);
+    loaded.kernel = Kernel::from_handle(entry.handle(), entry.share(), name_);
     loaded.function = loaded.kernel.function();
     if (can_fail_) loaded.error_record = version.code.get_global(compiler::error_symbol);
     if (carveout_ >= 0) loaded.kernel.set_attribute(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, carveout_);
@@ -60,7 +66,14 @@ Overload::Loaded& Overload::select(CUcontext context, const LaunchShape& shape, 
 
 [[gnu::noinline]] void Overload::widen_limits(Loaded& loaded, const LaunchShape& shape) {
   if (shape.shared_memory > loaded.reserved_shared_memory) {
-    loaded.kernel.reserve_shared_memory(shape.shared_memory);
+    try {
+      loaded.kernel.reserve_shared_memory(shape.shared_memory);
+    } catch (const DriverError& error) {
+      if (error.code != CUDA_ERROR_INVALID_VALUE) throw;
+      const int room = Device().attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) -
+                       loaded.kernel.attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+      throw with_advice(error, concat("Give at most ", room, " as the fourth item of the launch configuration"));
+    }
     loaded.reserved_shared_memory = shape.shared_memory;
   }
   if (shape.cluster && volume(*shape.cluster) > portable_cluster_size && !loaded.allows_large_clusters) {
@@ -146,10 +159,8 @@ void Overload::launch(const Loaded& loaded, const LaunchShape& shape, CUstream s
     if (!refused || threads > largest_block) throw;
     const unsigned most = loaded.kernel.attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
     if (threads <= most) throw;
-    throw DriverError(result, error.call,
-                      concat(error.what(), ". Use blocks of at most ", most,
-                             " threads, or compile with cuda.jit(launch_bounds=", threads,
-                             "), which makes the kernel fit, if need be by spilling registers"));
+    throw with_advice(error, concat("Use blocks of at most ", most, " threads, or compile with cuda.jit(launch_bounds=",
+                                    threads, "), which makes the kernel fit, if need be by spilling registers"));
   }
 }
 
@@ -183,7 +194,7 @@ nb::list Overload::unchanged_arrays(const Loaded& loaded, void* const* parameter
 
 void bind_overload(nb::module_& module) {
   nb::class_<Overload>(module, "Overload")
-      .def(nb::init<jit::Build&, int>())
+      .def(nb::init<jit::Build&, const char*, int>())
       .def_prop_ro("cooperative", &Overload::is_cooperative, "Whether the kernel synchronises its whole grid.")
       .def("_attribute",
            [](Overload& self, int which) {

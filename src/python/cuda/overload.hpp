@@ -33,7 +33,7 @@ class Overload {
   };
 
   /// `carveout` is the share of the L1 cache to use as shared memory, in percent, or -1.
-  Overload(jit::Build& build, int carveout);
+  Overload(jit::Build& build, std::string name, int carveout);
 
   /// The version for this launch, compiled and loaded if it is new, and ready for the shape's shared memory.
   Loaded& select(CUcontext context, const LaunchShape& shape, void** parameters);
@@ -68,6 +68,7 @@ class Overload {
   bool cooperative_;
   bool can_fail_;
   int carveout_;
+  std::string name_;  ///< The Python function's, for messages.
   std::forward_list<Loaded> loaded_[jit::Build::max_versions];
 };
 
