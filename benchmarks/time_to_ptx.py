@@ -19,6 +19,10 @@ def main() -> None:
     from regular_kernels import CASES
 
     types = importlib.import_module(cuda.__name__.removesuffix(".cuda") + ".types")
+    if cuda.__name__ == "numba_cuda_mlir.cuda":  # It asks the GPU for its architecture, even when given one.
+        importlib.import_module("numba_cuda_mlir.tools").get_gpu_compute_capability = lambda kind=str: (
+            (9, 0) if kind is tuple else "sm_90a"
+        )
     warnings.simplefilter("ignore")
     times: dict[str, list[float]] = {make.__name__: [] for make in CASES}
     for make in CASES * 3:

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>
+#include <cupola/program_cache.hpp>
 #include <utility>
 #include <vector>
 
@@ -71,23 +72,12 @@ class File {
   int descriptor_;
 };
 
-std::string environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
-std::string cache_root() {
-  if (std::string chosen = environment("CUPOLA_CACHE_DIR"); !chosen.empty()) return chosen;
-  if (const std::string caches = environment("XDG_CACHE_HOME"); !caches.empty()) return caches + "/cupola";
-  const std::string home = environment("HOME");
-  return home.empty() ? "" : home + "/.cache/cupola";
-}
-
 std::uint64_t size_limit() {
-  const std::string text = environment("CUPOLA_CACHE_SIZE_MB");
+  const char* text = std::getenv("CUPOLA_CACHE_SIZE_MB");
+  if (text == nullptr) return default_limit;
   char* end = nullptr;
-  const double megabytes = std::strtod(text.c_str(), &end);
-  const bool valid = !text.empty() && *end == '\0' && megabytes >= 0 && megabytes < 1e12;
+  const double megabytes = std::strtod(text, &end);
+  const bool valid = end != text && *end == '\0' && megabytes >= 0 && megabytes < 1e12;
   return valid ? static_cast<std::uint64_t>(megabytes * (1 << 20)) : default_limit;
 }
 

@@ -350,3 +350,16 @@ def test_neighbours_on_a_ring_near_and_far(period, launch):
 
     got = launch(kernel, 1, len(values), values, period, np.zeros((len(values), 4), np.int64))
     assert got.tolist() == [expected(i, int(v) >> 1, period) for i, v in enumerate(values)]
+
+
+def test_a_loop_that_waits_on_a_plain_load_sees_another_threads_store(version, launch):
+    @cuda.jit
+    def kernel(flag, spins, out):
+        if cuda.threadIdx.x == 0:
+            while flag[0] == 0:
+                spins[0] += 1
+            out[0] = flag[0]
+        elif cuda.threadIdx.x == 32:
+            flag[0] = 7
+
+    assert launch(kernel, 1, 64, np.zeros(1, np.int32), np.zeros(1, np.int32), np.zeros(1))[0] == 7

@@ -1,17 +1,20 @@
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/Constants.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/MDBuilder.h>
 
-#include "compiler/backend/libdevice.hpp"
+#include "compiler/backend/idioms.hpp"
 #include "compiler/backend/passes.hpp"
 
 namespace cupola::compiler {
 namespace {
 
 using namespace llvm;
+
+constexpr unsigned max_condition_depth = 10;
 
 /// Where a pointer may point.
 struct Origin {
@@ -93,7 +96,51 @@ class HarmlessCalls {
   DenseMap<const Function*, bool> functions_;
 };
 
+/// Gathers the loads that `value` is computed from inside the loop. False if it changes from one iteration to the next
+/// for another reason than that memory does.
+bool depends_only_on_memory(Value* value, const Loop& loop, SmallVectorImpl<LoadInst*>& loads, unsigned depth = 0) {
+  auto* instruction = dyn_cast<Instruction>(value);
+  if (!instruction || !loop.contains(instruction)) return true;
+  auto* load = dyn_cast<LoadInst>(instruction);
+  if (depth > max_condition_depth || isa<PHINode>(instruction) || (!load && instruction->mayReadOrWriteMemory()))
+    return false;
+  if (load && !isa<AllocaInst>(getUnderlyingObject(load->getPointerOperand()))) loads.push_back(load);
+  return all_of(instruction->operands(),
+                [&](Value* operand) { return depends_only_on_memory(operand, loop, loads, depth + 1); });
+}
+
+bool is_updated_by(const Loop& loop, const LoadInst& load) {
+  return any_of(load.getPointerOperand()->users(),
+                [&](const User* user) { return isa<StoreInst>(user) && loop.contains(cast<StoreInst>(user)); });
+}
+
+/// The empty assembly keeps what is read after the wait from being read before it.
+void keep_load(LoadInst* load) {
+  load->setVolatile(true);
+  FunctionType* type = FunctionType::get(Type::getVoidTy(load->getContext()), false);
+  CallInst::Create(InlineAsm::get(type, "", "~{memory}", /*hasSideEffects=*/true), "", std::next(load->getIterator()))
+      ->setDoesNotThrow();
+}
+
+void keep_loads_of_condition(Value* condition, const Loop& loop, unsigned depth = 0) {
+  if (SmallVector<LoadInst*> loads; depends_only_on_memory(condition, loop, loads)) {
+    if (none_of(loads, [&](const LoadInst* load) { return is_updated_by(loop, *load); })) for_each(loads, keep_load);
+  } else if (isa<SelectInst, BinaryOperator>(condition) && depth < max_condition_depth) {
+    for (Value* part : cast<Instruction>(condition)->operands()) keep_loads_of_condition(part, loop, depth + 1);
+  }
+}
+
 }  // namespace
+
+void keep_polling_loads(Function& function, FunctionAnalysisManager& analyses) {
+  for (const Loop* loop : analyses.getResult<LoopAnalysis>(function).getLoopsInPreorder()) {
+    SmallVector<BasicBlock*> exiting;
+    loop->getExitingBlocks(exiting);
+    for (const BasicBlock* block : exiting) {
+      if (const BranchInst* branch = two_way_branch(block)) keep_loads_of_condition(branch->getCondition(), *loop);
+    }
+  }
+}
 
 ArrayUse analyze_array_use(Function& kernel, const Lowered& lowered, FunctionAnalysisManager& analyses) {
   const LoopInfo& loops = analyses.getResult<LoopAnalysis>(kernel);

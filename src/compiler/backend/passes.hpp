@@ -54,6 +54,9 @@ void narrow_integers(llvm::Function& function, const KernelBounds& bounds);
 
 // aliasing.cpp
 
+/// Makes volatile the loads that a loop can only be waiting on, as in `while flag[0] == 0`, so that none is hoisted.
+void keep_polling_loads(llvm::Function& function, llvm::FunctionAnalysisManager& analyses);
+
 /// What a kernel does to its array arguments.
 struct ArrayUse {
   std::uint64_t written = 0;

@@ -2,6 +2,7 @@
 
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/IR/InstIterator.h>
+#include <llvm/IR/Instructions.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Target/TargetMachine.h>
@@ -32,6 +33,19 @@ constexpr StringLiteral finish = "adce,instcombine<no-verify-fixpoint>,simplifyc
 constexpr unsigned unrolling_rounds = 3;
 /// GVN adds loads that are redundant on some paths only, at a cost that grows with the square of their number.
 constexpr int most_loads_for_gvn = 24;
+
+/// The vectoriser takes time with the square of a block's length. The code generator joins the pieces again.
+void split_long_blocks(Function& function) {
+  constexpr unsigned longest = 1000;
+  for (BasicBlock* block : to_vector(make_pointer_range(function))) {
+    unsigned length = 0;
+    for (Instruction* at = block->getTerminator(); at && !isa<PHINode, AllocaInst>(at);) {
+      Instruction* previous = at->getPrevNode();
+      if (++length % longest == 0) block->splitBasicBlock(at);
+      at = previous;
+    }
+  }
+}
 
 class Pipeline {
  public:
@@ -110,6 +124,7 @@ class Pipeline {
   }
 
   void optimize_loops_and_memory(Function& function) {
+    keep_polling_loads(function, analyses_);
     if (is_launched(function)) {
       array_use_ = analyze_array_use(function, request_.lowered, analyses_);
       result_.written = array_use_.written;
@@ -150,6 +165,7 @@ class Pipeline {
     const bool launched = is_launched(function);
     if (launched && separate_) mark_read_only_loads(function, request_.lowered, array_use_, analyses_);
     split_constant_offsets(function, bounds_);
+    split_long_blocks(function);
     changed(function);
     run(function, "early-cse,dce");
     widen_accesses(function, launched ? request_.facts : Facts(), result_.assumed, analyses_,

@@ -118,13 +118,19 @@ constexpr StringLiteral needless_passes[] = {
 
 class LeanPassManager final : public legacy::PassManager {
  public:
+  explicit LeanPassManager(Module& module) : large_(module.getInstructionCount() > 4000) {}
+
   void add(Pass* pass) override {
-    if (is_contained(needless_passes, pass->getPassName())) {
+    const bool too_slow = large_ && pass->getPassName() == "Straight line strength reduction";  // It is quadratic.
+    if (too_slow || is_contained(needless_passes, pass->getPassName())) {
       delete pass;
     } else {
       PassManager::add(pass);
     }
   }
+
+ private:
+  bool large_;
 };
 
 const Triple& triple() {
@@ -214,7 +220,7 @@ std::string emit_ptx(Module& module, TargetMachine& machine) {
   SmallString<0> text;
   raw_svector_ostream stream(text);
   {
-    LeanPassManager passes;
+    LeanPassManager passes(module);
     passes.add(new TargetLibraryInfoWrapperPass(triple()));
     machine.addPassesToEmitFile(passes, stream, nullptr, CodeGenFileType::AssemblyFile);
     passes.run(module);
