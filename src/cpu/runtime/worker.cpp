@@ -11,8 +11,8 @@
 namespace cupola::cpu {
 namespace {
 
-/// For the runtime's own functions and for signal handlers.
-constexpr Word runtime_stack_bytes = 64 << 10;
+/// For signal handlers and the runtime's own functions, of which printf and the demangler can be greedy.
+constexpr Word runtime_stack_bytes = 192 << 10;
 
 /// How long each resident cluster lets a worker wait in vain before it starts another. A lock's holder usually runs on
 /// another worker and soon lets go, and then there is no need.
