@@ -182,6 +182,7 @@ ROWS = [Row(line) for line in (HERE / "instructions.txt").read_text().splitlines
 def recording(load_ptx):
     """The results of each row. They are stored as planes of bytes, which compress well."""
     if os.environ.get("CUPOLA_RECORD"):
+        assert os.environ["CUPOLA_DEVICE"] != "cpu", "only a GPU can record"
         results = np.concatenate([row.run(load_ptx) for row in ROWS]).astype("<u8")
         stream = io.BytesIO()
         np.save(stream, results.view(np.uint8).reshape(-1, CASES, 8).transpose(0, 2, 1).copy())
