@@ -8,7 +8,11 @@ namespace cupola::python {
 
 /// Unlike PyGILState_Check, it stays right once a subinterpreter has been made.
 inline bool holds_interpreter_lock() {
+#if PY_VERSION_HEX >= 0x030D0000
+  const PyThreadState* const running = PyThreadState_GetUnchecked();
+#else
   const PyThreadState* const running = _PyThreadState_UncheckedGet();
+#endif
   // Before Python 3.12 that is whichever thread has the lock.
   return running && (PY_VERSION_HEX >= 0x030C0000 || running == PyGILState_GetThisThreadState());
 }
