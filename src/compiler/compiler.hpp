@@ -12,7 +12,7 @@ namespace cupola::compiler {
 
 struct Request {
   Object function;
-  /// One for each parameter. One that has parts is fixed at compile time and is not passed.
+  /// One for each parameter, in the order of the source. One that has parts is fixed at compile time and is not passed.
   std::vector<Constant> arguments;
   std::optional<Type> result;
   Convention convention = Convention::launch;

@@ -47,6 +47,12 @@ struct Function {
   bool always_inline = false;
   Options options;  ///< Added to those of the caller.
   std::vector<Signature> declared;
+
+  /// The index in `parameters` of the one that stands at `position` in the source, where `*args` precedes keywords.
+  std::size_t parameter_at(std::size_t position) const {
+    if (!variadic || position < positional) return position;
+    return position == positional ? parameters.size() - 1 : position - 1;
+  }
 };
 
 /// A function that other code defines.

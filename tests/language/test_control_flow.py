@@ -2,6 +2,7 @@
 
 import collections
 import enum
+import pickle
 
 import numpy as np
 import pytest
@@ -16,6 +17,11 @@ SETTINGS = {"sizes": [3, 5], "scale": 4}
 class Colour(enum.Enum):
     red = 1
     green = 2
+
+
+class Side(enum.Enum):
+    left = "l"
+    right = "r"
 
 
 class Level(enum.IntEnum):
@@ -173,7 +179,16 @@ def enums(n):
 
 def strings(n):
     word = "odd" if n % 2 else "even"
-    return word == "odd", word != "none", len("héllo"), "a" + "b" == "ab"
+    side = Side.left if n > 2 else Side.right
+    return (
+        side is Side.left,
+        side == Side.right,
+        side.value == "l",
+        word == "odd",
+        word != "none",
+        len("héllo"),
+        "a" + "b" == "ab",
+    )
 
 
 def constant_patterns(n):
@@ -285,6 +300,30 @@ def test_a_declared_device_function_keeps_the_globals_that_it_was_declared_with(
 def test_a_long_constant_tuple_is_a_table(evaluate):
     integers, singles = tuple(range(-5, 400, 3)), tuple(np.linspace(0, 1, 20, dtype=np.float32))
     assert evaluate(lambda i: (integers[i], integers[-i], singles[i]), 7) == (integers[7], integers[-7], singles[7])
+
+
+def test_a_kernel_with_further_and_keyword_only_arguments():
+    @cuda.jit
+    def kernel(out, *values, scale=2):
+        out[:] = values
+        out *= scale
+
+    out = np.zeros(2)
+    kernel[1, 1](out, 1.0, 2.0, scale=3)
+    assert out.tolist() == [3, 6]
+
+
+def test_a_kernel_that_names_intrinsics_can_be_pickled():
+    from cupola.cuda.fp16 import hadd
+    from cupola.cuda.libdevice import sincos
+
+    @cuda.jit
+    def kernel(out):
+        out[0] = hadd(1, 2) + sincos(0.0)[1]
+
+    out = np.zeros(1)
+    pickle.loads(pickle.dumps(kernel))[1, 1](out)
+    assert out[0] == 4
 
 
 def test_a_long_chain_of_device_functions(return_type):

@@ -171,6 +171,12 @@ def test_dates_and_durations(evaluate):
     assert list(map(str, evaluate(function, *args))) == list(map(str, function(*args)))
 
 
+def test_dates_in_months_beside_dates_in_days(tabulate):
+    months = np.array(["1969-12", "1900-03", "2000-03", "2024-02", "NaT"], "M8[M]")
+    got, a, b = tabulate(lambda a, b: b if np.isnat(a) else b + (a - b), months, np.array(["2020-01-03T05"], "M8[h]"))
+    np.testing.assert_array_equal(got, np.where(np.isnat(a), b, a))
+
+
 @pytest.mark.parametrize(("ours", "theirs"), [("f8E4M3FN", "float8_e4m3fn"), ("f8E5M2", "float8_e5m2")])
 def test_eight_bit_floats(tabulate, ours, theirs):
     narrow, dtype = getattr(types, ours), getattr(ml_dtypes, theirs)

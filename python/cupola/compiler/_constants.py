@@ -97,8 +97,11 @@ def to_constant(value: Any, keep_alive: list[Any], depth: int = 0) -> Constant:
     if value is None:
         return Native("none"), []
     if isinstance(value, enum.Enum):
-        inner = to_constant(value.value, keep_alive, depth + 1)
-        return to_native(types.typeof(value)), inner[1]
+        native, (_, parts) = to_native(types.typeof(value)), to_constant(value.value, keep_alive, depth + 1)
+        parts = [value.value.encode() + b"\0"] if isinstance(value.value, str) else parts
+        if not parts or len(parts) != native.part_count:
+            raise TypeError(f"the values of the enumeration {type(value).__name__} are not numbers or strings")
+        return native, parts
     if isinstance(value, str | bytes):
         return Native("text" if isinstance(value, str) else "bytes", label=value), []
     if isinstance(value, np.generic):

@@ -52,14 +52,14 @@ COMPARISONS: dict[str, tuple[Callable[..., Any], str]] = {
 }
 
 
-def named(function: Any, name: str, summary: str) -> Any:
-    """`function` under a public name and docstring."""
-    function.__name__ = function.__qualname__ = name
+def named(function: Any, module: str, name: str, summary: str) -> Any:
+    """`function` under a public name, by which pickles refer to it, and with a docstring."""
+    function.__module__, function.__name__, function.__qualname__ = module, name, name
     function.__doc__ = f"{summary}. For kernels only."
     return function
 
 
-def common_intrinsics(half: Any) -> dict[str, Any]:
+def common_intrinsics(half: Any, module: str) -> dict[str, Any]:
     """The functions by name. Each converts its arguments to `half`."""
 
     def unary(compute: Any) -> Any:
@@ -68,7 +68,11 @@ def common_intrinsics(half: Any) -> dict[str, Any]:
     def binary(compute: Any) -> Any:
         return lambda a, b: compute(half(a), half(b))
 
-    made = {name: named(unary(compute), name, doc) for name, (compute, doc) in _UNARY.items()}
-    made |= {name: named(binary(compute), name, doc) for name, (compute, doc) in (_BINARY | COMPARISONS).items()}
-    made["hfma"] = named(lambda a, b, c: fma(half(a), half(b), half(c)), "hfma", "`a * b + c` with one rounding")
+    made = {name: named(unary(compute), module, name, doc) for name, (compute, doc) in _UNARY.items()}
+    made |= {
+        name: named(binary(compute), module, name, doc) for name, (compute, doc) in (_BINARY | COMPARISONS).items()
+    }
+    made["hfma"] = named(
+        lambda a, b, c: fma(half(a), half(b), half(c)), module, "hfma", "`a * b + c` with one rounding"
+    )
     return made

@@ -18,11 +18,11 @@ _KERNEL_LIBRARY = True
 
 bfloat16: Any = types.bfloat16
 _ROUNDINGS = {"rn": np.rint, "rz": np.trunc, "rd": np.floor, "ru": np.ceil}
-_INTRINSICS = _half.common_intrinsics(bfloat16)
+_INTRINSICS = _half.common_intrinsics(bfloat16, __name__)
 
 
 def _define(name: str, summary: str, function: Any) -> None:
-    _INTRINSICS[name] = _half.named(function, name, summary)
+    _INTRINSICS[name] = _half.named(function, __name__, name, summary)
 
 
 def _saturate(x: Any) -> Any:

@@ -3,5 +3,5 @@
 from cupola import types
 from cupola.cuda import _half
 
-globals().update(_INTRINSICS := _half.common_intrinsics(types.float16))
+globals().update(_INTRINSICS := _half.common_intrinsics(types.float16, __name__))
 __all__ = sorted(_INTRINSICS)

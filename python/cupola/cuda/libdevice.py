@@ -119,6 +119,7 @@ def __getattr__(name: str) -> Any:
     function: Any = ExternFunction(f"__nv_{name}", types.signature(result, *parameters), abi="c")
     if not letters.islower():
         function = _with_results(function, letters)
+        function.__name__ = function.__qualname__ = name
     function.__doc__ = f"libdevice's `{result} __nv_{name}({', '.join(map(str, parameters))})`."
     globals()[name] = function
     return function

@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::int64_t max_static_bytes = std::int64_t{1} << 30;
 constexpr std::int64_t constant_memory_bytes = 65536;
+constexpr std::int64_t static_shared_limit = 49152;
 
 struct Layout {
   ArrayView array;
@@ -52,6 +53,11 @@ Value shared_array(Call& c) {
   }
   array.data = address_of(
       e.module.shared_memory(e.site(), bytes, bytes == 0 ? std::max<std::int64_t>(alignment, 16) : alignment));
+  if (!e.muted) e.module.use_global(array.data.bits);
+  if (const std::int64_t total = e.module.static_shared_bytes(); total > static_shared_limit) {
+    fail("the kernel's shared arrays take ", total, " bytes, but fixed shapes are limited to ", static_shared_limit,
+         "; slice cuda.shared.array(0, dtype) instead, and launch with kernel[grid, block, stream, ", total, "]");
+  }
   return array.value();
 }
 

@@ -87,6 +87,7 @@ constexpr Ufunc ufuncs[] = {
     {"numpy.invert", "operator.invert", Rule::common},
     {"numpy.left_shift", "operator.lshift", Rule::common, 2},
     {"numpy.right_shift", "operator.rshift", Rule::common, 2},
+    {"numpy.isnat", "ufunc.isnat", Rule::as_is},
     {"numpy.equal", "operator.eq", Rule::as_is, 2},
     {"numpy.not_equal", "operator.ne", Rule::as_is, 2},
     {"numpy.less", "operator.lt", Rule::ordering, 2},

@@ -16,7 +16,12 @@ struct Pair {
 Reg is_missing(Scope& e, Reg ticks) { return e.compare(Test::eq, ticks, i64(not_a_time)); }
 
 Pair in_common_unit(Scope& e, const Value& a, const Value& b) {
-  const auto unit = common_time_unit(a.type->label, b.type->label);
+  // A date in years or months is the first day of that period, for an operand with a finer unit.
+  const auto unit_beside = [](const Type& own, const Type& other) -> std::string_view {
+    const bool finer = !is_calendar_unit(other->label) && !other->label.empty();
+    return own.is(Kind::datetime) && is_calendar_unit(own->label) && finer ? std::string_view("D") : own->label;
+  };
+  const auto unit = common_time_unit(unit_beside(a.type, b.type), unit_beside(b.type, a.type));
   if (!unit) fail("cannot convert between the units of ", a.type, " and ", b.type);
   const Reg first = convert(e, a, time_type(a.type.kind(), *unit)).reg();
   const Reg second = convert(e, b, time_type(b.type.kind(), *unit)).reg();

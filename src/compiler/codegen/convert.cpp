@@ -30,6 +30,12 @@ Value convert_number(Scope& e, const Value& value, const Type& to) {
 }
 
 Value convert_time(Scope& e, const Value& value, const Type& to) {
+  if (value.is(Kind::datetime) && is_calendar_unit(value.type->label) && !is_calendar_unit(to->label)) {
+    const Reg months = convert_time(e, value, time_type(Kind::datetime, "M")).reg();
+    const Reg days = e.apply("datetime.month_start", {index_value(months)}).reg();
+    const Reg ticks = e.select(e.compare(Test::eq, months, i64(not_a_time)), months, days);
+    return convert_time(e, scalar(time_type(Kind::datetime, "D"), ticks), to);
+  }
   const std::int64_t finer = time_unit_ratio(value.type->label, to->label);
   const std::int64_t coarser = time_unit_ratio(to->label, value.type->label);
   if (finer == 0 && coarser == 0) refuse(value.type, to);

@@ -66,6 +66,12 @@ std::string Module::use_global(std::size_t index) {
   return concat(global_prefix, index);
 }
 
+std::int64_t Module::static_shared_bytes() const {
+  std::int64_t total = 0;
+  for (const auto& [site, index] : shared_by_site_) total += globals_[index].used ? globals_[index].size : 0;
+  return total;
+}
+
 std::string Module::unique_symbol(std::string_view name) {
   std::string symbol = "cupola_";
   for (const char letter : name.substr(0, 80)) {

@@ -46,6 +46,8 @@ class Module {
   std::size_t shared_memory(const std::string& site, std::int64_t size, std::int64_t alignment);
   const Global& global(std::size_t index) const { return globals_[index]; }
   std::string use_global(std::size_t index);
+  /// Of the shared globals that are in use.
+  std::int64_t static_shared_bytes() const;
 
   /// A symbol that starts with a form of `name` and is used by nothing else.
   std::string unique_symbol(std::string_view name);

@@ -34,9 +34,10 @@ class Emission {
 
   void receive_entry_arguments(const std::vector<Constant>& given) {
     if (e_.returns_status) result_slot_ = parameters_.add(Repr::ptr);
+    arguments_ = instance_.arguments;
     for (std::size_t i = 0; i < given.size(); ++i) {
-      const Value& shape = instance_.arguments[i];
-      arguments_.push_back(given[i].parts.empty() ? parameters_.receive(shape.type, *convention_) : shape);
+      Value& argument = arguments_[instance_.function->parameter_at(i)];
+      if (given[i].parts.empty()) argument = parameters_.receive(argument.type, *convention_);
     }
   }
 

@@ -137,11 +137,12 @@ Compiled compile(Host& host, const Request& request) {
          " types were given");
   }
   Caller caller(module, host, request.options, true);
-  Values arguments;
-  for (const Constant& argument : request.arguments) {
-    arguments.push_back(argument.parts.empty() ? anonymous(zero_value(argument.type), false)
-                                               : caller.from_host(argument));
-    if (!request.options.weak_scalars) arguments.back().type = plain(argument.type);
+  Values arguments(request.arguments.size());
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const Constant& given = request.arguments[i];
+    Value& argument = arguments[function.parameter_at(i)];
+    argument = given.parts.empty() ? anonymous(zero_value(given.type), false) : caller.from_host(given);
+    if (!request.options.weak_scalars) argument.type = plain(given.type);
   }
   const bool is_kernel = request.convention <= Convention::numba_kernel;
   if (is_kernel && request.result && !request.result->is(Kind::none)) {

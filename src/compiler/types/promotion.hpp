@@ -21,6 +21,8 @@ std::optional<Type> unify(const Type& a, const Type& b);
 
 /// The finer of two time units, if values can be converted between them.
 std::optional<std::string> common_time_unit(std::string_view a, std::string_view b);
+/// Years and months, which have no fixed length.
+inline bool is_calendar_unit(std::string_view unit) { return unit == "Y" || unit == "M"; }
 /// How many `fine` make one `coarse`; 0 when that is not a fixed number.
 std::int64_t time_unit_ratio(std::string_view coarse, std::string_view fine);
 

@@ -65,6 +65,20 @@ def _choose_isclose(a: types.Type, b: types.Type, **tolerances: types.Type) -> A
     return isclose
 
 
+@implements("ufunc.isnat")
+def _choose_isnat(x: types.Type) -> Any:
+    return (lambda x: x != x) if isinstance(x, types.NPDatetime | types.NPTimedelta) else None
+
+
+@implements("datetime.month_start")
+def _choose_month_start(months: types.Type) -> Any:
+    def days_since_1970(months: Any) -> Any:
+        year, month = divmod(months + 1970 * 12 - 2, 12)  # A year that starts in March ends with its leap day.
+        return 365 * year + year // 4 - year // 100 + year // 400 + (153 * month + 2) // 5 - 719468
+
+    return days_since_1970
+
+
 @implements("ufunc.square")
 def _choose_square(x: types.Type) -> Any:
     return lambda x: x * x
