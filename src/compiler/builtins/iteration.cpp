@@ -49,32 +49,45 @@ Value item_at(Scope& e, std::string_view sort, const Value& container, Reg posit
   return sort == "ndindex" ? index_tuple(indices) : tuple_value({index_tuple(indices), load(e, array.at(e, indices))});
 }
 
-Step advance_by_position(Scope& e, const Value& state) {
-  const std::string& sort = state.type->label;
-  const Value container = state.member(0), positions = state.member(1);
-  const Reg more = range_continues(e, positions);
-  if (sort == "tuple" && more.is(0)) return {more, Value(), state};
-  const auto fetch = [&] { return item_at(e, sort, container, positions.reg()); };
-  const std::size_t mark = e.mark();
-  Value item = fetch();
-  const bool reads_memory = sort != "tuple" && sort != "ndindex" && !item.is(Kind::array);
-  if (reads_memory && !more.is(1)) {
-    e.rewind(mark);
-    item.parts = e.choose(more, [&] { return fetch().parts; }, [&] { return zero_value(item.type).parts; });
-  }
-  return {more, item, iterator(sort, {container, range_rest(e, positions)})};
+/// Whether the iterator's members are iterators that move together.
+bool is_joint(const Type& type) { return type->label == "zip" || type->label == "enumerate"; }
+
+Values of_each(Scope& e, const Value& joint, Value (*function)(Scope&, const Value&)) {
+  Values results;
+  for (const Value& member : joint.members()) results.push_back(function(e, member));
+  return results;
 }
 
-Step advance_together(Scope& e, const Value& state) {
+Reg continues(Scope& e, const Value& state) {
+  if (state.is(Kind::range)) return range_continues(e, state);
+  if (!is_joint(state.type)) return state.type->label == "count" ? bit(true) : range_continues(e, state.member(1));
   Reg more = bit(!state.type->members.empty());
-  Values items, rests;
-  for (const Value& member : state.members()) {
-    const Step step = advance(e, member);
-    more = e.bit_and(more, step.more);
-    items.push_back(step.item);
-    rests.push_back(step.rest);
+  for (const Value& member : state.members()) more = e.bit_and(more, continues(e, member));
+  return more;
+}
+
+Value current_item(Scope& e, const Value& state) {
+  if (state.is(Kind::range)) {
+    // A loop variable lies between the bounds, so it fits their type.
+    return scalar(state.type.element(), e.resize(state.reg(), state.type.element().repr(), true, Overflow::never));
   }
-  return {more, tuple_value(items), iterator(state.type->label, rests)};
+  if (is_joint(state.type)) return tuple_value(of_each(e, state, current_item));
+  if (state.type->label == "count") return index_value(state.reg());
+  return item_at(e, state.type->label, state.member(0), state.member(1).reg());
+}
+
+Value after_item(Scope& e, const Value& state) {
+  if (state.is(Kind::range)) return range_rest(e, state);
+  const std::string& sort = state.type->label;
+  if (sort == "count") return {state.type, {e.add(state.reg(), i64(1))}};
+  return iterator(sort, is_joint(state.type) ? of_each(e, state, after_item)
+                                             : Values{state.member(0), range_rest(e, state.member(1))});
+}
+
+/// Whether taking an item loads from an array, and so must wait until there is known to be one.
+bool reads_memory(const Type& type) {
+  if (is_joint(type)) return std::any_of(type->members.begin(), type->members.end(), reads_memory);
+  return type->label == "flat" || type->label == "ndenumerate" || (type->label == "rows" && type.element().rank() == 1);
 }
 
 Value reversed(Call& c) {
@@ -165,15 +178,16 @@ Value make_iterator(Scope& e, const Value& given) {
 }
 
 Step advance(Scope& e, const Value& state) {
-  if (state.is(Kind::range)) {
-    const Type& element = state.type.element();
-    // A loop variable lies between the bounds, so it fits their type.
-    const Reg item = e.resize(state.reg(), element.repr(), true, Overflow::never);
-    return {range_continues(e, state), scalar(element, item), range_rest(e, state)};
+  const Reg more = continues(e, state);
+  if (more.is(0)) return {more, Value(), state};
+  const std::size_t mark = e.mark();
+  Value item = current_item(e, state);
+  if (!more.known() && reads_memory(state.type)) {
+    e.rewind(mark);
+    item.parts =
+        e.choose(more, [&] { return current_item(e, state).parts; }, [&] { return zero_value(item.type).parts; });
   }
-  const std::string& sort = state.type->label;
-  if (sort == "count") return {bit(true), index_value(state.reg()), {state.type, {e.add(state.reg(), i64(1))}}};
-  return sort == "zip" || sort == "enumerate" ? advance_together(e, state) : advance_by_position(e, state);
+  return {more, item, after_item(e, state)};
 }
 
 Reg items_left(Scope& e, const Value& state) {
