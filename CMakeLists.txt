@@ -29,6 +29,8 @@ add_library(cupola SHARED src/support/text.cpp ${sources})
 cupola_configure(cupola)
 target_compile_features(cupola INTERFACE cxx_std_20)
 target_link_libraries(cupola PUBLIC cupola_cuda_headers PRIVATE ${CMAKE_DL_LIBS})
+# Calls within the library are direct, which shortens a launch.
+target_link_options(cupola PRIVATE LINKER:-Bsymbolic-functions)
 
 # All that needs LLVM: the compiler's backend and the CPU device. It is opened on first use.
 cupola_sources(sources src/compiler/backend src/cpu)

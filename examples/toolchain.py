@@ -28,7 +28,7 @@ kernel = Linker(caller, library).link("cubin").get_kernel("weigh<float>")
 count = 5000
 buffer = LegacyPinnedMemoryResource().allocate(4 * count)
 values = np.from_dlpack(buffer).view(np.float32)
-values[:] = 2
+buffer.fill(np.float32(2), stream=stream)
 block = kernel.occupancy.max_potential_block_size(0, 0).max_block_size
 launch(stream, LaunchConfig(grid=-(-count // block), block=block), kernel, buffer, count)
 stream.sync()

@@ -1,4 +1,5 @@
 import functools
+import types
 
 import numpy as np
 import pytest
@@ -18,6 +19,12 @@ def stream(device):
     yield stream
     if not stream.is_closed:
         stream.sync()
+
+
+def writable(array):
+    """Before NumPy 2.1, every array from DLPack is read-only."""
+    interface = {**array.__array_interface__, "data": (array.ctypes.data, False)}
+    return np.asarray(types.SimpleNamespace(__array_interface__=interface, base=array))
 
 
 @functools.cache
@@ -40,7 +47,7 @@ def pinned(device):
     def make(values, dtype=None):
         values = np.asarray(values, dtype)
         buffer = core.LegacyPinnedMemoryResource().allocate(values.nbytes)
-        array = np.from_dlpack(buffer).view(values.dtype).reshape(values.shape)
+        array = writable(np.from_dlpack(buffer)).view(values.dtype).reshape(values.shape)
         array[...] = values
         return buffer, array
 

@@ -19,7 +19,7 @@ def buffer(stream):
 def test_host_and_device_share_it(device, stream, buffer, kernel):
     assert isinstance(buffer, core.ManagedBuffer) and buffer.is_managed and buffer.__dlpack_device__() == (13, 0)
     values = np.from_dlpack(buffer).view(np.int32)
-    values[:] = 3
+    buffer.fill(np.int32(3), stream=stream)
     buffer.prefetch(device, stream=stream)
     core.launch(stream, core.LaunchConfig(grid=1, block=8), kernel("int* p", "p[threadIdx.x] *= 2;"), buffer)
     prefetch_batch(stream, [buffer], core.Host())

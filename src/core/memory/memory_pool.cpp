@@ -18,10 +18,7 @@ namespace cupola {
 using detail::BufferState;
 
 struct detail::PoolState {
-  ~PoolState() {
-    if (descriptor >= 0) close(descriptor);
-    if (owned && raw) CUPOLA_RELEASE(cuMemPoolDestroy, raw);
-  }
+  ~PoolState();
   CUmemoryPool raw = nullptr;
   bool owned = true;
   int descriptor = -1;  ///< Of a pool for IPC.
@@ -52,6 +49,16 @@ int duplicate(int descriptor) {
   return copy;
 }
 
+/// The pools for IPC. Importing a pool again gives the same handle, which the driver does not count.
+struct SharedPools {
+  static SharedPools& instance() {
+    static auto* const pools = new SharedPools;
+    return *pools;
+  }
+  std::mutex mutex;
+  std::map<CUmemoryPool, std::pair<const detail::PoolState*, std::weak_ptr<detail::PoolState>>> by_handle;
+};
+
 bool is_flag(CUmemPool_attribute which) { return which < CU_MEMPOOL_ATTR_RELEASE_THRESHOLD; }
 
 CUmemoryPool current_pool(CUmemLocation location, CUmemAllocationType type) {
@@ -70,6 +77,19 @@ bool has_host_pools() {
 int nearest_numa_node() { return std::max(Device().attribute(CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID), 0); }
 
 }  // namespace
+
+detail::PoolState::~PoolState() {
+  std::unique_lock lock(SharedPools::instance().mutex, std::defer_lock);
+  if (descriptor >= 0) {
+    close(descriptor);
+    lock.lock();
+    auto& pools = SharedPools::instance().by_handle;
+    const auto entry = pools.find(raw);
+    if (entry == pools.end() || entry->second.first != this) return;  // A later import has taken the handle over.
+    pools.erase(entry);
+  }
+  if (owned && raw) CUPOLA_RELEASE(cuMemPoolDestroy, raw);
+}
 
 std::shared_ptr<detail::PoolState> MemoryPool::state() const {
   if (!state_) detail::throw_closed("memory resource");
@@ -91,17 +111,28 @@ void MemoryPool::create(CUmemAllocationType type, CUmemLocation location, bool i
   state_ = std::make_shared<detail::PoolState>();
   CUPOLA_CALL(cuMemPoolCreate, &state_->raw, &properties);
   // The driver exports no buffer of a pool that has not itself been exported.
-  if (ipc_enabled) CUPOLA_CALL(cuMemPoolExportToShareableHandle, &state_->descriptor, state_->raw, shareable, 0);
+  if (ipc_enabled) {
+    CUPOLA_CALL(cuMemPoolExportToShareableHandle, &state_->descriptor, state_->raw, shareable, 0);
+    const std::lock_guard lock(SharedPools::instance().mutex);
+    SharedPools::instance().by_handle[state_->raw] = {state_.get(), state_};
+  }
   owned_ = true;
   ipc_enabled_ = ipc_enabled;
 }
 
 void MemoryPool::import_pool(PoolShare share) {
   if (share.descriptor < 0) throw std::invalid_argument(concat(share.descriptor, " is not a file descriptor"));
-  state_ = std::make_shared<detail::PoolState>();
-  state_->descriptor = duplicate(share.descriptor);  // So that the pool can be passed on.
-  CUPOLA_CALL(cuMemPoolImportFromShareableHandle, &state_->raw,
+  const auto imported = std::make_shared<detail::PoolState>();
+  imported->descriptor = duplicate(share.descriptor);  // So that the pool can be passed on.
+  const std::lock_guard lock(SharedPools::instance().mutex);
+  CUPOLA_CALL(cuMemPoolImportFromShareableHandle, &imported->raw,
               reinterpret_cast<void*>(static_cast<std::intptr_t>(share.descriptor)), shareable, 0);
+  auto& known = SharedPools::instance().by_handle[imported->raw];
+  state_ = known.second.lock();
+  if (!state_) {
+    state_ = imported;
+    known = {state_.get(), state_};
+  }
   owned_ = ipc_enabled_ = mapped_ = true;
 }
 
