@@ -5,7 +5,7 @@ from __future__ import annotations
 import dis
 import itertools
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from types import CodeType
 from typing import Any, NamedTuple
 
@@ -72,25 +72,23 @@ def variables_of(code: CodeType) -> list[str]:
     return [*code.co_varnames, *(name for name in code.co_cellvars if name not in code.co_varnames), *code.co_freevars]
 
 
-def _decode(code: CodeType) -> Iterator[_Raw]:
+def _decode(code: CodeType) -> list[_Raw]:
     # `dis.get_instructions` takes quadratic time in the number of jumps.
-    units = code.co_code
+    units, positions = code.co_code, list(code.co_positions())
+    offsets = [offset for offset in range(0, len(units), 2) if units[offset]]  # The others are inline caches.
     position = (code.co_firstlineno, -1, -1)
     start = extension = 0
-    for offset, (line, end_line, column, end_column) in zip(range(0, len(units), 2), code.co_positions(), strict=False):
+    decoded = []
+    for offset, after in zip(offsets, [*offsets[1:], len(units)], strict=True):
         name, argument = dis.opname[units[offset]], extension | units[offset + 1]
-        if name == "CACHE":
-            continue
         start = start if extension else offset
         extension = argument << 8 if name == "EXTENDED_ARG" else 0
+        line, end_line, column, end_column = positions[offset >> 1] if positions else (None,) * 4
         if line:
-            known = column is not None and end_column is not None
-            position = (line, column or 0, end_column or -1 if line == end_line else -1) if known else (line, -1, -1)
-        after = offset + 2
-        while after < len(units) and units[after] == 0:
-            after += 2
+            position = (line, -1 if column is None else column, end_column if end_column and line == end_line else -1)
         if not extension:
-            yield _Raw(start, name, argument, after + (-2 if "BACKWARD" in name else 2) * argument, position)
+            decoded.append(_Raw(start, name, argument, after + (-2 if "BACKWARD" in name else 2) * argument, position))
+    return decoded
 
 
 class _Reader:
@@ -98,7 +96,7 @@ class _Reader:
         self.code, self.names = code, names
         self.variables = variables_of(code)
         self.first_capture = len(self.variables) - len(code.co_freevars)
-        self.raw = list(_decode(code))
+        self.raw = _decode(code)
         self.result: list[Instruction] = []
         self.position: Position = (code.co_firstlineno, -1, -1)
         self.keywords: tuple[str, ...] = ()
@@ -186,18 +184,18 @@ class _Reader:
         # Since 3.13 a pop follows the end of a loop; our `for_iter` has already dropped the iterator.
         if name in _SILENT or (previous.name == "END_FOR" and _VERSION >= (3, 13)):
             return
-        if name.startswith("STORE_FAST") and previous.name == "BUILD_LIST" and previous.argument == 0:
+        if previous.name == "BUILD_LIST" and previous.argument == 0 and name.startswith("STORE_FAST"):
             if self.variables[argument >> 4 * (name != "STORE_FAST")].startswith("@py"):
                 self.emit("list_finish")  # pytest's list of explanations.
         if name in _SIMPLE:
             self.emit(_SIMPLE[name], argument)
         elif name in _UNARY:
             self.operator(_UNARY[name], 1)
-        elif not any(group(raw, previous) for group in (self.variable, self.expression, self.control, self.call)):
+        elif not (self.variable(raw) or self.expression(raw) or self.call(raw, previous) or self.control(raw)):
             found = (what for what, names in _REFUSED.items() if name in names.split())
             self.refuse(next(found, f"this construct (the bytecode {name}) is"))
 
-    def variable(self, raw: _Raw, previous: _Raw) -> bool:
+    def variable(self, raw: _Raw) -> bool:
         argument = raw.argument
         match raw.name:
             case "LOAD_FAST" | "LOAD_FAST_CHECK" | "LOAD_FAST_BORROW" | "LOAD_CLOSURE":
@@ -239,7 +237,7 @@ class _Reader:
                 return False
         return True
 
-    def expression(self, raw: _Raw, previous: _Raw) -> bool:
+    def expression(self, raw: _Raw) -> bool:
         argument = raw.argument
         match raw.name:
             case "BINARY_OP":
@@ -279,7 +277,7 @@ class _Reader:
                 return False
         return True
 
-    def control(self, raw: _Raw, previous: _Raw) -> bool:
+    def control(self, raw: _Raw) -> bool:
         name, items = raw.name, len(self.variables)  # A generator expression gathers its items in one more variable.
         if name.startswith("POP_JUMP"):
             if name.endswith("NONE"):

@@ -5,12 +5,14 @@
 namespace cupola::compiler {
 namespace {
 
-constexpr std::string_view global_prefix = "cupola_data_";
+std::string global_name(const Global& global, std::size_t index) {
+  return concat(global.space == Space::shared ? "cupola_shared_" : "cupola_data_", index);
+}
 
 std::string global_text(const Global& global, std::size_t index) {
   const bool shared = global.space == Space::shared;
   const char* linkage = !shared ? "internal constant" : global.size == 0 ? "external" : "internal";
-  std::string text = concat("llvm.mlir.global ", linkage, " @", global_prefix, index, "(",
+  std::string text = concat("llvm.mlir.global ", linkage, " @", global_name(global, index), "(",
                             shared ? "" : quoted(global.data), ") {addr_space = ", static_cast<int>(global.space),
                             " : i32, alignment = ", global.alignment, " : i64} : !llvm.array<", global.size, " x i8>");
   if (shared && global.size != 0) {
@@ -63,7 +65,7 @@ std::size_t Module::shared_memory(const std::string& site, std::int64_t size, st
 
 std::string Module::use_global(std::size_t index) {
   globals_[index].used = true;
-  return concat(global_prefix, index);
+  return global_name(globals_[index], index);
 }
 
 std::int64_t Module::static_shared_bytes() const {
