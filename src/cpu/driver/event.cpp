@@ -26,6 +26,7 @@ namespace {
 Event& observable(CUevent handle) {
   Event& event = find<Event>(handle);
   if (event.capture != nullptr) {
+    require(!event.capture->streams.empty(), "the event was recorded in a capture that has ended");
     event.capture->invalidated = true;
     fail(CUDA_ERROR_CAPTURED_EVENT);
   }

@@ -54,7 +54,7 @@ CASES = {
     "legacy stream": ("STREAM_CAPTURE_IMPLICIT", lambda o: while_capturing(lambda s: d.cuMemsetD8(o.memory, 0, 1), 0)),
     "captured free": ("INVALID_VALUE", lambda o: while_capturing(lambda s: d.cuMemFreeAsync(o.memory, s))),
     "captured context wait": ("STREAM_CAPTURE_UNSUPPORTED", lambda o: while_capturing(lambda s: d.cuCtxSynchronize())),
-    "query of a captured event": ("CAPTURED_EVENT", lambda o: d.cuEventQuery(ended_event())),
+    "query after a capture": ("INVALID_VALUE", lambda o: d.cuEventQuery(ended_event())),
     "wait for an ended capture": ("INVALID_VALUE", lambda o: d.cuStreamWaitEvent(0, ended_event(), 0)),
     "clone with memory": ("NOT_SUPPORTED", lambda o: d.cuGraphClone(graph_with_memory())),
     "second executable": ("NOT_SUPPORTED", lambda o: twice(partial(d.cuGraphInstantiate, graph_with_memory(), 0))),
