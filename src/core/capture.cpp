@@ -1,9 +1,12 @@
 #include "cupola/capture.hpp"
 
+#include <unistd.h>
+
 #include <atomic>
 #include <condition_variable>
 #include <cstdlib>
 #include <mutex>
+#include <set>
 #include <thread>
 #include <vector>
 
@@ -36,6 +39,7 @@ class Reaper {
 
   void serve() {
     while (true) {
+      usleep(1000);  // Lets a burst gather, so that the driver's thread does not pay for a wake-up with each owner.
       std::vector<std::unique_ptr<Owner>> released;  // Outlives the lock.
       std::unique_lock lock(mutex_);
       arrived_.wait(lock, [this] { return !waiting_.empty() && !is_exiting_; });
@@ -48,6 +52,22 @@ class Reaper {
   std::vector<std::unique_ptr<Owner>> waiting_;
   std::atomic<bool> is_exiting_ = false;
 };
+
+/// What one thread has captured into one graph. A single user object holds it all, and each owner once.
+using Captured = std::set<Owner, std::owner_less<>>;
+
+void keep_captured(CUgraph graph, cuuint64_t capture, Owner owner) {
+  thread_local std::weak_ptr<Captured> latest;
+  thread_local cuuint64_t latest_capture = 0;
+  std::shared_ptr<Captured> captured = latest_capture == capture ? latest.lock() : nullptr;
+  if (captured == nullptr) {
+    captured = std::make_shared<Captured>();
+    keep_alive(graph, captured);
+    latest = captured;
+    latest_capture = capture;
+  }
+  captured->insert(std::move(owner));
+}
 
 }  // namespace
 
@@ -73,9 +93,10 @@ CUuserObject keep_alive(CUgraph graph, Owner owner) {
 bool keep_alive_if_capturing(CUstream stream, Owner owner) {
   if (stream == nullptr || stream == CU_STREAM_LEGACY) return false;
   CUstreamCaptureStatus status{};
+  cuuint64_t capture = 0;
   CUgraph graph = nullptr;
-  CUPOLA_CALL(cuStreamGetCaptureInfo, stream, &status, nullptr, &graph, nullptr, nullptr, nullptr);
-  if (status == CU_STREAM_CAPTURE_STATUS_ACTIVE) keep_alive(graph, std::move(owner));
+  CUPOLA_CALL(cuStreamGetCaptureInfo, stream, &status, &capture, &graph, nullptr, nullptr, nullptr);
+  if (status == CU_STREAM_CAPTURE_STATUS_ACTIVE) keep_captured(graph, capture, std::move(owner));
   return status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 

@@ -317,7 +317,7 @@ std::vector<GraphDefinition> GraphNode::bodies() const {
 
 void GraphNode::keep(std::array<Owner, 2> owners) const {
   NodeState& node = state();
-  const Owner both = owners[0] || owners[1] ? all_of({owners[0], owners[1]}) : nullptr;
+  const Owner both = owners[0] || owners[1] ? std::make_shared<const std::array<Owner, 2>>(owners) : nullptr;
   const CUuserObject former = std::exchange(node.attachment, keep_alive(graph_->raw, both));
   node.owners.swap(owners);
   if (former != nullptr) CUPOLA_CALL(cuGraphReleaseUserObject, graph_->raw, former, 1);

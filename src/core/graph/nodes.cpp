@@ -94,7 +94,7 @@ std::span<const Owner> KernelNode::owners() const {
 void KernelNode::remember(const LaunchConfig& config, const KernelCall& call) const {
   keep({call.kernel.share(), all_of(call.owners)});
   state().kernel = call.kernel;
-  set_attributes(handle(), config);
+  if (config.cluster || config.is_cooperative) set_attributes(handle(), config);
 }
 
 void KernelNode::update(const LaunchConfig& config) const {
@@ -108,6 +108,7 @@ void KernelNode::update(const LaunchConfig& config) const {
 void KernelNode::update(const LaunchConfig& config, const KernelCall& call) const {
   set_parameters(handle(), config, NativeKernelNode(config, call).get());
   remember(config, call);
+  set_attributes(handle(), config);  // Clears those that the new launch lacks.
 }
 
 CUdeviceptr AllocNode::address() const {

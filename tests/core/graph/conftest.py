@@ -1,7 +1,10 @@
 import gc
+import threading
 import time
+import weakref
 
 import pytest
+from cupola.core.graph import GraphDefinition
 
 
 @pytest.fixture
@@ -33,9 +36,20 @@ def released():
 
     def wait(reference, seconds=10):
         deadline = time.monotonic() + seconds
-        gc.collect()
         while reference() is not None and time.monotonic() < deadline:
             time.sleep(0.005)
         return reference() is None
 
     return wait
+
+
+@pytest.fixture
+def hold(hold, released):
+    """Lets earlier graphs release their memory first: a free would block the driver during the stall."""
+    gc.collect()
+    sentinel = threading.Event()
+    reference = weakref.ref(sentinel)
+    GraphDefinition().callback(sentinel.set)
+    del sentinel
+    assert released(reference)
+    return hold
