@@ -82,6 +82,7 @@ def measure_threads(threads: int, kernels: int = 32) -> float:
 
 def first_calls() -> list[float]:
     """The time of each first call of ten kernels, in milliseconds."""
+    cuda.config.CUDA_LOW_OCCUPANCY_WARNINGS = 0
     a, out = cuda.to_device(np.ones(512, np.float32)), cuda.device_array(512, np.float32)
     kernels = [cuda.jit(define(straight_lines(10 + n))) for n in range(10)]
     return [milliseconds(lambda kernel=kernel: kernel[1, 256](a, out)) for kernel in kernels]
@@ -96,6 +97,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--largest", type=int, default=10_000, help="the most lines, and ten times the most functions")
     largest = parser.parse_args().largest
+    measure_threads(8, kernels=8)
+    for threads in 1, 2, 4, 8:
+        print(f"{threads} threads: {measure_threads(threads):.0f} kernels per second", flush=True)
+
+    with tempfile.TemporaryDirectory() as os.environ["CUPOLA_CACHE_DIR"]:
+        for outcome in "miss", "hit":
+            first, *later = in_new_process(first_calls)
+            print(f"cache {outcome}: first kernel {first:.1f} ms, later kernels {statistics.median(later):.1f} ms")
+
     print(f"{'program':20}{'size':>8}{'to PTX ms':>12}{'to PTX MB':>12}{'to cubin ms':>14}")
     for make, most in (
         (sibling_functions, largest // 10),
@@ -105,15 +115,6 @@ def main() -> None:
     ):
         for count in most // 100, most // 10, most:
             print(in_new_process(measure_program, make, count), flush=True)
-
-    measure_threads(8, kernels=8)
-    for threads in 1, 2, 4, 8:
-        print(f"{threads} threads: {measure_threads(threads):.0f} kernels per second")
-
-    with tempfile.TemporaryDirectory() as os.environ["CUPOLA_CACHE_DIR"]:
-        for outcome in "miss", "hit":
-            first, *later = in_new_process(first_calls)
-            print(f"cache {outcome}: first kernel {first:.1f} ms, later kernels {statistics.median(later):.1f} ms")
 
 
 if __name__ == "__main__":

@@ -303,7 +303,7 @@ def hash_mix() -> Case:
     def k(keys, buckets, out):
         i = cuda.grid(1)
         if i < keys.size:
-            h = keys[i]
+            h = np.int64(keys[i])
             for _ in range(16):
                 h = ((h ^ (h >> 15)) * 0x2C1B3C6D) & 0xFFFFFFFF
                 h = (h + h % buckets) & 0xFFFFFFFF

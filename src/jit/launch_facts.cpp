@@ -87,7 +87,9 @@ bool overlaps_another(std::span<const Span> spans, std::size_t index) noexcept {
 }
 
 bool has_small_grid(const LaunchView& launch) noexcept {
-  const auto fits = [&](unsigned axis) { return std::uint64_t{launch.grid[axis]} * launch.block[axis] <= small_limit; };
+  const auto fits = [&](unsigned axis) {
+    return std::uint64_t{launch.grid[axis]} * launch.block[axis] <= small_limit - compiler::largest_block;
+  };
   return fits(0) && fits(1) && fits(2);
 }
 

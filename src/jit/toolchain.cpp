@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <cupola/error.hpp>
 #include <cupola/program.hpp>
+#include <mutex>
 
 #include "driver/libraries.hpp"
 #include "jit/disk_cache.hpp"
@@ -36,6 +37,16 @@ const std::string& libdevice() {
     }
   }();
   return path;
+}
+
+/// Each compile allocates some megabytes, which glibc returns to the system afterwards, to fault them in again the next
+/// time. It stops doing so for sizes up to that of the largest block that has been freed.
+void keep_heap_between_compiles() {
+  static std::once_flag done;
+  std::call_once(done, [] {
+    void* volatile block = std::malloc(std::size_t{16} << 20);
+    std::free(block);
+  });
 }
 
 LinkerOptions linker_options(const std::vector<ObjectCode>& inputs, const BackendOptions& options) {
@@ -94,6 +105,7 @@ std::pair<Linker, ObjectCode> link(std::vector<ObjectCode> inputs, const LinkerO
 compiler::BackendResult run_backend(const compiler::Lowered& lowered, const BackendOptions& options,
                                     const compiler::Facts& facts, compiler::Stage stage) {
   check_size("MLIR", lowered.symbol, lowered.mlir);
+  keep_heap_between_compiles();
   const BlockingScope blocking;
   static const auto compile =
       reinterpret_cast<compiler::BackendFunction>(driver::require_symbol(Library::llvm, compiler::backend_symbol));

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-
 from cupola import cuda, errors, extending, types
 
 KERNEL = "void(float32[::1])"

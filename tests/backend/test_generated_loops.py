@@ -9,7 +9,6 @@ import random
 
 import numpy as np
 import pytest
-
 from cupola import cuda
 
 CONSTANTS = [0, 1, 1, 2, 3, 4, 7, 16, -1, -2, -5, 255, 1000, 2**16, 2**30, 2**31 - 1, -(2**31), 2**32 - 1, 2**40]

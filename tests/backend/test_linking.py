@@ -7,7 +7,6 @@ import subprocess
 
 import numpy as np
 import pytest
-
 from cupola import core, cuda, errors
 
 TRIPLE = 'extern "C" __device__ int triple(int x) { return 3 * x; }'

@@ -5,7 +5,6 @@ import math
 
 import numpy as np
 import pytest
-
 from cupola import cuda
 
 f32 = np.float32

@@ -9,6 +9,9 @@ namespace cupola::compiler {
 /// Extents, integer arguments and thread counts below this are small: the sum of two still fits in an int32.
 inline constexpr std::uint64_t small_limit = std::uint64_t{1} << 30;
 
+/// A small grid stays this far below `small_limit`, so that a thread's index is seen to be small from its terms alone.
+inline constexpr std::uint64_t largest_block = 1024;
+
 /// The reach of an array stops this short of 2^31, so that a constant can be taken out of an index without overflow.
 inline constexpr std::uint64_t reach_margin = std::uint64_t{1} << 22;
 
@@ -36,7 +39,7 @@ enum class Reach : std::uint8_t {
 struct Facts {
   std::vector<KnownBits> parameters;
   std::vector<Reach> reach;  ///< One for each of `Lowered::arrays`, or none at all.
-  bool small_grid = false;   ///< No axis of the grid has more than `small_limit` threads.
+  bool small_grid = false;   ///< No axis of the grid has more than `small_limit - largest_block` threads.
   /// Bit i is clear when array i shares no memory with another argument. Bit 63 stands for all further arrays.
   std::uint64_t overlapping = ~std::uint64_t{0};
 };

@@ -84,7 +84,7 @@ std::optional<ConstantRange> product_bound(const Instruction& product, const Pro
     const Intrinsic::ID factors[] = {special_register(product.getOperand(0)), special_register(product.getOperand(1))};
     for (const GridAxis& axis : grid_axes) {
       if (!is_contained(factors, axis.block_size)) continue;
-      if (is_contained(factors, axis.block_index)) return below(0, small_limit);
+      if (is_contained(factors, axis.block_index)) return below(0, small_limit - largest_block);
       if (is_contained(factors, axis.block_count)) return below(1, small_limit + 1);
     }
   }
