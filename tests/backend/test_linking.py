@@ -145,7 +145,7 @@ def test_cpp_calls_a_python_function(options):
     caller = compiled(
         options["output"],
         """extern "C" __device__ double rich(double, int);
-           extern "C" __global__ void k(double* out) { out[threadIdx.x] = rich(threadIdx.x + 0.5, threadIdx.x - 3); }""",
+           extern "C" __global__ void k(double* out) { int t = threadIdx.x; out[t] = rich(t + 0.5, t - 3); }""",
     )
     kernel = core.Linker(caller, ours, options=core.LinkerOptions(arch=arch())).link("cubin").get_kernel("k")
     out = cuda.device_array(16)

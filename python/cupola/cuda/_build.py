@@ -67,8 +67,8 @@ def cache_path() -> str | None:
 
 def lower_with(func: Any, argtypes: Sequence[Any], options: Options, cc: Sequence[Any], **how: Any) -> Any:
     """Run the frontend under the jit options."""
-    flags = {name: bool(options.get(name)) for name in ("debug", "lineinfo", "boundscheck", "weak_scalars")}
-    return lower(func, tuple(argtypes), fastmath=options.get("fastmath") or False, cc=tuple(cc[:2]), **(flags | how))
+    how |= {name: bool(options.get(name)) for name in ("debug", "lineinfo", "boundscheck", "weak_scalars")}
+    return lower(func, tuple(argtypes), fastmath=options.get("fastmath") or False, cc=tuple(cc[:2]), **how)
 
 
 def disassemble(cubin: bytes) -> str:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeAlias
 
 from cupola import _jit
 from cupola._core import ObjectCode
 from cupola.cuda import config
 from cupola.cuda.cudadrv.linkable_code import CUSource, LinkableCode
 
-Link = LinkableCode | ObjectCode
+Link: TypeAlias = LinkableCode | ObjectCode
 
 _READERS = {
     "ptx": "from_ptx",
@@ -26,9 +26,9 @@ _READERS = {
 
 def as_list(link: Any) -> list[Any]:
     """The items of a ``link=`` option, which may be a single one."""
-    items = [link] if isinstance(link, str | bytes) or not isinstance(link, Iterable) else list(link)
     if link is None:
         return []
+    items = [link] if isinstance(link, str | bytes) or not isinstance(link, Iterable) else list(link)
     for item in items:
         if not isinstance(item, str | os.PathLike | ObjectCode) and not (
             isinstance(item, LinkableCode) and hasattr(item, "kind")
