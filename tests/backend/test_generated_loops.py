@@ -26,7 +26,7 @@ class Program:
 
     def atom(self):
         names = ["x", "y", "z", "t", "n", "m", "a.size", "b.shape[1]", *self.counters * 3]
-        return self.random.choice(names) if self.random.random() < 0.7 else f"({self.random.choice(CONSTANTS)})"
+        return self.random.choice(names) if self.random.random() < 0.7 else f"i64({self.random.choice(CONSTANTS)})"
 
     def index(self, extent, depth):
         value = self.value(depth)
