@@ -10,7 +10,9 @@ namespace cupola::python {
 
 template <std::size_t size>
 struct TypeName {
-  constexpr TypeName(const char (&name)[size]) { __builtin_memcpy(text, name, size); }
+  constexpr TypeName(const char (&name)[size]) {
+    for (std::size_t i = 0; i < size; ++i) text[i] = name[i];
+  }
   char text[size]{};
 };
 
