@@ -169,9 +169,6 @@ class Build(_jit.Build):
     def sass(self) -> str:
         return disassemble(self.cubin().code)
 
-    def kernel(self) -> Any:
-        return self.object_code().get_kernel(self.lowering.lowered.symbol)
-
     def spills(self) -> tuple[int, int]:
         """The bytes of registers stored to local memory, and loaded from it."""
         resources = self.resources()
