@@ -177,6 +177,42 @@ def test_errors_name_the_line_and_thread_and_do_not_linger():
     assert a[2] == 1
 
 
+def test_shapes_that_do_not_fit_raise_at_the_launch():
+    @cuda.jit
+    def lengths(points, out):
+        x, y = points[cuda.grid(1)]
+        out[cuda.grid(1)] = x + y
+
+    points, out = np.arange(8.0).reshape(4, 2), cuda.device_array(4)
+    for _ in range(2):
+        lengths[1, 4](cuda.to_device(points), out)
+        assert_array_equal(out.copy_to_host(), points.sum(axis=1))
+        with pytest.raises(ValueError, match="cannot unpack 3 values into 2"):
+            lengths[1, 4](cuda.to_device(np.zeros((4, 3))), out)
+
+
+@pytest.mark.parametrize("wait", ["context", "stream", "copy"])
+def test_shapes_that_come_from_data_raise_at_the_next_wait(wait):
+    @cuda.jit
+    def take(source, count, out):
+        out[:] = source[:count]
+
+    source, out = cuda.to_device(np.arange(9.0)), cuda.device_array(4)
+    stream = cuda.stream() if wait == "stream" else 0
+    finish = {"context": cuda.synchronize, "stream": stream and stream.synchronize, "copy": out.copy_to_host}[wait]
+    take[1, 1, stream](source, 4, out)
+    take[1, 1, stream](source, 5, out)
+    with pytest.raises(ValueError, match="cannot broadcast an axis of size 5 to size 4"):
+        finish()
+    take[1, 1, stream](source, 4, out)
+    finish()
+    assert_array_equal(out.copy_to_host(), np.arange(4.0))
+    take[1, 1, stream](source, 4, out)
+    del take
+    gc.collect()
+    finish()
+
+
 def test_warnings_point_at_the_caller(monkeypatch):
     monkeypatch.setattr(cuda.config, "CUDA_LOW_OCCUPANCY_WARNINGS", 1)
     monkeypatch.setattr(cuda.config, "CUDA_WARN_ON_IMPLICIT_COPY", 1)

@@ -55,7 +55,10 @@ class Overload(_cuda.Overload):
 
     def __init__(self, func: Any, argtypes: tuple[Any, ...], options: dict[str, Any], **target: Any) -> None:
         self._build = Build(func, argtypes, options, **target)
-        super().__init__(self._build, func.__name__, options.get("shared_memory_carveout", -1))
+        only_implied_checks = not options.get("debug") and all(
+            args is None and cls is not IndexError for cls, args in self._build.lowering.exceptions
+        )
+        super().__init__(self._build, func.__name__, options.get("shared_memory_carveout", -1), only_implied_checks)
         self._name = func.__name__
         self._in_graph = False
         self._contexts: set[int] = set()

@@ -131,7 +131,7 @@ nb::object launch(Launcher& launcher, std::span<PyObject* const> values, PyObjec
   if (arguments.borrowed && !capturing) [[unlikely]]
     hold_until_done(state.heap->context(), stream, arguments.borrowed);
   if (overload.can_fail() && !capturing) [[unlikely]]
-    overload.check_errors(loaded, stream);
+    overload.watch_errors(loaded, stream, parameters.begin(), mode == LaunchMode::prepared);
   if (mode == LaunchMode::prepared) return overload.unchanged_arrays(loaded, parameters.begin());
   return nb::none();
 }

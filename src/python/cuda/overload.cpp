@@ -6,6 +6,7 @@
 #include "driver/driver.hpp"
 #include "python/common/interpreter_lock.hpp"
 #include "python/cuda/bindings.hpp"
+#include "python/cuda/unchecked_launches.hpp"
 #include "support/text.hpp"
 
 namespace cupola::python {
@@ -13,6 +14,7 @@ namespace {
 
 constexpr unsigned portable_cluster_size = 8;
 constexpr unsigned largest_block = 1024;
+constexpr std::size_t most_fitting_extents = 1024;
 
 std::uint64_t volume(Dim3 dim) { return std::uint64_t{dim.x} * dim.y * dim.z; }
 
@@ -22,12 +24,21 @@ DriverError with_advice(const DriverError& error, const std::string& advice) {
 
 }  // namespace
 
-Overload::Overload(jit::Build& build, std::string name, int carveout)
+Overload::Overload(jit::Build& build, std::string name, int carveout, bool only_implied_checks)
     : build_(build),
       cooperative_(build.lowered().cooperative),
       can_fail_(!build.lowered().errors.empty()),
+      only_implied_checks_(only_implied_checks),
       carveout_(carveout),
       name_(std::move(name)) {}
+
+Overload::~Overload() {
+  if (!can_fail_) return;
+  for (const auto& contexts : loaded_) {
+    for (const Loaded& loaded : contexts)
+      forget_unchecked([&](const UncheckedLaunch& each) { return each.kernel == &loaded; });
+  }
+}
 
 inline Overload::Loaded& Overload::in_context(const jit::Version& version, CUcontext context) {
   for (Loaded& loaded : loaded_[version.index]) {
@@ -164,6 +175,30 @@ void Overload::launch(const Loaded& loaded, const LaunchShape& shape, CUstream s
   }
 }
 
+std::uint64_t Overload::hash_extents(void* const* parameters) const {
+  std::uint64_t hash = 0;
+  for (const compiler::ArrayParameter& array : build_.lowered().arrays) {
+    for (unsigned axis = 1; axis <= array.rank; ++axis) {
+      hash = (hash ^ *static_cast<const std::uint64_t*>(parameters[array.pointer + axis])) * 0x100000001b3 + 1;
+    }
+  }
+  return hash;
+}
+
+void Overload::watch_errors(const Loaded& loaded, CUstream stream, void* const* parameters, bool wait) {
+  if (!only_implied_checks_) return check_errors(loaded, stream);
+  const std::uint64_t extents = hash_extents(parameters);
+  if (!wait && fitting_extents_.contains(extents)) {
+    return note_unchecked({&loaded, loaded.context, stream, [this, &loaded](CUstream on) {
+                             const nb::object alive = nb::find(*this);
+                             check_errors(loaded, on);
+                           }});
+  }
+  check_errors(loaded, stream);
+  if (fitting_extents_.size() == most_fitting_extents) fitting_extents_.clear();
+  fitting_extents_.insert(extents);
+}
+
 void Overload::check_errors(const Loaded& loaded, CUstream stream) const {
   compiler::ErrorRecord record;
   {
@@ -194,7 +229,7 @@ nb::list Overload::unchanged_arrays(const Loaded& loaded, void* const* parameter
 
 void bind_overload(nb::module_& module) {
   nb::class_<Overload>(module, "Overload")
-      .def(nb::init<jit::Build&, const char*, int>())
+      .def(nb::init<jit::Build&, const char*, int, bool>())
       .def_prop_ro("cooperative", &Overload::is_cooperative, "Whether the kernel synchronises its whole grid.")
       .def("_attribute",
            [](Overload& self, int which) {

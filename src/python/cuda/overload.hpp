@@ -2,6 +2,7 @@
 #pragma once
 
 #include <forward_list>
+#include <unordered_set>
 
 #include "jit/build.hpp"
 #include "python/cuda/session.hpp"
@@ -33,7 +34,11 @@ class Overload {
   };
 
   /// `carveout` is the share of the L1 cache to use as shared memory, in percent, or -1.
-  Overload(jit::Build& build, std::string name, int carveout);
+  /// `only_implied_checks` says that the user asked for none of the ways in which the kernel can fail: they are the
+  /// compiler's own checks, such as that of shapes in a slice assignment.
+  Overload(jit::Build& build, std::string name, int carveout, bool only_implied_checks);
+  Overload(const Overload&) = delete;
+  ~Overload();
 
   /// The version for this launch, compiled and loaded if it is new, and ready for the shape's shared memory.
   Loaded& select(CUcontext context, const LaunchShape& shape, void** parameters);
@@ -46,8 +51,9 @@ class Overload {
 
   void launch(const Loaded& loaded, const LaunchShape& shape, CUstream stream, void** parameters) const;
 
-  /// Waits for a kernel that can fail, and raises its exception.
-  void check_errors(const Loaded& loaded, CUstream stream) const;
+  /// Waits for a kernel that can fail, and raises its exception. One with only implied checks is waited for once
+  /// with each set of extents, unless `wait` is given. After that it seldom fails, and a later wait will look.
+  void watch_errors(const Loaded& loaded, CUstream stream, void* const* parameters, bool wait);
 
   /// The addresses of the arrays that a launch is sure to leave as they are.
   nb::list unchanged_arrays(const Loaded& loaded, void* const* parameters) const;
@@ -62,11 +68,15 @@ class Overload {
   CUresult launch_with_attributes(const Loaded& loaded, const LaunchShape& shape, CUstream stream,
                                   void** parameters) const;
   LaunchConfig to_config(const LaunchShape& shape) const;
+  std::uint64_t hash_extents(void* const* parameters) const;
+  void check_errors(const Loaded& loaded, CUstream stream) const;
   [[noreturn]] void refuse(CUresult result, const Loaded& loaded, const LaunchShape& shape, CUstream stream) const;
 
   jit::Build& build_;
   bool cooperative_;
   bool can_fail_;
+  bool only_implied_checks_;
+  std::unordered_set<std::uint64_t> fitting_extents_;  ///< Hashes. A collision only delays an exception.
   int carveout_;
   std::string name_;  ///< The Python function's, for messages.
   std::forward_list<Loaded> loaded_[jit::Build::max_versions];

@@ -2,6 +2,7 @@
 
 #include "driver/driver.hpp"
 #include "python/cuda/borrowed.hpp"
+#include "python/cuda/unchecked_launches.hpp"
 #include "python/support/streams.hpp"
 #include "python/support/type_cache.hpp"
 
@@ -72,7 +73,10 @@ StreamRef implicit_stream() {
   return {handle, nullptr, false};
 }
 
-void close_heap(ContextState& state) { std::exchange(state.heap, make_heap(state.heap->context()))->close(); }
+void close_heap(ContextState& state) {
+  forget_unchecked([&](const UncheckedLaunch& each) { return each.context == state.handle; });
+  std::exchange(state.heap, make_heap(state.heap->context()))->close();
+}
 
 void set_settings(nb::dict values) { settings = values.release().ptr(); }
 
@@ -117,11 +121,13 @@ void synchronize(CUstream stream) {
     CUPOLA_CALL(cuStreamSynchronize, stream);
   }
   release_borrowed();
+  check_launches(stream);
 }
 
 void synchronize(ContextState& state) {
   std::shared_ptr(state.heap)->synchronize();
   release_borrowed();
+  check_launches(state.handle);
 }
 
 }  // namespace cupola::python
