@@ -44,6 +44,9 @@ def _cache() -> Iterator[Finding]:
     from cupola.cuda._build import cache_path
 
     folder = cache_path()
+    if folder is None:
+        yield "cache", "off", ""
+        return
     sizes = [os.path.getsize(os.path.join(parent, name)) for parent, _, names in os.walk(folder) for name in names]
     existing = os.path.abspath(folder)
     while not os.path.exists(existing):
