@@ -59,6 +59,11 @@ def test_outputs(subtract):
         subtract(values, values, out=np.zeros(3000, np.int32))
 
 
+def test_core_streams(subtract):
+    stream = cupola.core.Device().create_stream()
+    assert_array_equal(subtract(np.arange(3.0), 1, stream=stream), [-1, 0, 1])
+
+
 def test_without_signatures_in_kernels_and_pickled():
     @cuda.vectorize
     def larger(a, b):

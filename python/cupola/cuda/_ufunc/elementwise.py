@@ -11,6 +11,7 @@ import numpy as np
 from cupola import cuda, types
 from cupola._pickling import versioned
 from cupola.cuda._ufunc import loops, operands
+from cupola.cuda.cudadrv.devicearray import DeviceNDArray
 from cupola.cuda.kernels._support import device_function
 from cupola.cuda.kernels.reduction import Reduce
 
@@ -69,7 +70,8 @@ class UFunc:
         if len(args) != self.nin:
             raise TypeError(f"{self.__name__} takes {self.nin} inputs, but {len(args)} were given")
         inputs = [operands.as_operand(argument) for argument in args]
-        out = operands.as_operand(out) if cuda.is_cuda_array(out) else out
+        if not isinstance(out, (np.ndarray, DeviceNDArray)) and cuda.is_cuda_array(out):
+            out = cuda.as_cuda_array(out)
         version = self._select(inputs)
         shapes = {operand.shape for operand in inputs} | ({out.shape} if hasattr(out, "shape") else set())
         shape = tuple(shapes.pop()) if len(shapes) == 1 else np.broadcast_shapes(*shapes)
@@ -109,13 +111,13 @@ class UFunc:
 
     def _select(self, inputs: Sequence[operands.Operand]) -> _Version:
         candidates = [version.inputs for version in self._versions]
+        dtypes = [operand.dtype for operand in inputs]
+        if dtypes in candidates:
+            return self._versions[candidates.index(dtypes)]
         if self.declared_signatures:
             if (found := operands.select(candidates, inputs)) is None:
                 raise operands.no_match(self.__name__, self.declared_signatures, inputs)
             return self._versions[found]
-        dtypes = [operand.dtype for operand in inputs]
-        if dtypes in candidates:
-            return self._versions[candidates.index(dtypes)]
         version = _Version(self.py_func, tuple(dtypes), self.targetoptions)
         self._versions.append(version)
         return version

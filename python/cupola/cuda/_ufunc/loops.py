@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -45,15 +46,11 @@ class Loop:
         if count == 0:
             return
         indexed = tuple(isinstance(argument, DeviceNDArray) for argument in arguments)
-        views = list(arguments)
-        positions = [position for position, is_array in enumerate(indexed) if is_array]
-        steps = [_leading_strides(views[position], core_ranks[position], shape) for position in positions]
-        extents, steps = _merge_axes(shape, steps)
-        for position, leading in zip(positions, steps, strict=True):
-            array = views[position]
-            core = slice(array.ndim - core_ranks[position], None)
-            views[position] = operands.strided(array, (*extents, *array.shape[core]), (*leading, *array.strides[core]))
-        key = len(extents), indexed
+        views, rank = list(arguments), 1
+        aligned = all(each.shape == shape for each in itertools.compress(arguments, indexed))
+        if len(shape) != 1 or any(core_ranks) or not aligned:
+            rank = _align(views, core_ranks, shape)
+        key = rank, indexed
         if key not in self._kernels:
             self._kernels[key] = self._write_kernel(*key)
         self._kernels[key][-(-count // _THREADS), _THREADS, stream](count, *views)
@@ -72,6 +69,18 @@ class Loop:
         kernel.__name__ = kernel.__qualname__ = f"vectorized_{self._function.py_func.__name__}"
         # Few items are no mistake, but a generalized ufunc that puts much work on few threads deserves the warning.
         return (library_kernel if self._returns else cuda.jit)(kernel, **self._options)
+
+
+def _align(arguments: list[Any], core_ranks: Sequence[int], shape: tuple[int, ...]) -> int:
+    """Replaces the arrays by views with the same leading axes, which cover `shape`. Returns how many those are."""
+    positions = [position for position, each in enumerate(arguments) if isinstance(each, DeviceNDArray)]
+    steps = [_leading_strides(arguments[position], core_ranks[position], shape) for position in positions]
+    extents, steps = _merge_axes(shape, steps)
+    for position, leading in zip(positions, steps, strict=True):
+        array = arguments[position]
+        core = slice(array.ndim - core_ranks[position], None)
+        arguments[position] = operands.strided(array, (*extents, *array.shape[core]), (*leading, *array.strides[core]))
+    return len(extents)
 
 
 def _leading_strides(array: DeviceNDArray, core_rank: int, shape: tuple[int, ...]) -> list[int]:

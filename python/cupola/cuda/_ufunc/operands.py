@@ -26,6 +26,8 @@ def as_operand(value: Any) -> Operand:
 
 def as_output(value: Any, shape: tuple[int, ...], dtype: np.dtype) -> Operand:
     """An output that the caller gave, viewed with the result's shape. The two may differ in axes of length one."""
+    if on_device(value) and (value.shape, value.dtype) == (shape, dtype):
+        return value
     if not isinstance(value, np.ndarray) and not cuda.is_cuda_array(value):
         raise TypeError(f"an output must be an array, not {type(value).__name__}")
     output = as_operand(value)

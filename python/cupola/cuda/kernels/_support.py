@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from cupola import cuda
+from cupola import _cuda, cuda
 
 
 def device_function(function: Callable[..., Any]) -> Any:
@@ -25,4 +25,4 @@ def library_kernel(function: Callable[..., None], **options: Any) -> Any:
 def wait_for(stream: Any) -> None:
     """Waits for copies to the host. Those that were given no stream have finished already."""
     if stream:
-        stream.synchronize()
+        _cuda.synchronize_stream(stream)
