@@ -63,7 +63,8 @@ class UFunc:
         """Applies the function to each set of items of the arguments, which are broadcast against each other.
 
         Returns:
-            `out` if it is given, as a device array if it is another library's. Otherwise a device array if any argument is one, and else a NumPy array.
+            `out` if it is given, as a device array if it is another library's.
+            Otherwise a device array if any argument is one, and else a NumPy array.
         """
         if len(args) == self.nin + 1 and out is None:
             args, out = args[:-1], args[-1]
