@@ -66,8 +66,10 @@ struct Lowered {
   Convention convention = Convention::launch;
   std::vector<ArrayParameter> arrays;
   std::vector<IntegerParameter> integers;
-  std::vector<ErrorSite> errors;  ///< When there are any, the launcher waits for the kernel and reads the record.
+  std::vector<ErrorSite> errors;  ///< When there are any, the launcher reads the record.
   bool cooperative = false;       ///< The kernel synchronises the grid.
+  /// The launcher adds this to the dynamic shared memory, for fixed arrays that are too large to be static.
+  unsigned moved_shared_bytes = 0;
 };
 
 }  // namespace cupola::compiler

@@ -91,6 +91,40 @@ def test_large_shared_memory_is_opted_into():
     assert out[0] == 15_000
 
 
+def test_fixed_shared_arrays_may_pass_48_kib():
+    @cuda.jit(device=True)
+    def flags():
+        return cuda.shared.array(3, np.uint8)
+
+    @cuda.jit
+    def reverse(values, sizes):
+        small, rest = flags(), cuda.shared.array(0, np.int32)
+        first, second = cuda.shared.array(5000, np.float64), cuda.shared.array((50, 100), np.float64)
+        t = cuda.threadIdx.x
+        for i in range(t, 5000, 64):
+            first[i], second[i // 100, i % 100] = values[i], 2 * values[i]
+        if t < 3:
+            small[t] = t + 1
+        if t < rest.size:
+            rest[t] = -t
+        cuda.syncthreads()
+        for i in range(t, 5000, 64):
+            values[i] = first[4999 - i] + second[i // 100, i % 100]
+        if t == 0:
+            sizes[:] = rest.size, rest.sum(), small.sum()
+
+    start = np.arange(5000.0)
+    values, sizes = start.copy(), np.zeros(3, np.int64)
+    reverse[1, 64, 0, 40](values, sizes)
+    assert_array_equal(values, start[::-1] + 2 * start)
+    assert list(sizes) == [10, -45, 6]
+    assert 80003 <= reverse.report().shared_bytes < 80100
+    with pytest.raises(errors.CudaAPIError, match="Give at most 1"):
+        reverse[1, 64, 0, 200000](values, sizes)
+    with pytest.raises(errors.TypingError, match="may have only 49152"):
+        cuda.compile_ptx(reverse.py_func, reverse.signatures[0])
+
+
 def test_a_grid_that_synchronises_is_launched_cooperatively():
     @cuda.jit
     def reverse(a):

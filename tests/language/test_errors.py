@@ -38,7 +38,7 @@ def plain_python(x):
         ("a[0] = 1j", "cannot convert complex128 to float32"),
         ("TABLE[0] = 1", "read-only"),
         ("x = cuda.shared.array(n, np.int8)", "the shape of cuda.shared.array() must be known at compile time"),
-        ("x = cuda.shared.array(7000, np.float64)", "take 56000 bytes"),
+        ("x = cuda.shared.array(70000, np.float64)", "take 560000 bytes"),
         ("x = cuda.grid(4)", "takes 1, 2 or 3"),
         ("x = math.sqrt(1j)", "use cmath"),
         ("x = math.sqrt()", "missing the argument 'x'"),

@@ -82,8 +82,8 @@ class Overload(_cuda.Overload):
 
     @property
     def shared_mem_per_block(self) -> int:
-        """The bytes of static shared memory."""
-        return self._attribute(_SHARED_BYTES)
+        """The bytes of the shared arrays of fixed shape."""
+        return self._attribute(_SHARED_BYTES) + self._build.lowering.lowered.moved_shared_bytes
 
     @property
     def local_mem_per_thread(self) -> int:

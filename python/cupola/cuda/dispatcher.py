@@ -296,7 +296,7 @@ class CUDADispatcher(_cuda.Dispatcher):
         return self._figure(signature, "const_mem_size")
 
     def get_shared_mem_per_block(self, signature: Any = None) -> Any:
-        """The bytes of static shared memory."""
+        """The bytes of the shared arrays of fixed shape."""
         return self._figure(signature, "shared_mem_per_block")
 
     def get_local_mem_per_thread(self, signature: Any = None) -> Any:

@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::int64_t max_static_bytes = std::int64_t{1} << 30;
 constexpr std::int64_t constant_memory_bytes = 65536;
-constexpr std::int64_t static_shared_limit = 49152;
+constexpr std::int64_t largest_shared_memory = 232448;  // Of one block, on any GPU.
 
 struct Layout {
   ArrayView array;
@@ -43,21 +43,29 @@ Layout static_layout(Call& c) {
   return layout;
 }
 
+void check_shared_total(const Module& module) {
+  const bool ours = module.lowered.convention == Convention::launch;
+  const std::int64_t total = module.static_shared_bytes(), limit = ours ? largest_shared_memory : static_shared_limit;
+  if (total <= limit) return;
+  fail("the kernel's shared arrays take ", total, " bytes, but ",
+       ours ? "no GPU gives a block more than " : "code for another launcher may have only ", limit);
+}
+
 Value shared_array(Call& c) {
   Scope& e = c.e;
+  const MovedShared& moved = e.module.moved_shared;
   auto [array, bytes, alignment] = static_layout(c);
   if (bytes == 0 && array.rank() == 1) {
-    const Reg available = e.intrinsic("nvvm.read.ptx.sreg.dynamic_smem_size", {Repr::i32}, {})[0];
-    array.shape[0] =
-        e.div(e.resize(available, Repr::i64, false), i64(std::max<std::int64_t>(size_of(array.element), 1)), false);
+    const Reg given = e.intrinsic("nvvm.read.ptx.sreg.dynamic_smem_size", {Repr::i32}, {})[0];
+    const Reg available = e.sub(e.resize(given, Repr::i64, false), i64(moved.bytes));
+    array.shape[0] = e.div(available, i64(std::max<std::int64_t>(size_of(array.element), 1)), false);
   }
-  array.data = address_of(
-      e.module.shared_memory(e.site(), bytes, bytes == 0 ? std::max<std::int64_t>(alignment, 16) : alignment));
+  const bool dynamic = bytes == 0 || moved.bytes != 0;
+  if (dynamic) alignment = std::max<std::int64_t>({alignment, moved.alignment, 16});
+  array.data = address_of(e.module.shared_memory(e.site(), dynamic ? 0 : bytes, alignment));
   if (!e.muted) e.module.use_global(array.data.bits);
-  if (const std::int64_t total = e.module.static_shared_bytes(); total > static_shared_limit) {
-    fail("the kernel's shared arrays take ", total, " bytes, but fixed shapes are limited to ", static_shared_limit,
-         "; slice cuda.shared.array(0, dtype) instead, and launch with kernel[grid, block, stream, ", total, "]");
-  }
+  if (moved.bytes != 0) array.data = e.offset(array.data, i64(moved.offset(e.site(), bytes)));
+  check_shared_total(e.module);
   return array.value();
 }
 

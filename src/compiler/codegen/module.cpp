@@ -1,6 +1,7 @@
 #include "compiler/codegen/module.hpp"
 
 #include <algorithm>
+#include <map>
 
 namespace cupola::compiler {
 namespace {
@@ -8,6 +9,8 @@ namespace {
 std::string global_name(const Global& global, std::size_t index) {
   return concat(global.space == Space::shared ? "cupola_shared_" : "cupola_data_", index);
 }
+
+std::string shared_key(const std::string& site, std::int64_t size) { return size == 0 ? "" : concat(site, " ", size); }
 
 std::string global_text(const Global& global, std::size_t index) {
   const bool shared = global.space == Space::shared;
@@ -37,8 +40,15 @@ std::string quoted(std::string_view text) {
   return out + '"';
 }
 
-Module::Module(Convention convention, unsigned capability) : compute_capability(capability) {
+std::int64_t MovedShared::offset(const std::string& site, std::int64_t size) const {
+  const auto found = offsets.find(shared_key(site, size));
+  return found == offsets.end() ? bytes : found->second;
+}
+
+Module::Module(Convention convention, unsigned capability, MovedShared moved)
+    : compute_capability(capability), moved_shared(std::move(moved)) {
   lowered.convention = convention;
+  lowered.moved_shared_bytes = static_cast<unsigned>(moved_shared.bytes);
 }
 
 std::size_t Module::constant_data(std::string data, Space space, std::int64_t alignment) {
@@ -56,7 +66,7 @@ std::size_t Module::constant_data(std::string data, Space space, std::int64_t al
 }
 
 std::size_t Module::shared_memory(const std::string& site, std::int64_t size, std::int64_t alignment) {
-  const auto [found, added] = shared_by_site_.emplace(size == 0 ? "" : concat(site, " ", size), globals_.size());
+  const auto [found, added] = shared_by_site_.emplace(shared_key(site, size), globals_.size());
   if (added) globals_.push_back({Space::shared, size});
   Global& global = globals_[found->second];
   global.alignment = std::max(global.alignment, alignment);
@@ -72,6 +82,24 @@ std::int64_t Module::static_shared_bytes() const {
   std::int64_t total = 0;
   for (const auto& [site, index] : shared_by_site_) total += globals_[index].used ? globals_[index].size : 0;
   return total;
+}
+
+MovedShared Module::move_shared() const {
+  std::map<std::size_t, std::string> in_order;
+  for (const auto& [key, index] : shared_by_site_) {
+    if (globals_[index].used) in_order.emplace(index, key);
+  }
+  MovedShared moved{.alignment = 16};
+  const auto align = [&](std::int64_t to) { return moved.bytes = (moved.bytes + to - 1) / to * to; };
+  for (const auto& [index, key] : in_order) {
+    const Global& global = globals_[index];
+    moved.alignment = std::max(moved.alignment, global.alignment);
+    if (global.size == 0) continue;
+    moved.offsets[key] = align(std::max<std::int64_t>(global.alignment, 16));
+    moved.bytes += global.size;
+  }
+  align(moved.alignment);
+  return moved;
 }
 
 std::string Module::unique_symbol(std::string_view name) {

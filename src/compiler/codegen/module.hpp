@@ -24,6 +24,19 @@ struct Global {
   bool used = false;
 };
 
+/// CUDA's limit on static shared memory.
+constexpr std::int64_t static_shared_limit = 49152;
+
+/// Places at the start of the dynamic shared memory for the arrays of fixed shape. Empty while they are static.
+struct MovedShared {
+  std::unordered_map<std::string, std::int64_t> offsets;
+  std::int64_t bytes = 0;
+  std::int64_t alignment = 1;
+
+  /// The arguments are those of `Module::shared_memory`.
+  std::int64_t offset(const std::string& site, std::int64_t size) const;
+};
+
 /// The exception of an error site: the host's own object, or else a built-in class by name.
 struct Raised {
   Object object;
@@ -38,7 +51,7 @@ struct Widening {
 
 class Module {
  public:
-  Module(Convention convention, unsigned compute_capability);
+  Module(Convention convention, unsigned compute_capability, MovedShared moved);
 
   /// Globals are numbered, and are left out of the text until `use_global` names them.
   std::size_t constant_data(std::string data, Space space = Space::global, std::int64_t alignment = 16);
@@ -48,6 +61,8 @@ class Module {
   std::string use_global(std::size_t index);
   /// Of the shared globals that are in use.
   std::int64_t static_shared_bytes() const;
+  /// Where those would go, for a second lowering of the same program.
+  MovedShared move_shared() const;
 
   /// A symbol that starts with a form of `name` and is used by nothing else.
   std::string unique_symbol(std::string_view name);
@@ -62,6 +77,7 @@ class Module {
   std::string text() const;
 
   const unsigned compute_capability;  ///< 90 for sm_90.
+  const MovedShared moved_shared;
   Lowered lowered;
   std::vector<Raised> exceptions;  ///< One for each of `lowered.errors`.
   std::vector<Object> externals;

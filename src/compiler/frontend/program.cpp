@@ -128,8 +128,7 @@ void require_stack_room() {
   }
 }
 
-Compiled compile(Host& host, const Request& request) {
-  Module module(request.convention, request.compute_capability);
+static Compiled compile_into(Module& module, Host& host, const Request& request) {
   Program program(host, module);
   const Function& function = host.function(request.function);
   if (request.arguments.size() != function.parameters.size()) {
@@ -163,6 +162,15 @@ Compiled compile(Host& host, const Request& request) {
   compiled.externals = std::move(module.externals);
   compiled.widenings = std::move(module.widenings);
   return compiled;
+}
+
+Compiled compile(Host& host, const Request& request) {
+  Module module(request.convention, request.compute_capability, {});
+  Compiled compiled = compile_into(module, host, request);
+  if (module.static_shared_bytes() <= static_shared_limit) return compiled;
+  // The total is known only now, after the addresses were written.
+  Module second(request.convention, request.compute_capability, module.move_shared());
+  return compile_into(second, host, request);
 }
 
 }  // namespace cupola::compiler

@@ -89,6 +89,7 @@ void bind_lowered(nb::module_& m) {
       .def_ro("mlir", &Lowered::mlir)
       .def_ro("symbol", &Lowered::symbol)
       .def_ro("errors", &Lowered::errors)
+      .def_ro("moved_shared_bytes", &Lowered::moved_shared_bytes)
       .def_ro("cooperative", &Lowered::cooperative)
       .def_prop_ro("convention",
                    [](const Lowered& self) { return convention_names[static_cast<int>(self.convention)]; });

@@ -112,12 +112,16 @@ nb::object launch(Launcher& launcher, std::span<PyObject* const> values, PyObjec
   const nb::object overload_object = binding->overload_object();
   Overload& overload = binding->overload();
   if (mode == LaunchMode::node) [[unlikely]] {
+    if (overload.moved_shared_bytes() != 0) {
+      throw nb::value_error("a kernel with over 48 KiB of fixed shared arrays joins a graph only by capture");
+    }
     const std::string block = binding->pack(parameters);
     return describe_node(overload_object, overload.select(state.handle, launcher.shape, parameters.begin()), block,
                          arguments.kept_objects(values, true));
   }
 
   LaunchShape shape = launcher.shape;
+  shape.shared_memory += std::min(overload.moved_shared_bytes(), UINT_MAX - shape.shared_memory);
   const Overload::Loaded& loaded =
       launcher.tasks ? overload.select_for_tasks(state.handle, *launcher.tasks, shape, parameters.begin())
                      : overload.select(state.handle, shape, parameters.begin());

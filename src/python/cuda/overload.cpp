@@ -29,6 +29,7 @@ Overload::Overload(jit::Build& build, std::string name, int carveout, bool only_
       cooperative_(build.lowered().cooperative),
       can_fail_(!build.lowered().errors.empty()),
       only_implied_checks_(only_implied_checks),
+      moved_shared_bytes_(build.lowered().moved_shared_bytes),
       carveout_(carveout),
       name_(std::move(name)) {}
 
@@ -82,7 +83,9 @@ Overload::Loaded& Overload::select(CUcontext context, const LaunchShape& shape, 
     } catch (const DriverError& error) {
       if (error.code != CUDA_ERROR_INVALID_VALUE) throw;
       const int room = Device().attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) -
-                       loaded.kernel.attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+                       loaded.kernel.attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES) -
+                       static_cast<int>(moved_shared_bytes_);
+      if (room < 0) throw with_advice(error, concat("Make the shared arrays ", -room, " bytes smaller"));
       throw with_advice(error, concat("Give at most ", room, " as the fourth item of the launch configuration"));
     }
     loaded.reserved_shared_memory = shape.shared_memory;
@@ -237,6 +240,7 @@ void bind_overload(nb::module_& module) {
            })
       .def("_active_blocks", [](Overload& self, int threads, unsigned shared_memory) {
         const Kernel& kernel = self.latest(current_state().handle).kernel;
+        shared_memory += self.moved_shared_bytes();
         kernel.reserve_shared_memory(shared_memory);
         return kernel.max_active_blocks_per_multiprocessor(threads, shared_memory);
       });

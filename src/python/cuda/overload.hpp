@@ -59,6 +59,7 @@ class Overload {
   nb::list unchanged_arrays(const Loaded& loaded, void* const* parameters) const;
 
   bool is_cooperative() const { return cooperative_; }
+  unsigned moved_shared_bytes() const { return moved_shared_bytes_; }
   bool can_fail() const { return can_fail_; }
 
  private:
@@ -77,6 +78,7 @@ class Overload {
   bool can_fail_;
   bool only_implied_checks_;
   std::unordered_set<std::uint64_t> fitting_extents_;  ///< Hashes. A collision only delays an exception.
+  unsigned moved_shared_bytes_;
   int carveout_;
   std::string name_;  ///< The Python function's, for messages.
   std::forward_list<Loaded> loaded_[jit::Build::max_versions];
