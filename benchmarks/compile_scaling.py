@@ -9,12 +9,13 @@ Only the row of the cache hit needs a device.
 import argparse
 import multiprocessing
 import os
-import resource
+import re
 import statistics
 import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -62,12 +63,17 @@ def milliseconds(action: Callable[[], object]) -> float:
     return (time.perf_counter() - start) * 1e3
 
 
+def peak_megabytes() -> float:
+    """Unlike getrusage, this does not count what the parent process used."""
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+
+
 def measure_program(make: Callable[[int], list[str]], count: int) -> str:
     cuda.compile_cubin(define(straight_lines(1)), SIGNATURE, cc=TARGET)
     kernel = define(make(count))
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    before = peak_megabytes()
     to_ptx = milliseconds(lambda: cuda.compile_ptx(kernel, SIGNATURE, cc=TARGET))
-    megabytes = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
+    megabytes = peak_megabytes() - before
     to_cubin = milliseconds(lambda: cuda.compile_cubin(define(make(count)), SIGNATURE, cc=TARGET))
     return f"{make.__name__:20}{count:8}{to_ptx:12.1f}{megabytes:12.1f}{to_cubin:14.1f}"
 
