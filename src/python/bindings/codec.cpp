@@ -386,7 +386,7 @@ nb::object Codec::load_list(const void* from, size_t count, PyObject* owner) con
   nb::list items;
   for (size_t i = 0; from != nullptr && i < count; ++i)
     items.append(load(static_cast<const char*>(from) + i * size, owner));
-  return std::move(items);
+  return items;
 }
 
 }  // namespace cupola::python::bindings
