@@ -103,6 +103,7 @@ def test_program_for_the_first_release(run_python):
         stream = device.create_stream()
         code = Program("template <class T> __global__ void k(T* p) { *p = N; }", code_type="c++").compile(
             "cubin", options=("-std=c++17", f"-arch=sm_{device.arch}", "-DN=5"), name_expressions=("k<int>",))
+        assert device.allocate(8).size == device.memory_resource.allocate(8).size == 8
         buffer = LegacyPinnedMemoryResource().allocate(4)
         launch(code.get_kernel("k<int>"), LaunchConfig(grid=1, block=1, stream=stream), buffer)
         event = stream.record(options=EventOptions(enable_timing=True, busy_waited_sync=True))

@@ -72,9 +72,9 @@ void bind_factories(nb::class_<Device>& type) {
       .def(
           "allocate",
           [](Device self, nb::handle size, nb::handle stream) {
-            return buffer_object(self.allocate(to_unsigned(size, "size"), to_stream(stream)));
+            return buffer_object(self.allocate(to_unsigned(size, "size"), allocation_stream(stream)));
           },
-          "size"_a, "stream"_a.none(), nb::sig("def allocate(self, size: int, stream: object) -> Buffer"),
+          "size"_a, "stream"_a = nb::none(), nb::sig("def allocate(self, size: int, stream: object = None) -> Buffer"),
           "Allocate `size` bytes from `memory_resource`, in the order of `stream`.")
       .def(
           "create_graph_builder", [](Device self)->Typed<"cupola.core.graph.GraphBuilder"> {

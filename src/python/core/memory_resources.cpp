@@ -80,7 +80,7 @@ std::shared_ptr<MemoryResource> native(nb::handle self) {
 /// A pool orders its memory by a stream; the other resources can do without.
 Stream stream_for(const MemoryResource& resource, nb::handle stream) {
   const bool needed = dynamic_cast<const MemoryPool*>(&resource) || dynamic_cast<const GraphMemoryResource*>(&resource);
-  return stream.is_none() && !needed ? Stream() : to_stream(stream);
+  return stream.is_none() && !needed ? Stream() : allocation_stream(stream);
 }
 
 void bind_base(nb::module_& m) {
@@ -372,6 +372,11 @@ void bind_others(nb::module_& m) {
 }
 
 }  // namespace
+
+Stream allocation_stream(nb::handle stream) {
+  const bool old_api = stream.is_none() && PyDict_GetItemString(PyImport_GetModuleDict(), "cupola.core.experimental");
+  return old_api ? Stream::default_stream() : to_stream(stream);
+}
 
 std::shared_ptr<MemoryResource> to_resource(nb::handle resource) {
   auto inner = native(resource);

@@ -8,6 +8,9 @@
 
 namespace cupola::python {
 
+/// As `to_stream`. In a program that has imported `experimental`, None is the default stream, as it was in that API.
+Stream allocation_stream(nb::handle stream);
+
 template <std::size_t size>
 struct TypeName {
   constexpr TypeName(const char (&name)[size]) {
