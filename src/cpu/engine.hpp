@@ -46,8 +46,12 @@ struct Fault {
 /// Each level includes those before it. At the last, no thread may end while others go on to a barrier.
 enum class Checks { off, memory, race, strict };
 
-/// The level that CUPOLA_CPU_CHECKS names now. Throws std::invalid_argument for an unknown word.
+enum class Optimization { automatic, always, never };
+
+/// What CUPOLA_CPU_CHECKS and CUPOLA_CPU_OPTIMIZE say now. They throw std::invalid_argument for an unknown word.
+/// Call them on the user's thread: on any other, `getenv` would race with the program's `setenv`.
 Checks checks_from_environment();
+Optimization optimization_from_environment();
 
 struct Parameter {
   std::size_t offset = 0;
@@ -77,6 +81,7 @@ struct Launch {
   std::span<const std::byte> parameters;  ///< Laid out as KernelInfo says.
   bool cooperative = false;               ///< Every block is resident at once, and grid-wide sync works.
   Checks checks = Checks::memory;
+  Optimization optimization = Optimization::automatic;
   const std::atomic<bool>* cancel = nullptr;  ///< Set it to stop the launch, even one that would never end.
 };
 

@@ -140,6 +140,7 @@ KernelLaunch::KernelLaunch(const Context& context, CUfunction handle, const CUla
   launch.block = {config.blockDimX, config.blockDimY, config.blockDimZ};
   launch.dynamic_shared_bytes = config.sharedMemBytes;
   launch.checks = checks_from_environment();
+  launch.optimization = optimization_from_environment();
   check_shape("grid", launch.grid, {max_grid_width, max_grid_height, max_grid_height});
   check_block(*function, launch);
 

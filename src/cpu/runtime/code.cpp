@@ -1,7 +1,5 @@
 #include "cpu/runtime/code.hpp"
 
-#include "cpu/runtime/settings.hpp"
-
 namespace cupola::cpu {
 namespace {
 
@@ -14,9 +12,9 @@ constexpr Word least_patience = 10'000'000;
 
 }  // namespace
 
-Code::Code(const translate::Program& program, const translate::Layout& layout, bool checks, double threads)
+Code::Code(const translate::Program& program, const translate::Layout& layout, bool checks, Optimization policy,
+           double threads)
     : program_(program), layout_(layout), checks_(checks) {
-  const Optimization policy = optimization_from_environment();
   const bool optimized =
       policy == Optimization::always || (policy == Optimization::automatic && threads >= many_threads);
   translation_ = program.translate(layout, {checks, optimized});

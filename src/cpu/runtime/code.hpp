@@ -2,6 +2,7 @@
 // run long enough to pay for it is optimised, and its remaining blocks change over.
 #pragma once
 
+#include "cpu/engine.hpp"
 #include "cpu/runtime/jit.hpp"
 #include "cpu/translate/program.hpp"
 
@@ -10,7 +11,8 @@ namespace cupola::cpu {
 class Code {
  public:
   /// `threads` is the size of the first launch.
-  Code(const translate::Program& program, const translate::Layout& layout, bool checks, double threads);
+  Code(const translate::Program& program, const translate::Layout& layout, bool checks, Optimization policy,
+       double threads);
 
   const translate::Layout& layout() const { return layout_; }
   const translate::Traits& traits() const { return translation_.traits; }

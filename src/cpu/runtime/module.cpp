@@ -43,7 +43,7 @@ class LoadedKernel final : public Kernel {
     const std::lock_guard lock(mutex_);
     std::unique_ptr<Code>& code = code_[checks];
     const double threads = static_cast<double>(volume(launch.grid)) * static_cast<double>(volume(launch.block));
-    if (!code) code = std::make_unique<Code>(program_, layout_, checks, threads);
+    if (!code) code = std::make_unique<Code>(program_, layout_, checks, launch.optimization, threads);
     return *code;
   }
 
