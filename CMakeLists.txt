@@ -34,9 +34,10 @@ target_link_options(cupola PRIVATE LINKER:-Bsymbolic-functions)
 
 # All that needs LLVM: the compiler's backend and the CPU device. It is opened on first use.
 cupola_sources(sources src/compiler/backend src/cpu)
-add_library(cupola_llvm MODULE src/support/text.cpp ${sources})
+add_library(cupola_llvm MODULE src/support/immortal_statics.cpp src/support/text.cpp ${sources})
 cupola_configure(cupola_llvm HIDDEN)
 target_link_libraries(cupola_llvm PRIVATE cupola_cuda_headers cupola_llvm_archives)
+target_link_options(cupola_llvm PRIVATE LINKER:--wrap=__cxa_atexit LINKER:-z,nodelete)
 if(CUPOLA_SANITIZE) # These two sanitizers cannot follow the fibers on which kernels run.
   cupola_sources(sources src/cpu/runtime)
   set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -fno-sanitize=address,thread)

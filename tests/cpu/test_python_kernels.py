@@ -87,6 +87,7 @@ def test_ctrl_c_stops_an_endless_kernel(run_python, checks):
             while a[0] != limit:
                 a[0] += 2
 
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
         a = cuda.to_device(np.zeros(1, np.int64))
         count[1, 1](a, 4)
         try:

@@ -58,6 +58,13 @@ int parse_version(const char* text) {
   return (fields == 1 || fields == 2) && major > 0 && major < 100 && minor >= 0 ? major * 1000 + minor * 10 : 0;
 }
 
+void finish(int, void*) {
+  if (phase == Phase::forked) return;
+  const Locked lock;
+  stop_for_exit();
+  print_unreported_faults();
+}
+
 CUresult init(unsigned flags) {
   if (flags != 0) return failed(CUDA_ERROR_INVALID_VALUE, "");
   if (phase == Phase::forked) return refuse_after_fork();
@@ -68,12 +75,7 @@ CUresult init(unsigned flags) {
   if (phase.exchange(Phase::ready) == Phase::fresh) {
     define_graph_functions();
     pthread_atfork(nullptr, nullptr, [] { phase = Phase::forked; });
-    std::atexit([] {
-      if (phase == Phase::forked) return;
-      const Locked lock;
-      stop_for_exit();
-      print_unreported_faults();
-    });
+    on_exit(finish, nullptr);  // See support/immortal_statics.cpp.
   }
   return CUDA_SUCCESS;
 }
