@@ -173,7 +173,7 @@ compiler::BackendOptions Build::loadable_options() const {
 }
 
 bool Build::is_loaded_unassembled() const {
-  return !runs_machine_code() && links_.empty() && !options_.lto &&
+  return !runs_machine_code() && links_.empty() && !options_.lto && options_.backend.ptxas_options.empty() &&
          options_.backend.debug != compiler::DebugLevel::full;
 }
 
@@ -189,8 +189,9 @@ std::string Build::cache_key(const compiler::Lowered& lowered, const Facts& fact
   RecordWriter key;
   key.add("kernel", toolchain_identity(), runs_machine_code(), options_.lto, backend.arch, backend.optimize,
           backend.fastmath, static_cast<unsigned>(backend.debug), backend.launch_bounds[0], backend.launch_bounds[1],
-          backend.launch_bounds[2], backend.max_registers, backend.force_inline, lowered.symbol, lowered.mlir,
-          lowered.arrays.size(), links_.size());
+          backend.launch_bounds[2], backend.max_registers, backend.force_inline, backend.least_ptx_version,
+          lowered.symbol, lowered.mlir, backend.ptxas_options.size(), lowered.arrays.size(), links_.size());
+  for (const std::string& option : backend.ptxas_options) key.add(option);
   for (const auto& [pointer, rank, item_size, strided] : lowered.arrays) key.add(pointer, rank, item_size, strided);
   for (const ObjectCode& link : links_) key.add(static_cast<unsigned>(link.type()), link.code());
   write(key, facts);

@@ -56,6 +56,7 @@ LinkerOptions linker_options(const std::vector<ObjectCode>& inputs, const Backen
   if (options.max_registers != 0) linker.max_register_count = static_cast<int>(options.max_registers);
   linker.debug = options.debug == DebugLevel::full && !options.optimize;
   linker.lineinfo = options.debug != DebugLevel::none && !linker.debug;
+  linker.ptxas_options = options.ptxas_options;
   linker.no_cache = true;  // Ours has the result, and the driver's would cost a write to disk.
   return linker;
 }
@@ -135,7 +136,7 @@ ObjectCode assemble(const std::vector<ObjectCode>& inputs, const BackendOptions&
 Resources measure_resources(const std::vector<ObjectCode>& inputs, const BackendOptions& options) {
   LinkerOptions verbose = linker_options(inputs, options);
   verbose.verbose = true;
-  verbose.ptxas_options = {"-v"};
+  verbose.ptxas_options.emplace_back("-v");
   const std::string log = link(inputs, verbose).first.info_log();
   return {greatest_before(log, " registers"), greatest_before(log, " bytes spill stores"),
           greatest_before(log, " bytes spill loads")};

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -44,13 +45,15 @@ def backend_options(options: Options, cc: Sequence[Any]) -> _jit.BackendOptions:
     """The jit options that concern the backend, checked."""
     result = _jit.BackendOptions()
     result.arch = _architecture(cc)
-    result.optimize = options.get("opt") in (None, True) and options.get("opt_level") != 0
+    result.optimize = (options.get("opt") is None or bool(options["opt"])) and options.get("opt_level") != 0
     result.fastmath = bool(options.get("fastmath"))
     if options.get("debug") or options.get("lineinfo"):
         result.debug = _jit.DebugLevel.full if options.get("debug") else _jit.DebugLevel.lines
     result.launch_bounds = _launch_bounds(options.get("launch_bounds"))
     if options.get("max_registers"):
         result.max_registers = _count("max_registers", options["max_registers"], 255)
+    result.least_ptx_version = options.get("ptx_version", 0)
+    result.ptxas_options = options.get("ptxas_options", [])
     return result
 
 
@@ -67,30 +70,13 @@ def cache_path() -> str | None:
 
 def lower_with(func: Any, argtypes: Sequence[Any], options: Options, cc: Sequence[Any], **how: Any) -> Any:
     """Run the frontend under the jit options."""
+    symbol = how.get("name")
+    if symbol is not None and not (
+        isinstance(symbol, str) and re.fullmatch(r"([A-Za-z]|[_$][\w$])[\w$]*", symbol, re.ASCII)
+    ):
+        raise ValueError(f"{symbol!r} cannot be the name of a symbol: use letters, digits and underscores")
     how |= {name: bool(options.get(name)) for name in ("debug", "lineinfo", "boundscheck", "weak_scalars")}
     return lower(func, tuple(argtypes), fastmath=options.get("fastmath") or False, cc=tuple(cc[:2]), **how)
-
-
-def disassemble(cubin: bytes) -> str:
-    """The SASS listing of a cubin."""
-    import shutil
-    import subprocess
-    import sys
-    import tempfile
-
-    roots = [os.environ.get(name, "") for name in ("CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX")] + ["/usr/local/cuda"]
-    roots += [os.path.join(folder, "nvidia", wheel) for folder in sys.path for wheel in ("cu13", "cuda_nvdisasm")]
-    folders = [*os.get_exec_path(), *(os.path.join(root, "bin") for root in roots if root)]
-    tool = shutil.which("nvdisasm", path=os.pathsep.join(folders))
-    if tool is None:
-        raise RuntimeError("listing SASS needs nvdisasm: pip install nvidia-cuda-nvdisasm")
-    with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
-        file.write(cubin)
-        file.flush()
-        listing = subprocess.run([tool, "-gi", file.name], capture_output=True, text=True, check=False)
-    if listing.returncode != 0:
-        raise RuntimeError(f"nvdisasm failed: {listing.stderr.strip()}")
-    return listing.stdout
 
 
 class Build(_jit.Build):
@@ -111,13 +97,15 @@ class Build(_jit.Build):
         self._device = device
         self._options = backend_options(options, cc)
         quote_lines = not device and self._options.debug == _jit.DebugLevel.none and _jit.wants_line_info()
+        symbol = options.get("symbol")
         self.lowering = lower_with(
             func,
             argtypes,
             {**options, "lineinfo": True} if quote_lines else options,
             cc,
             return_type=return_type,
-            convention="numba_device" if device else "launch",
+            convention=f"{options.get('abi', 'numba')}_device" if device else "launch",
+            name=func.__name__ if symbol is True else symbol or None,
         )
         lowered = self.lowering.lowered
         if len(cc) == 2 and tuple(cc) >= (9, 0) and any(map(lowered.mlir.__contains__, _ARCHITECTURE_SPECIFIC)):
@@ -166,8 +154,10 @@ class Build(_jit.Build):
         linker = Linker(own, *self._ltoir, options=LinkerOptions(arch=self._options.arch, ptx=True))
         return str(linker.link("ptx").code.decode())
 
-    def sass(self) -> str:
-        return disassemble(self.cubin().code)
+    def sass(self, graph: bool = False) -> str:
+        from cupola.cuda._disassemble import disassemble
+
+        return disassemble(self.cubin().code, graph=graph)
 
     def spills(self) -> tuple[int, int]:
         """The bytes of registers stored to local memory, and loaded from it."""

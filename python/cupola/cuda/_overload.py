@@ -61,6 +61,8 @@ class Overload(_cuda.Overload):
         super().__init__(self._build, func.__name__, options.get("shared_memory_carveout", -1), only_implied_checks)
         self._name = func.__name__
         self._in_graph = False
+        self._stages_to_dump = options.get("dump", ())
+        self._versions_dumped = 0
         self._contexts: set[int] = set()
         self.argument_types = argtypes
         self.signature = types.signature(self._build.lowering.return_type, *argtypes)
@@ -128,6 +130,10 @@ class Overload(_cuda.Overload):
         """The machine code, as nvdisasm shows it."""
         return self._build.sass()
 
+    def inspect_sass_cfg(self) -> str:
+        """The control flow of the machine code, in the DOT language."""
+        return self._build.sass(graph=True)
+
     def report(self, block: int | None = None, sharedmem: int = 0) -> Report:
         """Registers, spills, occupancy for a block size, and the lines where float32 became float64."""
         block = block or min(256, self.max_threads_per_block)
@@ -150,8 +156,16 @@ class Overload(_cuda.Overload):
             widenings=list(self._build.lowering.widenings),
         )
 
+    def _dump_new_version(self) -> None:
+        if self._stages_to_dump and self._versions_dumped != (count := max(1, self._build.version_count)):
+            from cupola.cuda import _tracing
+
+            self._versions_dumped = count
+            _tracing.dump(self, self._stages_to_dump)
+
     def _set_up(self) -> None:
         """Called when a version has been loaded into the current context."""
+        self._dump_new_version()
         context = get_context()
         if context.handle not in self._contexts:
             self._contexts.add(context.handle)

@@ -14,11 +14,6 @@ from cupola.errors import NumbaInvalidConfigWarning
 __all__ = ["jit"]
 
 _CARVEOUTS = {"default": -1, "maxl1": 0, "maxshared": 100}
-# Options of Numba-CUDA and Numba-CUDA-MLIR that steer only their own internals.
-_WITHOUT_EFFECT = """
-    _dbg_optnone abi abi_info annotations_as_signatures capi dump experimental_ast_transforms features nopython nogil
-    print_after_all print_before_all profile_jit ptxas_options
-""".split()
 
 
 def jit(
@@ -64,7 +59,7 @@ def jit(
         extensions: Objects whose `prepare_args(ty, val, stream, retr)` sees each argument before a launch.
         boundscheck: Raise IndexError for an index out of bounds.
         weak_scalars: Give Python literals the type of the other operand, as NumPy 2 does.
-        **others: Numba-CUDA-MLIR's `signature`, `opt_level`, `cc` and `chip`, and its options that have no effect here.
+        **others: Numba-CUDA-MLIR's further options, such as `signature`, `chip`, `ptxas_options` and `dump_ptx`.
     """
     signatures = others.pop("signature", None)
     is_function = isinstance(getattr(func_or_sig, "py_func", func_or_sig), FunctionType)
@@ -90,14 +85,23 @@ def jit(
         "boundscheck": bool(boundscheck if config.BOUNDSCHECK is None else config.BOUNDSCHECK),
         "weak_scalars": weak_scalars,
     }
-    _add_other_options(options, others)
+    if others:
+        from cupola.cuda import _mlir_options
+
+        _mlir_options.add_options(options, others)
     _check(options)
-    declared = [] if signatures is None else _signatures(signatures, device)
+    infer = isinstance(signatures, str) and signatures == "infer"
+    given = [] if signatures is None or infer else _signatures(signatures, device)
 
     def decorate(func: Any) -> CUDADispatcher:
         func = getattr(func, "py_func", func)
         if not isinstance(func, FunctionType):
             raise TypeError(f"cuda.jit takes a Python function, not a {type(func).__name__}")
+        declared = given
+        if infer or (not given and options.get("annotations_as_signatures")):
+            from cupola.cuda._mlir_options import annotated_signature
+
+            declared = _signatures(annotated_signature(func, required=infer) or [], device)
         dispatcher = CUDADispatcher(func, options, declared)
         if not device:  # A device function may yet call one that is defined after it.
             for signature in declared:
@@ -127,31 +131,6 @@ def _carveout(carveout: int | str | None) -> int:
     if not -1 <= carveout <= 100:
         raise ValueError(f"shared_memory_carveout must be between -1 and 100, not {carveout}")
     return int(carveout)
-
-
-def _add_other_options(options: dict[str, Any], others: dict[str, Any]) -> None:
-    for name, value in others.items():
-        if name == "opt_level":
-            options["opt"] = options["opt"] if value is None else value > 0
-        elif name in ("cc", "chip"):
-            options["cc"] = options.get("cc") if value is None else _capability(value)
-        elif name in ("argtypes", "restype", "bind"):
-            raise TypeError(f"cuda.jit no longer takes {name}: give a signature as its first argument")
-        elif name in _WITHOUT_EFFECT or name.startswith("dump_"):
-            if value and name in ("ptxas_options", "features", "capi"):
-                warn(NumbaInvalidConfigWarning, f"the option {name} has no effect in Cupola")
-        else:
-            raise ValueError(f"cuda.jit has no option {name!r}")
-
-
-def _capability(given: Any) -> tuple[Any, ...]:
-    """Takes (9, 0), "9.0", "sm_90" or "sm_90a"."""
-    if not isinstance(given, str):
-        return tuple(given)
-    digits = "".join(filter(str.isdigit, given))
-    if len(digits) < 2:
-        raise ValueError(f"{given!r} is not a compute capability such as 'sm_90'")
-    return int(digits[:-1]), int(digits[-1]), *(given[-1] if given[-1].isalpha() else "")
 
 
 def _check(options: dict[str, Any]) -> None:

@@ -150,6 +150,7 @@ class CUDADispatcher(_cuda.Dispatcher):
         """Compiles for a signature now."""
         overload = self._overload_for(sig)
         overload._build.prepare()
+        overload._dump_new_version()
         return overload
 
     def compile_for(self, *args: Any) -> Overload:
@@ -241,7 +242,14 @@ class CUDADispatcher(_cuda.Dispatcher):
         if not device:
             _binding.check_parameter_size(argtypes)
         cc = options.get("cc") or config.FORCE_CUDA_CC or capability
-        return Overload(self.py_func, argtypes, options, cc=cc, return_type=return_type, device=device)
+        make = functools.partial(
+            Overload, self.py_func, argtypes, options, cc=cc, return_type=return_type, device=device
+        )
+        if options.get("profile"):
+            from cupola.cuda import _tracing
+
+            return _tracing.profile(make, options["profile"])
+        return make()
 
     # Inspecting. Without a signature, these give a dictionary with an entry for each that has been compiled.
 
@@ -286,6 +294,10 @@ class CUDADispatcher(_cuda.Dispatcher):
     def inspect_sass(self, signature: Any = None) -> Any:
         """The machine code, as nvdisasm shows it."""
         return self._inspect(signature, operator.methodcaller("inspect_sass"))
+
+    def inspect_sass_cfg(self, signature: Any = None) -> Any:
+        """The control flow of the machine code, in the DOT language."""
+        return self._inspect(signature, operator.methodcaller("inspect_sass_cfg"))
 
     def get_regs_per_thread(self, signature: Any = None) -> Any:
         """The registers that each thread uses."""

@@ -112,7 +112,7 @@ class IdleWorkshops {
 
 void compile(const BackendRequest& request, BackendResult& result) {
   static auto& idle = *new IdleWorkshops;  // Never destroyed: other threads may compile while the process exits.
-  for (unsigned least_ptx_version = 0;;) {
+  for (unsigned least_ptx_version = request.options.least_ptx_version;;) {
     result = {};
     std::unique_ptr<Workshop> workshop = idle.take();
     const auto fatal = contain_fatal_errors([&] { workshop->compile(request, least_ptx_version, result); });

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "compiler/backend/facts.hpp"
 #include "compiler/lowered.hpp"
@@ -19,7 +20,9 @@ struct BackendOptions {
   DebugLevel debug = DebugLevel::none;
   std::array<unsigned, 3> launch_bounds = {};  ///< Threads per block, blocks per SM, blocks per cluster; 0 for unset.
   unsigned max_registers = 0;
-  bool force_inline = false;  ///< Ask a link-time optimiser to inline the entry function.
+  bool force_inline = false;       ///< Ask a link-time optimiser to inline the entry function.
+  unsigned least_ptx_version = 0;  ///< 80 for PTX 8.0.
+  std::vector<std::string> ptxas_options;
 };
 
 /// Where the backend stops.

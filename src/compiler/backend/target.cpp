@@ -160,6 +160,13 @@ unsigned version_of_arch(StringRef arch) {
                                   join(architectures, ", ", [](const Introduced& known) { return known.name.str(); })));
 }
 
+void check_ptx_version(unsigned version) {
+  constexpr unsigned last_of_each_major[] = {65, 78, 88, 90};
+  if (none_of(last_of_each_major, [&](unsigned last) { return version / 10 == last / 10 && version <= last; })) {
+    throw std::runtime_error(concat("PTX version ", version / 10, '.', version % 10, " is not known"));
+  }
+}
+
 unsigned version_of_features(StringRef text) {
   unsigned version = 0;
   for (const Introduced& feature : features) {
@@ -206,6 +213,7 @@ TargetMachine& Targets::get(const BackendOptions& options, unsigned ptx_version)
   auto& machine = machines_[concat(options.arch, ' ', ptx_version, ' ', options.optimize ? 'O' : '0')];
   if (!machine) {
     version_of_arch(options.arch);
+    check_ptx_version(ptx_version);
     TargetOptions settings;
     settings.AllowFPOpFusion = FPOpFusion::Strict;  // See contract_multiply_add.
     settings.MCOptions.AsmVerbose = true;

@@ -46,7 +46,9 @@ void bind_options(nb::module_& m) {
       .def_rw("debug", &BackendOptions::debug)
       .def_rw("launch_bounds", &BackendOptions::launch_bounds)
       .def_rw("max_registers", &BackendOptions::max_registers)
-      .def_rw("force_inline", &BackendOptions::force_inline);
+      .def_rw("force_inline", &BackendOptions::force_inline)
+      .def_rw("least_ptx_version", &BackendOptions::least_ptx_version)
+      .def_rw("ptxas_options", &BackendOptions::ptxas_options);
 }
 
 void bind_steps(nb::module_& m) {
