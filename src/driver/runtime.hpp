@@ -1,4 +1,4 @@
-// The CUDA runtime API. On a GPU it is libcudart. That library cannot reach the CPU device, so there its common calls
+// The CUDA runtime API. On a GPU it is libcudart. That library cannot reach the CPU device, so there its calls
 // are made of the driver's.
 #pragma once
 
