@@ -13,8 +13,10 @@ def launch(params):
 
 CASES = [
     (lambda: driver.cuMemAlloc("8"), TypeError, r"cuMemAlloc\(\), argument 'bytesize': expected an integer, not str"),
-    (lambda: driver.cuMemAlloc(8.0), TypeError, "not float"),
-    (lambda: driver.cuMemAlloc(np.float32(8)), TypeError, "not float32"),
+    (lambda: driver.cuMemAlloc(8.5), TypeError, "not float"),
+    (lambda: driver.cuMemAlloc(np.float32(8.5)), TypeError, "not float32"),
+    (lambda: driver.cuMemAlloc(float("inf")), TypeError, "not float"),
+    (lambda: driver.cuStreamSynchronize(2.0), TypeError, "expected CUstream, not float"),
     (lambda: driver.cuMemAlloc(None), TypeError, "not NoneType"),
     (lambda: driver.cuMemAlloc(driver.CUstream(8)), TypeError, "not CUstream"),
     (lambda: driver.cuMemAlloc(-1), OverflowError, "-1 is out of range for size_t"),

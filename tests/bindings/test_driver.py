@@ -228,3 +228,20 @@ def test_stream_0_can_be_the_per_thread_stream(run_python):
     """
     assert run_python(script=script, CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM="1").stdout == "True\n"
     assert run_python(script=script, CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM="0").stdout == "False\n"
+
+
+def test_sizes_and_extents_computed_with_floats(module, memory):
+    out = np.zeros(4, np.int32)
+    kernel = cu.cuModuleGetFunction(module, "scale")
+    cu.cuMemsetD32(float(int(memory)), 9, np.float32(4))
+    cu.cuLaunchKernel(kernel, (3 + 255) / 256, 1, 1, 7 / 2, 1, 1, 0, 0, [memory, np.int32(5)], 0)
+    cu.cuMemcpyDtoH(out, memory, 32 / 2)
+    assert out.tolist() == [0, 5, 10, 9]
+
+
+@pytest.mark.parametrize("value", [np.int32(-7), np.uint16(9), np.int64(1 << 40), np.float32(1.5)])
+def test_a_numpy_scalar_is_copied(memory, value):
+    out = np.zeros(1, value.dtype)
+    cu.cuMemcpyHtoD(memory, value, value.nbytes)
+    cu.cuMemcpyDtoH(out, memory, value.nbytes)
+    assert out[0] == value

@@ -31,7 +31,7 @@ def test_width_and_sign():
         with pytest.raises(OverflowError):
             make(value)
     with pytest.raises(TypeError):
-        driver.CUstream(1.0)
+        driver.CUstream(1.5)
 
 
 def test_a_view_of_a_slot():

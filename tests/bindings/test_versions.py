@@ -101,3 +101,17 @@ def test_the_command_needs_no_device(run_python):
     report = json.loads(run_python("-m", "cupola", "api-diff", "11.1", "11.2", "--json").stdout)
     assert "cuMemAllocAsync" in names(report["apis"]["driver"]["added"], "function")
     assert "not a CUDA version" in run_python("-m", "cupola", "api-diff", "12.3", "new", status=2).stderr
+
+
+def test_the_arguments_of_cuda_12_work_on_any_driver():
+    cu = driver.checked
+    created, graph = cu.cuCtxCreate(0, 0), cu.cuGraphCreate(0)
+    assert cu.cuCtxGetCurrent() == created
+    first, second = (cu.cuGraphAddEmptyNode(graph, None, 0) for _ in range(2))
+    cu.cuGraphAddDependencies(graph, [first], [second], 1)
+    assert cu.cuGraphGetRootNodes(graph, 1) == ([first], 1)
+    cu.cuGraphRemoveDependencies(graph, [first], [second], 1)
+    assert cu.cuGraphGetRootNodes(graph)[1] == 2
+    cu.cuGraphDestroy(graph), cu.cuCtxDestroy(created)
+    with pytest.raises(TypeError, match="missing"):
+        driver.at_version("13.0").cuCtxCreate(0, 0)

@@ -150,7 +150,7 @@ class Types:
                 count_type, count_offset = fields[count[0]]
                 described = (self.codec(field_type[:-1]), offset, self.codec(count_type), count_offset, count[0])
             else:
-                described = (self.codec(value_type(field, field_type)), offset, None, 0, "")
+                described = (self.codec(value_type(field, field_type, name)), offset, None, 0, "")
             for spelling in _names.field_names(self.api, field):
                 _bindings.add_field(cls, spelling, *described)
 
@@ -173,6 +173,8 @@ class Types:
         short_style = self.api in _names.PREFIXES
         if type == "kernel parameters":
             return _bindings.codec(Kind.kernel_params, "void**")
+        if type == "launch extent":
+            return _bindings.codec(Kind.integer, "unsigned int", 4, adapt=int)
         if type.startswith("name "):
             type = type.removeprefix("name ")
             return _bindings.codec(Kind.inline_text if short_style else Kind.inline_string, type, self.size(type))
@@ -223,8 +225,10 @@ class Types:
         return address_of
 
 
-def value_type(name: str, type: str) -> str:
+def value_type(name: str, type: str, struct: str = "") -> str:
     """The type of an argument or a field, where its name says more than its C type."""
+    if type == "unsigned int" and (struct == "dim3" or name.startswith(("gridDim", "blockDim"))):
+        return "launch extent"
     if name == "name" and type.startswith("char["):
         return f"name {type}"
     return "kernel parameters" if type == "void**" and name in ("kernelParams", "args") else type

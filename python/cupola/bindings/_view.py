@@ -9,6 +9,7 @@ from typing import Any
 
 from cupola import _bindings
 from cupola.bindings import _extras, _names
+from cupola.bindings._former import accepting_former_calls
 from cupola.bindings._functions import make_function
 from cupola.bindings._tables import Table, history, version_text
 from cupola.bindings._types import Types
@@ -68,7 +69,8 @@ class View:
             return self.release or min(_bindings.driver_version() or max(self._history), max(self._history))
         c_name = self._short_names.get(name, name)
         if entry := self._function(c_name):
-            return make_function(self, c_name, entry, name, module, raises=checked or c_name != name)
+            function = make_function(self, c_name, entry, name, module, raises=checked or c_name != name)
+            return function if self.release else accepting_former_calls(self, c_name, entry, function)
         if self.types.find(c_name)[0]:
             return self.types.get(c_name)
         if members := _names.macro_enum(self.api, name, self._tables[0].get("constants", {})):

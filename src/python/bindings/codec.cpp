@@ -1,10 +1,12 @@
 #include "python/bindings/codec.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <cupola/error.hpp>
 
 #include "python/bindings/record.hpp"
+#include "python/common/floats.hpp"
 #include "support/text.hpp"
 
 namespace cupola::python::bindings {
@@ -76,11 +78,23 @@ nb::object as_integer(PyObject* value) {
   return nb::steal(number);
 }
 
+/// An int for a float without a fraction, as `size / 2` gives. The extents of a launch lose theirs. Else null.
+nb::object float_as_integer(const Codec& codec, PyObject* value) {
+  if (codec.kind == Kind::enumeration || (codec.kind == Kind::handle && codec.layout.form == HandleForm::pointer)) {
+    return {};
+  }
+  const auto number = finite_float(value);
+  const bool truncates = codec.kind == Kind::integer && codec.adapt != nullptr;
+  if (number && truncates) return nb::handle(codec.adapt)(*number);
+  return number && *number == std::trunc(*number) ? owned(PyLong_FromDouble(*number)) : nb::object();
+}
+
 std::uint64_t integer_bits(const Codec& codec, PyObject* value) {
   if (PyLong_Check(value)) [[likely]] {
     return checked_bits(value, codec.size, codec.is_signed, codec.name);
   }
-  const nb::object number = as_integer(value);
+  nb::object number = as_integer(value);
+  if (!number.is_valid()) number = float_as_integer(codec, value);
   if (!number.is_valid()) reject(codec.kind == Kind::integer ? "an integer" : codec.name, value);
   return checked_bits(number.ptr(), codec.size, codec.is_signed, codec.name);
 }

@@ -213,7 +213,11 @@ class Call {
   }
 
   void* pass_buffer(const Placed& param, PyObject* argument, Word& scratch) {
-    const Memory memory = memory_of(argument, keep_);
+    // A NumPy integer is a value to copy. Only the unsigned one of 64 bits stands for an address.
+    const std::string_view type = Py_TYPE(argument)->tp_name;
+    const bool is_value = param.role == Role::source && type != "numpy.uint64" &&
+                          (type.starts_with("numpy.int") || type.starts_with("numpy.uint"));
+    const Memory memory = memory_of(is_value ? owned(PyMemoryView_FromObject(argument)).ptr() : argument, keep_);
     if (memory.size < size_of(param)) {
       throw BadValue{PyExc_ValueError,
                      concat("the buffer has ", memory.size, " bytes, but the call uses ", size_of(param))};

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "driver/libraries.hpp"
+#include "python/common/floats.hpp"
 #include "python/handles/handles.hpp"
 
 namespace cupola::python {
@@ -22,7 +23,7 @@ PyObject* to_int(PyObject* object) {
 /// The bits of an integer that a handle can hold. Returns false, with an exception set, for anything else.
 bool read_value(PyObject* object, HandleLayout layout, std::uint64_t& value) {
   const std::optional<std::uint64_t> of_handle = as_handle(object) ? std::nullopt : handle_value(object);
-  PyObject* number = of_handle ? PyNumber_Long(object) : PyNumber_Index(object);
+  PyObject* number = of_handle ? PyNumber_Long(object) : whole_number(object);
   if (number == nullptr) return false;
   const bool is_signed = layout.form == HandleForm::signed_number;
   value = is_signed ? PyLong_AsLongLong(number) : PyLong_AsUnsignedLongLong(number);
