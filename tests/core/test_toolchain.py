@@ -257,3 +257,20 @@ def test_code_built_by_nvcc(device, result, tmp_path):
         ObjectCode.from_library(str(tmp_path / "callee.a")),
     ):
         assert result(Linker(caller, callee).link("cubin")) == 7
+
+
+@pytest.mark.parametrize("target", ["ptx", "cubin"])
+def test_a_symbol_that_is_defined_twice(device, target):
+    def unit(source):
+        shared = "template <class T> __device__ __noinline__ T same(T x) { return x; } /* .visible .entry k */"
+        return core.Program(shared + source, "c++", {"relocatable_device_code": True}).compile(target)
+
+    first = unit('__device__ int count; extern "C" __device__ int f(int x) { return same(x); }')
+    for name, source in ("count", "__device__ int count;"), ("f", 'extern "C" __device__ int f(int) { return 1; }'):
+        linker = core.Linker(first, unit(source))
+        with pytest.raises(core.CompileError, match=f"Multiple definition of '{name}'"):
+            linker.link("cubin")
+        linker.close()
+        assert name in linker.get_error_log()
+    user = unit('extern "C" __device__ int f(int); extern "C" __global__ void k(int* p) { *p = same(f(*p)); }')
+    assert core.Linker(first, user).link("cubin").get_kernel("k").num_arguments == 1

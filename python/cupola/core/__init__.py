@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
 from cupola import __version__ as __version__
@@ -94,8 +95,15 @@ _LAZY = {
 }
 _HOMES = {name: module for module, names in _LAZY.items() for name in names}
 # Before 1.0 these were at the top level too.
-_FORMER_HOMES = dict.fromkeys(("Graph", "GraphBuilder", "GraphCompleteOptions", "GraphDebugPrintOptions"), "graph")
+_FORMER = {
+    "graph": "Condition Graph GraphAllocOptions GraphBuilder GraphCompleteOptions GraphDebugPrintOptions GraphDef",
+    "utils": "StridedMemoryView args_viewable_as_strided_memory",
+}
+_FORMER_HOMES = {name: module for module, names in _FORMER.items() for name in names.split()}
 _SUBMODULES = ("checkpoint", "experimental", "graph", "system", "texture", "typing", "utils")
+# Programs import classes from these modules of cuda.core, where early releases had them alone. Here each is this one.
+_PRIVATE_HOMES = "_context _device _event _launch_config _launcher _linker _memory _memoryview _module _program _stream"
+sys.modules.update({f"{__name__}.{name}": sys.modules[__name__] for name in _PRIVATE_HOMES.split()})
 
 __all__ = [
     "Buffer",
@@ -160,7 +168,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name in _SUBMODULES:
+    if name in _SUBMODULES or name in _PRIVATE_HOMES.split():
         return importlib.import_module(f"{__name__}.{name}")
     home = _HOMES.get(name) or _FORMER_HOMES.get(name)
     if home is None:

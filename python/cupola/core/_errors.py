@@ -49,8 +49,32 @@ class CudaSupportError(CUDAError, errors.CudaSupportError):
     """There is no usable driver, device or library, or the process was forked after it had started CUDA."""
 
 
+# Each of these is the class that fits the mistake, and the one that cuda.core raises for it.
+
+
+class GridTooLargeError(CUDAError, ValueError):
+    """A cooperative launch has more blocks than the device can run at once."""
+
+
+class AbstractMemberError(NotImplementedError, TypeError):
+    """A subclass of `MemoryResource` lacks a member."""
+
+
+class NotAwaitableError(TypeError, ValueError):
+    """A stream was to wait for something that is neither an event nor a stream."""
+
+
+class SourceTypeError(ValueError, RuntimeError):
+    """A `Program` was given an unknown `code_type`."""
+
+
+_COOPERATIVE_LAUNCH_TOO_LARGE = 720
+
+
 def make(class_name: str, message: str, code: int, log: str) -> Any:
     """The exception for a C++ one."""
+    if (class_name, code) == ("CUDAError", _COOPERATIVE_LAUNCH_TOO_LARGE):
+        class_name = "GridTooLargeError"
     error = errors.compatible(globals()[class_name])(message, code)
     if log:
         error.log = log

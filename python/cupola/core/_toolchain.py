@@ -24,7 +24,7 @@ def _typed_handle(backend: CompilerBackendType, address: int) -> Any:
 
 
 def _lowered(name: Any) -> Any:
-    return name.lower() if isinstance(name, str) else name
+    return str(name).lower()
 
 
 class Program:
@@ -38,13 +38,17 @@ class Program:
     ) -> None:
         self._code = bytes(code) if isinstance(code, bytearray) else code
         self._code_type = _lowered(code_type)
+        if self._code_type not in set(SourceCodeType):
+            from cupola.core._errors import SourceTypeError
+
+            raise SourceTypeError(f"Unsupported code_type={code_type!r}: use one of 'c++', 'ptx', 'nvvm'")
         self._options = copy.copy(coerce(ProgramOptions, options))
         self._native = _core._Program(code, self._code_type, self._options, ())
 
     def compile(
         self,
         target_type: ObjectCodeFormatType | str,
-        name_expressions: Sequence[str] = (),
+        name_expressions: Sequence[str] | None = (),
         logs: Any = None,
         *,
         cache: ProgramCacheResource | None = None,
@@ -70,7 +74,7 @@ class Program:
             return self._compile_cached(target_type, logs, cache)
         native = _core._Program(self._code, self._code_type, self._options, tuple(options)) if options else self._native
         code = native.compile(
-            target_type, name_expressions if isinstance(name_expressions, str) else tuple(name_expressions)
+            target_type, name_expressions if isinstance(name_expressions, str) else tuple(name_expressions or ())
         )
         if logs is not None and native.log:
             logs.write(native.log)
@@ -124,6 +128,7 @@ class Linker:
 
     def __init__(self, *object_codes: ObjectCode, options: LinkerOptions | None = None) -> None:
         self._native = _core._Linker(object_codes, coerce(LinkerOptions, options))
+        self._last_logs = ("", "")
 
     def link(self, target_type: ObjectCodeFormatType | str) -> ObjectCode:
         """Link to "cubin" or, from LTO-IR, to "ptx".
@@ -135,14 +140,15 @@ class Linker:
 
     def get_error_log(self) -> str:
         """The errors so far."""
-        return self._native.error_log
+        return self._last_logs[0] if self.is_closed else self._native.error_log
 
     def get_info_log(self) -> str:
         """What `verbose` and `time` print."""
-        return self._native.info_log
+        return self._last_logs[1] if self.is_closed else self._native.info_log
 
     def close(self) -> None:
-        """Release the linker's state. What was linked stays valid."""
+        """Release the linker's state. What was linked stays valid, and so do the logs."""
+        self._last_logs = (self.get_error_log(), self.get_info_log())
         self._native.close()
 
     @property

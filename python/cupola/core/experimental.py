@@ -13,6 +13,7 @@ __all__ = core.__all__
 __path__: list[str] = []  # It makes this a package, so that the modules below can be imported from it.
 for _module in (utils, _utils, cuda_utils):
     sys.modules[_module.__name__.replace(core.__name__, __name__, 1)] = _module
+sys.modules.update({f"{__name__}.{name}": core for name in (*core._PRIVATE_HOMES.split(), "_graph")})
 
 
 def __getattr__(name: str) -> Any:

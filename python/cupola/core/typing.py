@@ -173,3 +173,8 @@ class MemcpyOverlapMode(StrEnum):
 
     DEFAULT = "default"
     PREFER_OVERLAP_WITH_COMPUTE = "prefer_overlap_with_compute"
+
+
+# The names before 1.0.
+DevicePointerT = DevicePointerType
+IsStreamT = IsStreamType

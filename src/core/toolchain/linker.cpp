@@ -1,11 +1,13 @@
 #include "cupola/linker.hpp"
 
 #include <algorithm>
+#include <map>
 #include <mutex>
 
 #include "core/release.hpp"
 #include "core/toolchain/image.hpp"
 #include "core/toolchain/options.hpp"
+#include "core/toolchain/symbols.hpp"
 #include "driver/driver.hpp"
 #include "driver/nvjitlink.hpp"
 #include "support/text.hpp"
@@ -24,6 +26,8 @@ struct detail::LinkerState {
 
   std::vector<ObjectCode> inputs;
   LinkerOptions options;
+  /// Symbols that are defined twice. nvJitLink only prints these, and then drops a definition or crashes.
+  std::string clashes;
   std::mutex mutex;
   ObjectCode result;
 };
@@ -163,11 +167,19 @@ Linker::Linker(std::vector<ObjectCode> inputs, LinkerOptions options) {
     state_ = std::make_shared<DriverLinkRun>(options);
   }
   raw_ = state_->handle();
+  std::map<std::string, std::string> definers;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const ObjectCode& input = inputs[i];
     std::string image = checked_image(input);
+    const std::string label = input.name().empty() ? concat("input_", i) : input.name();
+    for (const std::string& symbol : strong_definitions(image)) {
+      const auto [first, is_new] = definers.try_emplace(symbol, label);
+      if (is_new) continue;
+      state_->clashes +=
+          concat("Multiple definition of '", symbol, "' in '", label, "', first defined in '", first->second, "'\n");
+    }
     if (input.type() == CodeType::ptx) image += '\0';
-    state_->add(input.type(), image, (input.name().empty() ? concat("input_", i) : input.name()).c_str());
+    if (state_->clashes.empty()) state_->add(input.type(), image, label.c_str());
   }
   state_->inputs = std::move(inputs);
   state_->options = std::move(options);
@@ -179,6 +191,7 @@ ObjectCode Linker::link(CodeType target) const {
   }
   const Linker kept = *this;
   detail::LinkerState& run = kept.state();
+  if (!run.clashes.empty()) throw LinkError("the inputs cannot be linked", run.clashes, NVJITLINK_ERROR_INVALID_INPUT);
   if (run.options.ptx != (target == CodeType::ptx)) {
     LinkerOptions options = run.options;
     options.ptx = !options.ptx;
@@ -198,7 +211,7 @@ ObjectCode Linker::link(CodeType target) const {
 
 std::string Linker::error_log() const {
   const std::lock_guard lock(state().mutex);
-  return state_->error_log();
+  return state_->clashes + state_->error_log();
 }
 
 std::string Linker::info_log() const {

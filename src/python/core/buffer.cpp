@@ -224,7 +224,10 @@ void bind_managed(nb::module_& m) {
           },
           "ptr"_a.none(), "size"_a, "mr"_a = nb::none(), "owner"_a = nb::none(), nb::kw_only(), "stream"_a = nb::none(),
           "As `Buffer.from_handle`, for the address of managed memory.")
-      .def_prop_rw("read_mostly", is_read_mostly, set_read_mostly, "Whether each reader may keep a copy of the pages.")
+      .def_prop_rw(
+          "read_mostly", is_read_mostly,
+          [](const Buffer& self, nb::handle value) { set_read_mostly(self, truth(value)); },
+          "Whether each reader may keep a copy of the pages.")
       .def_prop_rw(
           "preferred_location", [](const Buffer& self)->Typed<"Device | cupola.core.Host | None"> {
             const auto location = preferred_location(self);

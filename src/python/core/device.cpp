@@ -28,7 +28,9 @@ Typed<"Context | None"> set_current(Device self, const Context* context) {
 Stream create_stream(Device self, nb::handle object, nb::handle options) {
   if (object.is_none()) return self.create_stream(to_stream_options(options));
   if (!options.is_none()) throw nb::value_error("obj and options cannot both be given");
-  return to_stream(object);
+  const Stream stream = to_stream(object);
+  stream.handle();  // It throws for a closed one.
+  return stream;
 }
 
 void bind_facts(nb::class_<Device>& type) {

@@ -14,7 +14,8 @@ namespace {
 /// What a subclass inherits for the members that it does not define.
 struct Unimplemented final : MemoryResource {
   [[noreturn]] static void refuse(const char* member) {
-    PyErr_Format(PyExc_NotImplementedError, "a subclass of MemoryResource must implement %s", member);
+    static const Lazy error("_errors", "AbstractMemberError");
+    PyErr_Format(error.get().ptr(), "a subclass of MemoryResource must implement %s", member);
     throw nb::python_error();
   }
   Buffer allocate(std::size_t, const Stream&) override { refuse("allocate"); }
@@ -327,7 +328,9 @@ void bind_others(nb::module_& m) {
                       "it is the `memory_resource` of such a device");
   nb::class_<LegacyPinnedMemoryResource, MemoryResource>(m, "LegacyPinnedMemoryResource",
                                                          "Page-locked host memory from cuMemAllocHost.")
-      .def(nb::init<>());
+      .def(nb::init<>())
+      .def("__reduce__",
+           [](nb::handle self) -> Anything { return nb::make_tuple(self.type(), nb::tuple(), self.attr("__dict__")); });
 
   nb::class_<GraphMemoryResource, MemoryResource>(
       m, "GraphMemoryResource", "Memory of the graph being captured: allocating and freeing become its nodes.")

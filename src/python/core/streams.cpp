@@ -111,6 +111,18 @@ void bind_event(nb::class_<Event>& type) {
   }
 }
 
+Stream awaited_stream(nb::handle object) {
+  static const Lazy error("_errors", "NotAwaitableError");
+  try {
+    return to_stream(object);
+  } catch (const nb::builtin_exception& thrown) {
+    if (thrown.type() != nb::exception_type::type_error) throw;
+    PyErr_Format(error.get().ptr(), "only an Event or a stream can be waited for, got %s",
+                 Py_TYPE(object.ptr())->tp_name);
+    throw nb::python_error();
+  }
+}
+
 void bind_stream(nb::class_<Stream>& type) {
   static const Lazy builder_class("graph", "GraphBuilder");
   refuse_construction(type, "use Device.create_stream or Stream.from_handle");
@@ -164,9 +176,9 @@ void bind_stream(nb::class_<Stream>& type) {
           "wait",
           [](const Stream& self, nb::handle other) {
             if (nb::isinstance<Event>(other)) return self.wait(nb::cast<const Event&>(other));
-            self.wait(to_stream(other));
+            self.wait(awaited_stream(other));
           },
-          "event_or_stream"_a, "Start later work after the event, or after all that the other stream holds now.")
+          "event_or_stream"_a.none(), "Start later work after the event, or after all that the other stream holds now.")
       .def(
           "create_graph_builder", [](nb::handle self)->Typed<"cupola.core.graph.GraphBuilder"> {
             return builder_class.get().attr("_from_stream")(self);

@@ -35,13 +35,11 @@ bool lacks_strides(nb::handle description) { return description.attr("get")("str
 void read(View& view, nb::handle object, nb::handle stream, ArrayProtocol protocol) {
   const auto consumer = to_consumer(stream);
   bool found = false;
-  if (protocol != ArrayProtocol::cuda_array_interface) {
+  try {
     found = view_array(object, view.array, {.consumer = consumer, .protocol = protocol, .lasting = true});
-  } else if (const nb::object description = nb::getattr(object, "__cuda_array_interface__", nb::none());
-             !description.is_none()) {
-    view_array_interface(description, view.array);
-    view.has_strides = !lacks_strides(description);
-    found = true;
+  } catch (nb::python_error& error) {  // A masked array.
+    if (!error.matches(PyExc_NotImplementedError)) throw;
+    nb::raise_from(error, PyExc_BufferError, "%S", error.value().ptr());
   }
   if (!found) {
     const char* wanted = protocol == ArrayProtocol::any
@@ -50,6 +48,10 @@ void read(View& view, nb::handle object, nb::handle stream, ArrayProtocol protoc
                                                              : "the CUDA array interface";
     throw nb::buffer_error(
         concat("the input object, of type ", Py_TYPE(object.ptr())->tp_name, ", does not support ", wanted).c_str());
+  }
+  if (view.array.device.device_id < 0 && view.array.is_c_contiguous()) {
+    const nb::object description = nb::getattr(object, "__cuda_array_interface__", nb::none());
+    view.has_strides = description.is_none() || !lacks_strides(description);
   }
   view.exporter = nb::borrow(object);
   locate(view.array);
@@ -153,13 +155,23 @@ View reinterpret(const View& self, nb::handle layout, nb::handle dtype) {
     return view;
   }
   view.array.item = &item;
-  if (PySequence_Check(layout.ptr())) {
+  if (!nb::hasattr(layout, "strides")) {
     set_layout(view, layout, nb::none());
   } else {
+    if (const nb::object size = nb::getattr(layout, "itemsize", nb::none()); !size.is_none()) {
+      const std::size_t bytes = to_unsigned(size, "itemsize", INT32_MAX);
+      if (!view.has_dtype) view.array.item = &opaque_item(bytes);
+      if (bytes != view.array.item->size) {
+        throw std::invalid_argument(concat("the layout's itemsize must match the dtype's, which is ", item.size));
+      }
+    }
     set_layout(view, layout.attr("shape"), layout.attr("strides"));
+    view.offset = to_integer(nb::getattr(layout, "slice_offset_in_bytes", nb::int_(0)), "the layout's offset");
+    view.array.data += view.offset - self.offset;
   }
+  if (!self.buffer && self.whole.end == 0) view.whole = self.array.range();
   require_within(view.array, self.buffer ? AddressRange{self.buffer.handle(), self.buffer.handle() + self.buffer.size()}
-                                         : self.array.range());
+                                         : view.whole);
   return view;
 }
 
@@ -295,6 +307,12 @@ void bind_views(nb::module_& m) {
       .def_prop_ro(
           "exporting_obj", [](const View& self) -> Anything { return self.exporter; },
           "The array or Buffer that is viewed.")
+      .def_prop_ro("_layout",
+                   [](const View& self) -> Anything {
+                     static const Lazy make("_layout", "_placed");
+                     const std::int64_t size = std::max<std::int64_t>(self.array.item->size, 1);
+                     return make(self.array.shape_tuple(), strides_of(self), size, self.offset / size);
+                   })
       .def("view", reinterpret, "layout"_a = nb::none(), "dtype"_a = nb::none(),
            "The same memory with another dtype or layout: a shape, or an object with `shape` and `strides`.")
       .def(

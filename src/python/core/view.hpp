@@ -11,6 +11,9 @@ struct StridedMemoryView {
   nb::object exporter;
   /// The memory, for a view that was made from a Buffer: closing that object leaves the view valid.
   Buffer buffer;
+  /// For a view that `view` made with a layout: the memory that it was cut from, and the layout's offset in bytes.
+  AddressRange whole{};
+  std::int64_t offset = 0;
   bool has_dtype = true;
   /// False when the source gave no strides, which means C order.
   bool has_strides = true;

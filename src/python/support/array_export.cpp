@@ -67,7 +67,7 @@ nb::object export_dlpack(const ArrayLayout& layout, DLDevice device, nb::handle 
     throw nb::buffer_error("the memory can be exported only on the device that holds it");
   }
   if (copy.is(Py_True)) throw nb::buffer_error("the memory can be exported only without a copy");
-  if (!max_version.is_none() && nb::cast<int>(max_version[0]) >= 1) {
+  if (!max_version.is_none() && !(nb::object(max_version[0]) < nb::int_(1))) {
     return make_capsule<DLManagedTensorVersioned>(layout, device, owner);
   }
   if (layout.readonly) throw nb::buffer_error("DLPack before 1.0 cannot mark an array as read-only");

@@ -51,6 +51,7 @@ Stream to_stream(nb::handle object) {
       if (nb::hasattr(object, name)) return Stream::from_handle(stream_at(object.attr(name)), keep(nb::borrow(object)));
     }
   }
+  if (type == "numpy.uint64" || type == "numpy.int64") return Stream::from_handle(stream_at(object));
   if (object.is_none()) nb::raise_type_error("a stream is required: pass one, or device.default_stream");
   nb::raise_type_error("expected a Stream, a GraphBuilder or an object with __cuda_stream__, got %s", type.data());
 }
