@@ -5,9 +5,11 @@
 #include <cupola/error.hpp>
 #include <cupola/program.hpp>
 #include <mutex>
+#include <optional>
 
 #include "driver/libraries.hpp"
 #include "jit/disk_cache.hpp"
+#include "jit/whole_program.hpp"
 #include "support/text.hpp"
 
 namespace cupola::jit {
@@ -87,9 +89,26 @@ bool raise_ptx_version(ObjectCode& ptx, const std::string& log) {
   return true;
 }
 
+/// Empty if that is not worth the time or does not work. An ordinary link then reports what is wrong with the code.
+std::optional<std::pair<Linker, ObjectCode>> link_as_whole_program(const ObjectCode& unit,
+                                                                   const LinkerOptions& options) {
+  if (unit.type() != CodeType::ptx || options.debug || !gains_as_whole_program(unit.code())) return std::nullopt;
+  try {
+    const Linker linker({wrap_in_ltoir(unit, options.arch)}, options);
+    const ObjectCode code = linker.link();
+    if (code.code().find(concat(".text.", unit.name())) != std::string::npos) return std::pair(linker, code);
+  } catch (const CompileError&) {
+  } catch (const LibraryNotFoundError&) {
+  }
+  return std::nullopt;
+}
+
 std::pair<Linker, ObjectCode> link(std::vector<ObjectCode> inputs, const LinkerOptions& options) {
   for (const ObjectCode& input : inputs) {
     if (input.type() == CodeType::ptx) check_size("PTX", input.name(), input.code());
+  }
+  if (inputs.size() == 1) {
+    if (auto linked = link_as_whole_program(inputs.front(), options)) return std::move(*linked);
   }
   for (;;) {
     try {

@@ -12,16 +12,13 @@
 #include <map>
 #include <stdexcept>
 
+#include "compiler/backend/nvvm_preamble.hpp"
 #include "support/text.hpp"
 
 namespace cupola::compiler {
 namespace {
 
 using namespace llvm;
-
-constexpr char preamble[] =
-    "target datalayout = \"e-p:64:64:64-i1:8:8-i8:8:8-i16:16:16-i32:32:32-i64:64:64-i128:128:128-f32:32:32-f64:64:64"
-    "-v16:16:16-v32:32:32-v64:64:64-v128:128:128-n16:32:64\"\ntarget triple = \"nvptx64-nvidia-cuda\"\n";
 
 constexpr std::pair<StringLiteral, StringLiteral> kernel_limits[] = {{"nvvm.maxntid", "maxntidx"},
                                                                      {"nvvm.minctasm", "minctasm"},
@@ -73,7 +70,7 @@ class Writer {
       if (!function.isDeclaration() || !function.use_empty()) write(function);
     }
     line("!nvvm.annotations = !{", cupola::join(annotations_, ", "), "}");
-    line("!nvvmir.version = !{", node("!{i32 2, i32 0, i32 3, i32 1}"), "}");
+    line("!nvvmir.version = !{", node(nvvm_version), "}");
     if (!unit_.empty()) {
       line("!llvm.dbg.cu = !{", unit_, "}");
       line("!llvm.module.flags = !{", node("!{i32 1, !\"Debug Info Version\", i32 3}"), "}");
@@ -301,7 +298,7 @@ class Writer {
     line('}');
   }
 
-  std::string out_ = preamble;
+  std::string out_ = nvvm_preamble;
   const DataLayout& layout_;
   DenseMap<const Value*, unsigned> numbers_;
   unsigned casts_ = 0;

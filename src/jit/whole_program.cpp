@@ -1,0 +1,48 @@
+#include "jit/whole_program.hpp"
+
+#include <algorithm>
+#include <cupola/program.hpp>
+
+#include "compiler/backend/nvvm_preamble.hpp"
+#include "support/text.hpp"
+
+namespace cupola::jit {
+namespace {
+
+constexpr std::ptrdiff_t statements_of_a_short_kernel = 150;
+
+constexpr std::string_view calling_instructions[] = {
+    "\tcall",    "\tdiv.r",   "\tsqrt.r",  "\trcp.r",   "\trsqrt.approx.f64",
+    "\tdiv.u64", "\tdiv.s64", "\trem.u64", "\trem.s64",
+};
+
+/// libNVVM writes its own header, which ends with the same directive.
+std::string_view after_header(std::string_view ptx) {
+  constexpr std::string_view last = "\n.address_size 64";
+  const std::size_t at = ptx.find(last);
+  return at == std::string_view::npos ? ptx : ptx.substr(at + last.size());
+}
+
+}  // namespace
+
+bool gains_as_whole_program(std::string_view ptx) {
+  return std::ranges::count(ptx, ';') > statements_of_a_short_kernel &&
+         std::ranges::any_of(calling_instructions,
+                             [&](std::string_view name) { return ptx.find(name) != std::string_view::npos; });
+}
+
+ObjectCode wrap_in_ltoir(const ObjectCode& ptx, const std::string& arch) {
+  std::string text =
+      concat(compiler::nvvm_preamble, "!nvvmir.version = !{!0}\n!0 = ", compiler::nvvm_version, "\nmodule asm \"");
+  for (const char letter : after_header(ptx.code())) {
+    if (letter == '"' || letter == '\\') {
+      text += letter == '"' ? "\\22" : "\\5C";
+    } else {
+      text += letter;
+    }
+  }
+  text += "\"\n";
+  return Program(std::move(text), SourceType::nvvm, {.name = ptx.name(), .arch = arch}).compile(CodeType::ltoir);
+}
+
+}  // namespace cupola::jit

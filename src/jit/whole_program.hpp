@@ -1,0 +1,16 @@
+// nvJitLink assembles PTX as one unit of many. Each call then follows the ABI, even those to the assembler's own
+// routines for division and square roots, and that can double a kernel's registers. It assembles LTO-IR as a whole
+// program, so PTX is passed as the inline assembly of an otherwise empty module.
+#pragma once
+
+#include <cupola/object_code.hpp>
+
+namespace cupola::jit {
+
+/// Whether the PTX makes calls, and is long enough to be short of registers. The detour takes about 5 ms.
+bool gains_as_whole_program(std::string_view ptx);
+
+/// Needs libNVVM.
+ObjectCode wrap_in_ltoir(const ObjectCode& ptx, const std::string& arch);
+
+}  // namespace cupola::jit
