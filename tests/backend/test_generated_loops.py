@@ -66,11 +66,21 @@ class Program:
         self.counters.pop()
         return [f"for {counter} in {head}:", *(f"    {line}" for line in body)]
 
+    def chase(self, depth):
+        """A `while` loop whose test loads what its body loads next, with a counter that nothing bounds."""
+        counter, variable = f"c{depth}", self.random.choice("xyz")
+        item = f"i64(a[{variable} % a.size])"
+        body = [f"{variable} = {item}", f"{counter} -= {self.random.choice([1, 2])}", *self.block(depth - 1)]
+        test = f"while {item} % 4 != 0 and {counter} * {counter} < 30:"
+        return [f"{counter} = 3", test, *(f"    {line}" for line in body), f"z += {counter} // 2"]
+
     def block(self, depth):
         lines = []
         for _ in range(self.random.randint(1, 2)):
             kind = self.random.random() if depth else 1
-            if kind < 0.4:
+            if kind < 0.1:
+                lines += self.chase(depth)
+            elif kind < 0.4:
                 lines += self.loop(depth)
             elif kind < 0.6:
                 leave = ["break"] if self.counters and self.random.random() < 0.3 else []
@@ -100,7 +110,9 @@ class Wrapping(ast.NodeTransformer):
         return self.wrapped(node) if ast.unparse(node.func) == "abs" else self.generic_visit(node)
 
     def visit_AugAssign(self, node):
-        return self.visit(ast.parse(f"{node.target.id} = {node.target.id} + {ast.unparse(node.value)}").body[0])
+        return self.visit(
+            ast.parse(f"{node.target.id} = {ast.unparse(ast.BinOp(node.target, node.op, node.value))}").body[0]
+        )
 
 
 class Thread:

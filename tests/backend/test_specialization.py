@@ -43,7 +43,7 @@ def test_the_general_version_assumes_nothing(launch, monkeypatch):
     assert "ld.global.nc" not in ptx_of(kernel)
 
 
-@pytest.mark.parametrize("order", itertools.permutations(range(3)))
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
 def test_overlapping_and_separate_arguments_in_any_order(order):
     @cuda.jit
     def running_sum(source, target):
@@ -362,3 +362,64 @@ def test_a_loop_that_waits_on_a_plain_load_sees_another_threads_store(version, l
             flag[0] = 7
 
     assert launch(kernel, 1, 64, np.zeros(1, np.int32), np.zeros(1, np.int32), np.zeros(1))[0] == 7
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.int32, np.int64])
+def test_remainders_take_the_sign_of_the_divisor(dtype, version, launch):
+    @cuda.jit
+    def kernel(values, out):
+        i, j = cuda.threadIdx.x, cuda.blockIdx.x
+        out[i, j] = values[i] % values[j]
+
+    limits = np.iinfo(dtype)
+    values = [limits.min, limits.min + 1, -7, -2, -1, 0, 1, 2, 6, 7, limits.max]
+    got = launch(kernel, len(values), len(values), np.array(values, dtype), np.zeros((len(values),) * 2, np.int64))
+    assert got.tolist() == [[a % b if b else 0 for b in values] for a in values]
+
+
+@pytest.mark.parametrize("start", [0, -3, 2**31 - 2, 2**63 - 3, -(2**63) + 2])
+def test_counters_with_no_bound(start, version, launch):
+    def count(steps, start, out):
+        up = down = both = start
+        fresh = i = 0
+        while steps[i] != 0:
+            up, down, fresh, i = up + 2, down - 1, fresh + 1, i + 1
+            both = both + 1 if steps[i] > 0 else both - 3
+        out[0], out[1], out[2], out[3] = up // 4, down % 5, both // -2, (fresh - 9) // 2
+
+    steps = np.array([1, -1, 1, 1, -1, 1, 0])
+    expected = [wrapped(start + 12) // 4, wrapped(start - 6) % 5, wrapped(start - 6) // -2, -2]
+    assert launch(cuda.jit(count), 1, 1, steps, start, np.zeros(4, np.int64)).tolist() == expected
+
+
+def find_root(up, out):
+    for i in range(cuda.grid(1), up.size, cuda.gridsize(1)):
+        node = i
+        while up[node] != node:
+            node = up[node]
+        out[i] = node
+
+
+def test_a_loop_reuses_the_load_of_its_test(launch):
+    up = np.array([0, 0, 1, 2, 4, 4, -3, 6], np.int32)
+    kernel = cuda.jit(find_root)
+    assert launch(kernel, 1, 8, up, np.zeros(8, np.int32)).tolist() == [0, 0, 0, 0, 4, 4, 4, 4]
+    loop = ptx_of(kernel).split("Inner Loop Header")[-1].split("bra")[0]
+    assert loop.count("ld.global") == 1
+
+
+def test_a_load_is_not_reused_after_a_store(version):
+    def walk(up, alias, out):
+        node = 5
+        while True:
+            node = up[node]
+            out[0] += node
+            if up[node] == node:
+                break
+            alias[node] = node // 2
+
+    up, expected = np.array([0, 0, 1, 2, 3, 4]), np.zeros(1, np.int64)
+    on_device, out = cuda.to_device(up), cuda.to_device(expected)
+    walk(up, up, expected)
+    cuda.jit(walk)[1, 1](on_device, on_device, out)
+    assert out[0] == expected[0]

@@ -67,11 +67,17 @@ Value* emit_signed_division(IRBuilderBase& builder, Marker marker, Value* a, Val
   const auto magnitude = [&](Value* x) { return builder.CreateBinaryIntrinsic(Intrinsic::abs, x, builder.getFalse()); };
   Value* dividend = magnitude(a);
   Value* divisor = magnitude(b);
+  Value* signs_differ = builder.CreateIsNeg(builder.CreateXor(a, b));
+  if (marker == Marker::floor_mod) {
+    Value* rest = builder.CreateURem(dividend, divisor);
+    Value* wraps = builder.CreateAnd(signs_differ, builder.CreateIsNotNull(rest));
+    Value* size = builder.CreateSelect(wraps, builder.CreateSub(divisor, rest), rest);
+    return builder.CreateSelect(builder.CreateIsNeg(b), builder.CreateNeg(size), size);
+  }
   Value* whole = builder.CreateUDiv(dividend, divisor);
   Value* inexact = builder.CreateICmpNE(builder.CreateMul(whole, divisor), dividend);
   Value* below = builder.CreateAdd(builder.CreateNeg(whole), builder.CreateSExt(inexact, a->getType()));
-  Value* floor = builder.CreateSelect(builder.CreateIsNeg(builder.CreateXor(a, b)), below, whole);
-  return marker == Marker::floor_div ? floor : builder.CreateSub(a, builder.CreateMul(floor, b));
+  return builder.CreateSelect(signs_differ, below, whole);
 }
 
 /// `a % b` for 32 bits and 0 <= b < 2^30, with no division while a is less than one period outside [0, b).

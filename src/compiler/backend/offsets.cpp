@@ -5,6 +5,7 @@
 #include <llvm/IR/PatternMatch.h>
 
 #include "compiler/backend/passes.hpp"
+#include "compiler/backend/target.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -79,6 +80,23 @@ void split_constant_offsets(Function& function, const KernelBounds& bounds) {
     }
     address->replaceAllUsesWith(result);
     address->eraseFromParent();
+  }
+}
+
+void hoist_shared_addresses(Function& function) {
+  IRBuilder<> builder(&*function.getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
+  DenseMap<const Value*, Value*> hoisted;
+  for (Instruction& instruction : instructions(function)) {
+    auto* address = dyn_cast<GetElementPtrInst>(&instruction);
+    if (!address || address->getAddressSpace() != shared_space || !isa<Constant>(address->getPointerOperand()))
+      continue;
+    APInt offset(address->getDataLayout().getIndexTypeSizeInBits(address->getType()), 0);
+    Value* array =
+        address->getPointerOperand()->stripAndAccumulateConstantOffsets(address->getDataLayout(), offset, true);
+    if (array->getType() != address->getType()) continue;
+    Value*& once = hoisted[array];
+    if (!once) once = builder.CreateFreeze(array);
+    address->setOperand(0, offset.isZero() ? once : IRBuilder<>(address).CreatePtrAdd(once, builder.getInt(offset)));
   }
 }
 

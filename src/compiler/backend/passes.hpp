@@ -74,6 +74,11 @@ void separate_arrays(llvm::Function& kernel, const Lowered& lowered, const Array
 void mark_read_only_loads(llvm::Function& kernel, const Lowered& lowered, const ArrayUse& use,
                           llvm::FunctionAnalysisManager& analyses);
 
+// carried_loads.cpp
+
+/// Replaces each load at the top of a loop with the equal value that the previous iteration ended with.
+void carry_loads_round_loops(llvm::Function& function, llvm::FunctionAnalysisManager& analyses);
+
 // unroll.cpp
 
 /// Removes the loops that have few iterations. True if there were any.
@@ -86,6 +91,10 @@ bool unroll_for_latency(llvm::Function& function, llvm::FunctionAnalysisManager&
 
 /// Turns `a[i + 1]` into a constant offset from the address of `a[i]`.
 void split_constant_offsets(llvm::Function& function, const KernelBounds& bounds);
+
+/// Takes the address of each shared array once. Each time costs a slow read of a special register from sm_90 on, and
+/// the code generator would do it anew in every block.
+void hoist_shared_addresses(llvm::Function& function);
 
 // wide_access.cpp
 

@@ -140,7 +140,11 @@ class Pipeline {
     changed(function);
     run(function, "infer-address-spaces");
     run(function, combine);
-    if (has_loops(function)) run(function, shape_loops);
+    if (has_loops(function)) {
+      run(function, shape_loops);
+      carry_loads_round_loops(function, analyses_);
+      changed(function);
+    }
     // Unrolling an outer loop can give an inner one a constant length.
     for (unsigned round = 0; round < unrolling_rounds && has_loops(function); ++round) {
       const bool unrolled = unroll_fully(function, analyses_);
@@ -170,6 +174,7 @@ class Pipeline {
     run(function, "early-cse,dce");
     widen_accesses(function, launched ? request_.facts : Facts(), result_.assumed, analyses_,
                    [&] { run(function, "load-store-vectorizer"); });
+    hoist_shared_addresses(function);
   }
 
   Module& module_;

@@ -96,6 +96,14 @@ void prepare_module(Module& module, Function& entry, const BackendOptions& optio
 }
 
 void contract_multiply_add(Function& function) {
+  // The square of a complex number adds a product to itself.
+  for (Instruction& twice : make_early_inc_range(instructions(function))) {
+    Value* product = nullptr;
+    if (match(&twice, m_FAdd(m_Value(product), m_Deferred(product))) && match(product, m_FMul(m_Value(), m_Value()))) {
+      twice.replaceAllUsesWith(IRBuilder<>(&twice).CreateFMulFMF(product, ConstantFP::get(twice.getType(), 2), &twice));
+      twice.eraseFromParent();
+    }
+  }
   SmallVector<std::pair<Instruction*, unsigned>> sums;  // With the operand to fuse.
   for (Instruction& instruction : instructions(function)) {
     if (!is_sum(&instruction) || instruction.getOperand(0) == instruction.getOperand(1)) continue;

@@ -46,8 +46,47 @@ ConstantRange widen(const ConstantRange& old, const ConstantRange& grown) {
   };
   if (greatest.sgt(old.getSignedMax()))
     greatest = greatest.isNegative() ? APInt::getAllOnes(bits) : next_step(greatest);
-  if (least.slt(old.getSignedMin())) least = least.isNegative() ? ~next_step(~least) : APInt::getZero(bits);
+  if (least.slt(old.getSignedMin())) {
+    // A range that is symmetric stays so under negation and division.
+    const APInt step = least.isNegative() ? next_step(~least) : APInt::getZero(bits);
+    least = least.isNegative() && least.slt(-step) ? ~step : -step;
+  }
   return ConstantRange::getNonEmpty(least, greatest + 1);
+}
+
+/// How far a 64-bit variable can move from its first value if each way round its loop adds only small constants: to go
+/// further would take years. Empty for any other variable.
+std::optional<ConstantRange> drift_of(const PHINode& counter, function_ref<bool(const BasicBlock*)> is_back_edge) {
+  constexpr std::int64_t largest_step = 16;
+  constexpr std::int64_t far = std::int64_t{1} << 60;
+  constexpr unsigned most_values = 32;
+  if (width(&counter) != 64) return std::nullopt;
+  SmallVector<const Value*> pending;
+  for (const Use& use : counter.incoming_values()) {
+    if (is_back_edge(counter.getIncomingBlock(use))) pending.push_back(use.get());
+  }
+  SmallPtrSet<const Value*, 8> seen = {&counter};
+  std::int64_t least = 0;
+  std::int64_t greatest = 0;
+  while (!pending.empty()) {
+    const Value* value = pending.pop_back_val();
+    if (!seen.insert(value).second) continue;
+    if (seen.size() > most_values) return std::nullopt;
+    const Value* before = nullptr;
+    const APInt* step = nullptr;
+    const bool adds = match(value, m_c_Add(m_Value(before), m_APInt(step)));
+    if ((adds || match(value, m_Sub(m_Value(before), m_APInt(step)))) && step->abs().ule(largest_step)) {
+      (adds != step->isNegative() ? greatest : least) = far;
+      pending.push_back(before);
+    } else if (const auto* choice = dyn_cast<SelectInst>(value)) {
+      pending.append({choice->getTrueValue(), choice->getFalseValue()});
+    } else if (const auto* phi = dyn_cast<PHINode>(value)) {
+      pending.append(phi->value_op_begin(), phi->value_op_end());
+    } else {
+      return std::nullopt;
+    }
+  }
+  return ConstantRange(-APInt(64, least), APInt(64, greatest + 1));
 }
 
 Intrinsic::ID special_register(const Value* value) {
@@ -240,11 +279,16 @@ class Ranges::Solver {
     return !branch || can_be(branch->getCondition(), branch->getSuccessor(0) == to);
   }
 
-  ConstantRange merge(const PHINode& phi) const {
+  bool is_back_edge(const BasicBlock* from, const BasicBlock* to) const {
+    return order_.lookup_or(from, 0) >= order_.lookup(to);
+  }
+
+  /// The values that reach a phi; with `entering`, only from outside its loop.
+  ConstantRange merge(const PHINode& phi, bool entering = false) const {
     ConstantRange all = ConstantRange::getEmpty(width(&phi));
     for (const Use& use : phi.incoming_values()) {
       const BasicBlock* from = phi.getIncomingBlock(use);
-      if (!can_flow(from, phi.getParent())) continue;
+      if (!can_flow(from, phi.getParent()) || (entering && is_back_edge(from, phi.getParent()))) continue;
       ConstantRange range = at(use);
       if (const BranchInst* branch = two_way_branch(from)) {
         range = assuming(use.get(), range, branch->getCondition(), branch->getSuccessor(0) == phi.getParent());
@@ -252,6 +296,12 @@ class Ranges::Solver {
       all = all.unionWith(range, prefer_signed);
     }
     return all;
+  }
+
+  /// Takes from the `range` of a phi that heads a loop the values that it has no time to count to.
+  ConstantRange within_drift(const PHINode& phi, const ConstantRange& range) const {
+    const auto drift = drift_of(phi, [&](const BasicBlock* from) { return is_back_edge(from, phi.getParent()); });
+    return drift ? range.intersectWith(merge(phi, /*entering=*/true).add(*drift), prefer_signed) : range;
   }
 
   ConstantRange evaluate_call(const CallInst& call) const {
@@ -313,9 +363,8 @@ class Ranges::Solver {
   bool sweep(bool growing) {
     bool changed = false;
     for (const BasicBlock* block : result_.blocks_) {
-      const bool heads_loop = any_of(predecessors(block), [&](const BasicBlock* from) {
-        return order_.lookup_or(from, 0) >= order_.lookup(block);
-      });
+      const bool heads_loop =
+          any_of(predecessors(block), [&](const BasicBlock* from) { return is_back_edge(from, block); });
       if (!reached_.contains(block)) {
         if (none_of(predecessors(block), [&](const BasicBlock* from) { return can_flow(from, block); })) {
           changed |= heads_loop && sweeps_ == 0;
@@ -327,12 +376,14 @@ class Ranges::Solver {
       for (const Instruction& instruction : *block) {
         if (!tracks(&instruction)) continue;
         ConstantRange range = evaluate(instruction);
-        if (growing && heads_loop && isa<PHINode>(instruction)) {
+        const auto* variable = heads_loop ? dyn_cast<PHINode>(&instruction) : nullptr;
+        if (variable) range = within_drift(*variable, range);
+        if (variable && growing) {
           const ConstantRange old = of(&instruction);
           if (old.contains(range)) continue;
           changed = true;
           range = range.unionWith(old, prefer_signed);
-          if (!old.isEmptySet()) range = widen(old, range);
+          if (!old.isEmptySet()) range = within_drift(*variable, widen(old, range));
           if (sweeps_ > sweeps_before_giving_up) range = ConstantRange::getFull(range.getBitWidth());
         }
         result_.values_.insert_or_assign(&instruction, std::move(range));
