@@ -1,8 +1,10 @@
+import copy
 import itertools
 
 import numpy as np
 import pytest
 from cupola import cuda, errors, typeof, types
+from cupola.extending import overload
 
 
 def _return_type(function, argtypes):
@@ -35,6 +37,57 @@ def evaluate():
 
         kernel[1, 1](out, *args)
         return tuple(out[0]) if several else out[0][0]
+
+    return run
+
+
+def _numbers(value):
+    if isinstance(value, (tuple, list)):
+        return [number for member in value for number in _numbers(member)]
+    return [] if value is None else [*np.shape(value), *np.ravel(value)]
+
+
+def _write(out, count, value): ...
+
+
+@overload(_write)
+def _choose_write(out, count, value):
+    def members(out, count, value):
+        for member in value:
+            count = _write(out, count, member)
+        return count
+
+    def array(out, count, value):
+        count = _write(out, count, value.shape)
+        for item in value.flat:
+            count = _write(out, count, item)
+        return count
+
+    def number(out, count, value):
+        if value is not None:
+            out[count] = value
+        return count + (value is not None)
+
+    return members if isinstance(value, types.BaseTuple) else array if isinstance(value, types.Array) else number
+
+
+@pytest.fixture
+def agrees():
+    """Check that a function gives the same in a kernel as in Python, and does the same to its arrays."""
+
+    def run(function, *args):
+        device = cuda.jit(function, device=True)
+
+        @cuda.jit
+        def kernel(out, *args):
+            out[0] = _write(out, 1, device(*args))
+
+        ours, theirs, out = copy.deepcopy(args), copy.deepcopy(args), np.zeros(512, np.complex128)
+        kernel[1, 1](out, *ours)
+        with np.errstate(all="ignore"):
+            expected = np.array(_numbers(function(*theirs)), np.complex128)
+        np.testing.assert_allclose(out[1 : int(out[0].real)], expected, rtol=1e-13)
+        np.testing.assert_equal(ours, theirs)
 
     return run
 

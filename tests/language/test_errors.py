@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 from cupola import cuda, errors, types
+from cupola.cuda.experimental import consteval
 from cupola.extending import register_jitable
 
 VECTOR = types.float32[:]
@@ -21,7 +22,14 @@ def plain_python(x):
         ("x = [i for i in a]", "comprehensions are not supported"),
         ("x = sum(i for i in a)", "generator expressions are not supported"),
         ("x = {n: 1}", "dictionaries"),
-        ("x = f'{n}'", "formatted strings"),
+        ("x = len(f'{n}')", "len() does not take (a formatted string)"),
+        ("print(f'{n:,}')", "cannot show int64 in the format ','"),
+        ("x = a[[0, 1]]", "lists are not supported"),
+        ("x = a[a[0] / 2]", "use int()"),
+        ("x = next(zip(a, a))", "what iter() gives"),
+        ("x = consteval(n == 0)", "must be known at compile time"),
+        ("x = 1 if consteval(n) else 2", "the type int64 is neither true nor false"),
+        ("x = consteval(consteval(n) == 0)", "stands for its type"),
         ("try: a[0] = 1\n    except IndexError: pass", "'try' statements"),
         ("with a: pass", "'with' statement"),
         ("import os", "import statements"),
@@ -44,17 +52,19 @@ def plain_python(x):
         ("x = math.sqrt()", "missing the argument 'x'"),
         ("x = plain_python(n)", "needs @cuda.jit(device=True)"),
         ("x = np.fft.fft(a)", "cannot be called in a kernel"),
-        ("x = a.sum(axis=0)", "no implementation of sum() takes (array(float32, 1d, A), int64) with the keywords axis"),
+        ("x = a.sum(axis=n)", "an axis must be known at compile time"),
+        ("x = a.sum(axis=1)", "there is no axis 1 among 1"),
+        ("x = a.sum(where=a)", "with the keywords where"),
         ("x = sorted(a)", "sorted is not supported in kernels"),
         ("x = 1 if a else 0", "ambiguous"),
         ("a[0] = (a if n else n) + 1; a[1] = a[2] = a[3] = 0; print(n)", "Cannot unify"),
         ("x = 2**64 + n", "an integer of 65 bits"),
         ("cuda.atomic.inc(a, 0, 1)", "unsigned integers"),
-        ("raise ValueError(n)", "must be known at compile time"),
     ],
 )
 def test_what_cannot_be_compiled_is_an_error_at_its_line(refusal, statement, message):
     scope = {"cuda": cuda, "np": np, "math": math, "plain_python": plain_python, "TABLE": np.zeros(2)}
+    scope["consteval"] = consteval
     exec(f"def function(a, n):\n    a[0] = 0\n    {statement}", scope)
     text = refusal(scope["function"], VECTOR, types.int64)
     assert message in text, text
@@ -119,6 +129,19 @@ def test_assert_names_its_line_and_thread_without_a_debug_build(function):
     with pytest.raises(AssertionError, match=rf"line {line}.*tid=\[2, 0, 0\] ctaid=\[1, 0, 0\].*not positive"):
         kernel[2, 4](values)
     kernel[1, 4](values)
+
+
+def test_a_message_can_hold_run_time_integers():
+    @cuda.jit
+    def kernel(a):
+        if a[0] < 0:
+            raise KeyError(f"item {int(a[0])} of {a.size} is {a[0]}")
+
+    values = cuda.to_device(np.ones(3))
+    kernel[1, 1](values)
+    values[0] = -7
+    with pytest.raises(KeyError, match="item -7 of 3 is <float64>"):
+        kernel[1, 1](values)
 
 
 def test_boundscheck_reports_the_index():

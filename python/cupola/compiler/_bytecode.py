@@ -38,7 +38,6 @@ _REFUSED = {
     "dictionaries and ** arguments are": "BUILD_MAP BUILD_CONST_KEY_MAP DICT_MERGE DICT_UPDATE",
     "sets are": "BUILD_SET",
     "comprehensions are": "LOAD_FAST_AND_CLEAR",
-    "formatted strings are": "FORMAT_VALUE FORMAT_SIMPLE FORMAT_WITH_SPEC CONVERT_VALUE BUILD_STRING",
     "import statements are": "IMPORT_NAME",
     "class definitions are": "LOAD_BUILD_CLASS",
     "assignments to global variables are": "STORE_GLOBAL DELETE_GLOBAL",
@@ -261,6 +260,18 @@ class _Reader:
                     self.operator("not_", 1)
             case "BUILD_TUPLE" | "BUILD_SLICE":
                 self.emit("operation", argument, "slice" if raw.name == "BUILD_SLICE" else "tuple.build")
+            case "FORMAT_VALUE":
+                if argument & 3:  # A conversion, of the value below any specification.
+                    self.emit("swap", 1 + (argument >> 2))
+                    self.emit("operation", 1, "str" if argument & 3 == 1 else "repr")
+                    self.emit("swap", 1 + (argument >> 2))
+                self.emit("operation", 1 + (argument >> 2), "format")
+            case "CONVERT_VALUE":
+                self.emit("operation", 1, "str" if argument == 1 else "repr")
+            case "FORMAT_SIMPLE" | "FORMAT_WITH_SPEC":
+                self.emit("operation", 1 if raw.name == "FORMAT_SIMPLE" else 2, "format")
+            case "BUILD_STRING":
+                self.emit("operation", argument, "format.join")
             case "UNPACK_EX":
                 self.emit("unpack_star", argument & 255, argument >> 8)
             case "CALL_INTRINSIC_1" if argument == 5:
@@ -291,7 +302,7 @@ class _Reader:
         elif name.startswith("JUMP") or name == "FOR_ITER":
             self.jump("for_iter" if name == "FOR_ITER" else "jump", raw.target)
         elif name == "GET_ITER":
-            self.emit("operation", 1, "iter")
+            self.emit("operation", 1, "for.iter")
         elif name.startswith("RETURN_") and self.code.co_flags & _IS_GENERATOR:
             self.gather(name, items)
         elif name == "YIELD_VALUE":

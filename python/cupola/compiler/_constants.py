@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import builtins
 import enum
-import importlib
 from collections.abc import Iterator
-from types import FunctionType, ModuleType
+from types import CellType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -14,8 +12,9 @@ import numpy as np
 from cupola import types
 from cupola._compiler import Type as Native
 from cupola.compiler import _overloads
+from cupola.compiler._evaluated import host_function
 from cupola.compiler._external import ExternFunction
-from cupola.compiler._functions import Itself
+from cupola.compiler._functions import Itself, Nested, NumbaKernel
 from cupola.compiler._markers import builtin_name
 from cupola.compiler._types import from_native, number_to_native, to_native, tuple_to_native
 from cupola.types._numba import is_numba_type
@@ -87,7 +86,9 @@ def _compile_time_object(value: Any) -> Constant:
         return _object(value, "overloaded", f"{getattr(value, '__name__', 'the function')}()")
     if isinstance(value, FunctionType):
         marked = hasattr(value, "_jit_options") or value.__globals__.get("_KERNEL_LIBRARY")
-        return _object(value, "function" if marked else "other")
+        return _object(value, "function" if marked else "python")
+    if (kernel := NumbaKernel.of(value)) is not None:
+        return _object(kernel, "function", f"function {kernel.py_func.__name__}")
     is_jitted = not isinstance(value, ModuleType | type) and isinstance(getattr(value, "py_func", None), FunctionType)
     return _object(value, "function" if is_jitted else "other")
 
@@ -110,7 +111,7 @@ def to_constant(value: Any, keep_alive: list[Any], depth: int = 0) -> Constant:
         of = types.typeof(value)
         return number_to_native(of, weak=depth == 0 and of is not types.uint64), _number_parts(value, of)
     if isinstance(value, int):
-        return _object(value, "other", f"an integer of {value.bit_length()} bits")
+        return _object(value, "big_integer", f"an integer of {value.bit_length()} bits")
     if isinstance(value, tuple | slice) and not isinstance(value, Itself):
         if depth > _MAX_TUPLE_DEPTH:
             raise ValueError(f"tuples can be nested at most {_MAX_TUPLE_DEPTH} deep")
@@ -133,16 +134,10 @@ def to_constant(value: Any, keep_alive: list[Any], depth: int = 0) -> Constant:
     return _compile_time_object(value)
 
 
-def _freeze(value: Any) -> Any:
-    """What `consteval` makes of a collection that kernels cannot hold: a tuple, so that a loop can run over it."""
-    return tuple(value) if hasattr(value, "__iter__") and not isinstance(value, dict | type) else value
-
-
-def _builtin_object(name: str) -> Any:
-    if name == "consteval.freeze":
-        return _freeze
-    module, _, leaf = name.rpartition(".")
-    return getattr(importlib.import_module(module) if module else builtins, leaf)
+def _nested_function(source: Nested, captures: tuple[Any, ...], defaults: tuple[Any, ...]) -> Any:
+    function = FunctionType(source.code, source.namespace, None, defaults, tuple(map(CellType, captures)))
+    # The code of a generator expression trusts that it is given an iterator.
+    return (lambda iterable: function(iter(iterable))) if source.code.co_name == "<genexpr>" else function
 
 
 def _rebuild(native: Native, parts: Iterator[Any]) -> Any:
@@ -155,10 +150,14 @@ def _rebuild(native: Native, parts: Iterator[Any]) -> Any:
     match kind:
         case "none":
             return None
+        case "closure":
+            return _nested_function(native.object, *(_rebuild(member, parts) for member in native.members))
+        case "object" if native.label == b"typeof" and native.members:
+            return from_native(native.members[0])
         case "text" | "bytes":
             return native.label.decode() if kind == "text" else native.label
         case "object":
-            return _builtin_object(native.label.decode()) if native.object is None else native.object
+            return host_function(native.label.decode()) if native.object is None else native.object
         case "range":
             return range(next(parts), next(parts), next(parts))
         case "enumeration":

@@ -31,6 +31,22 @@ class Nested(NamedTuple):
     namespace: dict[str, Any]
 
 
+class NumbaKernel(NamedTuple):
+    """The function of scalars inside one of Numba's ufuncs or C callbacks."""
+
+    py_func: FunctionType
+    declared_signatures: list[Any]
+
+    @staticmethod
+    def of(value: Any) -> NumbaKernel | None:
+        """The one inside `value`, if there is one."""
+        kind = type(value).__name__ if type(value).__module__.startswith("numba.") else ""
+        if kind == "DUFunc":
+            compiled = value._dispatcher.overloads.values() if value._frozen else ()
+            return NumbaKernel(value._dispatcher.py_func, [each.signature for each in compiled])
+        return NumbaKernel(value._pyfunc, [value._sig]) if kind == "CFunc" else None
+
+
 def python_function(callable_: Any) -> FunctionType:
     """The plain function behind a jitted one."""
     found = getattr(callable_, "py_func", callable_)

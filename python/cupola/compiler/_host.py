@@ -92,7 +92,7 @@ class Host:
         return to_constant(value, self.keep_alive)
 
     def value(self, native: Native, parts: list[Any]) -> Any:
-        return from_constant(native, parts)
+        return self._remember(("value", native.key, *map(repr, parts)), native, lambda: from_constant(native, parts))
 
     def attribute(self, owner: Any, name: str) -> Any:
         def look_up() -> tuple[Any, ...]:
@@ -109,6 +109,9 @@ class Host:
 
     def overload(self, callee: Native, arguments: list[Constant], keywords: list[str]) -> Any:
         candidates = _overloads.find(callee.label.decode() if callee.role == "builtin" else callee.object)
+        if callee.role == "builtin" and callee.object is not None:
+            theirs = self._remember(("numba", callee.key), None, lambda: _overloads.from_numba(callee.object))
+            candidates = [*candidates, *theirs]
         if not candidates:
             return None
         plain = [from_native(native) for native, _ in arguments]

@@ -42,7 +42,7 @@ class Lowering:
         self.lowered, result, annotations, exceptions, externals, widenings = compiled
         self.return_type = from_native(result)
         self.links = list({id(link): link for external in externals for link in external.link}.values())
-        self.exceptions = [_exception(each) for each in exceptions]
+        self.exceptions = [_exception(*each) for each in exceptions]
         self.keep_alive = host.keep_alive
         self.widenings: list[tuple[str, int, str]] = list(dict.fromkeys(widenings))
         self._annotate = function, f"{signature} -> {self.return_type}", annotations
@@ -53,9 +53,9 @@ class Lowering:
         return _diagnostics.annotate(*self._annotate)
 
 
-def _exception(raised: Any) -> tuple[type[BaseException], tuple[Any, ...] | None]:
-    if isinstance(raised, str):
-        return getattr(builtins, raised), None
+def _exception(raised: Any, name: str) -> tuple[type[BaseException], tuple[Any, ...] | None]:
+    if name:
+        return raised or getattr(builtins, name), None
     return (raised, ()) if isinstance(raised, type) else (type(raised), raised.args)
 
 

@@ -10,8 +10,17 @@ from typing import Any, TypeVar
 F = TypeVar("F", bound=Callable[..., Any])
 
 _PREFIXES = {"builtins": "", "math": "math.", "cmath": "cmath.", "_operator": "operator."}
-_NUMPY_CLASSES = frozenset("integer floating complexfloating number datetime64 timedelta64".split())
-_NUMBA_NAMES = {"literal_unroll": "literal_unroll", "prange": "range"}
+_NUMPY_CLASSES = frozenset(
+    "complexfloating datetime64 floating inexact integer number signedinteger timedelta64 unsignedinteger".split()
+)
+_NUMBA_NAMES = {
+    **{name: name for name in "literal_unroll literally to_fixed_tuple trailing_zeros tuple_setitem".split()},
+    "carray": "cuda.carray",
+    "farray": "cuda.farray",
+    "leading_zeros": "cuda.clz",
+    "prange": "range",
+    "typeof": "type",
+}
 
 
 def device_only(function: F, name: str) -> F:
@@ -60,6 +69,8 @@ def builtin_name(value: Any) -> str | None:
     if vars(numpy).get(name) is value:
         is_scalar_class = isinstance(value, type) and issubclass(value, numpy.generic)
         return None if is_scalar_class and name not in _NUMPY_CLASSES else "numpy." + name
+    if module == "numpy.linalg" and not isinstance(value, type):
+        return "numpy.linalg." + name
     if name == "from_buffer" and type(getattr(value, "__self__", None)).__name__ in ("FFI", "CompiledFFI"):
         return "ffi.from_buffer"
     return _NUMBA_NAMES.get(name) if isinstance(module, str) and module.startswith("numba.") else None

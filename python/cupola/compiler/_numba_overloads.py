@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import sys
-from collections.abc import Callable
+from abc import ABCMeta
+from collections.abc import Callable, Iterable, Iterator
+from types import ModuleType
 from typing import Any
 
 from cupola import types
@@ -37,11 +40,53 @@ def _adapt(choose: Callable[..., Any]) -> Callable[..., Any]:
     return adapted
 
 
+def _registered(table: str) -> Any:
+    return getattr(getattr(sys.modules.get("numba.core.typing.templates"), "builtin_registry", None), table, ())
+
+
+def _is_numbas(choose: Any, key: Any) -> bool:
+    """The chooser that `register_jitable` writes is Numba's own, so there the function decides."""
+    origin = key if "register_jitable" in choose.__qualname__ else choose
+    return (getattr(origin, "__module__", None) or "").startswith("numba.")
+
+
+def _for_kernels(templates: Iterable[Any]) -> list[Any]:
+    """The program's own, with those for CUDA first. Numba's library is for the CPU, and is left out."""
+
+    def target(template: Any) -> str:
+        return str(template.metadata.get("target") or "generic")
+
+    def is_own(template: Any) -> bool:
+        choose = getattr(template, "_overload_func", None)
+        return choose is not None and not _is_numbas(choose, template.key)
+
+    kept = [each for each in templates if is_own(each) and target(each) != "cpu"]
+    return sorted(kept, key=lambda each: target(each) == "generic")
+
+
 def choosers(function: Any) -> list[Callable[..., Any]]:
-    """Those of `@overload` and `@register_jitable`. Numba's own library is for the CPU, and is left out."""
-    if (getattr(function, "__module__", None) or "").partition(".")[0] in ("numpy", "numba"):
-        return []
-    registry = getattr(sys.modules.get("numba.core.typing.templates"), "builtin_registry", None)
-    entries = (entry for key, entry in getattr(registry, "globals", ()) if key is function)
+    """Those of `@overload` and `@register_jitable`."""
+    entries = (entry for key, entry in _registered("globals") if key is function)
     templates = (template for entry in entries for template in getattr(entry, "templates", ()))
-    return [_adapt(template._overload_func) for template in templates if hasattr(template, "_overload_func")]
+    return [_adapt(template._overload_func) for template in _for_kernels(templates)]
+
+
+def members(name: str) -> Iterator[tuple[Any, bool, Callable[..., Any]]]:
+    """The owner of each `@overload_method` or `@overload_attribute` of this name, which it is, and its chooser."""
+    for template in _for_kernels(each for each in _registered("attributes") if getattr(each, "_attr", None) == name):
+        key = template.key
+        if (owner := getattr(types, key.__name__, None) if isinstance(key, type) else key) is not None:
+            yield owner, template.is_method, _adapt(template._overload_func)
+
+
+def share_classes() -> None:
+    """Have `isinstance` take our types for instances of Numba's classes of the same name, which choosers test for."""
+    if (theirs := sys.modules.get("numba.core.types")) is not None and theirs is not types:
+        _register_with(theirs)
+
+
+@functools.cache
+def _register_with(theirs: ModuleType) -> None:
+    for name, ours in vars(types).items():
+        if isinstance(ours, type) and isinstance(namesake := getattr(theirs, name, None), ABCMeta):
+            namesake.register(ours)

@@ -11,6 +11,7 @@ from cupola.compiler import _numba_overloads
 from cupola.compiler._markers import builtin_name
 
 Chooser = Callable[..., Any]
+_TOPICS = "complex_math integers linear ordering packed_floats reductions scalars selection".split()
 
 
 class Overload(NamedTuple):
@@ -57,16 +58,21 @@ def add_member(owner: Any, name: str, is_method: bool, overload: Overload) -> No
     add(member, overload)
 
 
+def from_numba(callee: Any) -> list[Overload]:
+    """The overloads that the program registered with Numba."""
+    return [Overload(choose, {}) for choose in _numba_overloads.choosers(callee)]
+
+
 def is_overloaded(callee: Any) -> bool:
     """Whether any overload is registered for the object."""
     if id(callee) not in _overloads and isinstance(callee, FunctionType):
-        for choose in _numba_overloads.choosers(callee):
-            add(callee, Overload(choose, {}))
+        for overload in from_numba(callee):
+            add(callee, overload)
     return id(callee) in _overloads
 
 
 def _load_library() -> None:
-    for topic in ("complex_math", "packed_floats", "reductions", "scalars"):
+    for topic in _TOPICS:
         importlib.import_module(f"cupola.compiler.library.{topic}")
 
 
@@ -74,12 +80,16 @@ def find(callee: Any) -> list[Overload]:
     """The overloads of an object or of a builtin's name, in the order in which to try them."""
     if isinstance(callee, str):
         _load_library()
+    _numba_overloads.share_classes()
     return _overloads.get(_key(callee), (None, []))[1]
 
 
 def find_member(owner: Any, name: str) -> Member | None:
     """The member `name` of the type `owner`."""
     _load_library()
+    if name not in _members:
+        for typ, is_method, choose in _numba_overloads.members(name):
+            add_member(typ, name, is_method, Overload(choose, {}))
     for member in _members.get(name, ()):
         if isinstance(owner, member.owner) if isinstance(member.owner, type) else owner == member.owner:
             return member

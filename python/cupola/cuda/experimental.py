@@ -9,16 +9,21 @@ from cupola.compiler._markers import builtin
 from cupola.cuda import intrin
 from cupola.cuda._language import inline_ptx
 
-__all__ = ["consteval", "inline_ptx", "intrin", "local_array_from"]
+__all__ = ["consteval", "current_target_options", "inline_ptx", "intrin", "local_array_from"]
 
 
 @builtin("consteval")
 def consteval(value: Any = None) -> Any:
     """Have Python evaluate an expression, or a `with consteval():` block, when the kernel is compiled.
 
-    The expression may call any Python function on constants. A `for` loop over the result is unrolled, and an `if` on
-    it compiles one side only.
+    The expression may call any Python function on constants, and a parameter's name stands for its type. A `for` loop
+    over the result is unrolled, and an `if` on it compiles one side only.
     """
+
+
+@builtin("consteval.options")
+def current_target_options() -> dict[str, Any]:
+    """What is being compiled for: "chip", "cc", "fastmath", "debug", "lineinfo" and "boundscheck"."""
 
 
 @builtin("cuda.local_array_from")

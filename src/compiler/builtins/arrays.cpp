@@ -162,7 +162,9 @@ Value from_pointer(Call& c) {
 Value flags(Call& c) {
   const ArrayView array = self(c);
   const Value in_c = truth_value(is_contiguous(c.e, array)), in_f = truth_value(is_contiguous(c.e, array.transposed()));
-  return compose({.kind = Kind::tuple, .fields = {{"c_contiguous"}, {"f_contiguous"}}, .label = "flags"}, {in_c, in_f});
+  return compose(
+      {.kind = Kind::tuple, .fields = {{"contiguous"}, {"c_contiguous"}, {"f_contiguous"}}, .label = "flags"},
+      {in_c, in_c, in_f});
 }
 
 Value ctypes(Call& c) {
@@ -170,10 +172,82 @@ Value ctypes(Call& c) {
   return compose({.kind = Kind::tuple, .fields = {{"data"}}, .label = "ctypes"}, {address});
 }
 
-Value get_shape(Call& c) { return index_tuple(self(c).shape); }
-Value get_rank(Call& c) { return index_value(i64(self(c).rank())); }
-Value get_size(Call& c) { return index_value(self(c).size(c.e)); }
-Value ravel(Call& c) { return reshaped(c, {i64(-1)}); }
+/// For the functions that take a number as an array without axes.
+ArrayView measured(Call& c) { return c[0].type.is_number() ? ArrayView(zero(Repr::ptr), c[0].type, {}) : self(c); }
+
+Value get_shape(Call& c) { return index_tuple(measured(c).shape); }
+Value get_rank(Call& c) { return index_value(i64(measured(c).rank())); }
+Value get_size(Call& c) { return index_value(measured(c).size(c.e)); }
+
+std::int64_t axis_of(Call& c, std::size_t argument, std::int64_t rank) {
+  const std::int64_t axis = constant_integer(c.e, c[argument], "an axis");
+  if (axis < -rank || axis >= rank) fail("there is no axis ", axis, " among ", rank);
+  return axis < 0 ? axis + rank : axis;
+}
+
+/// Does `in_c_order` to the array, or for `order="F"` to its transpose. The order is the call's last argument.
+Value in_order(Call& c, Callback<Value(bool)> in_c_order) {
+  if (!is_fortran_order(c.arguments.back())) return in_c_order(false);
+  c.arguments[0] = self(c).transposed().value();
+  return ArrayView(in_c_order(true)).transposed().value();
+}
+
+Value reshape(Call& c, Regs shape) {
+  return in_order(c, [&](bool reversed) { return reshaped(c, reversed ? Regs(shape.rbegin(), shape.rend()) : shape); });
+}
+
+Value ravel(Call& c) { return reshape(c, {i64(-1)}); }
+
+template <Value (*make)(Call&)>
+Value ordered(Call& c) {
+  return in_order(c, [&](bool) { return make(c); });
+}
+
+Value move_axis(Call& c) {
+  ArrayView view = self(c).strided(c.e);
+  const std::int64_t from = axis_of(c, 1, view.rank()), to = axis_of(c, 2, view.rank());
+  for (Regs* each : {&view.shape, &view.strides}) {
+    if (c.leaf() == "swapaxes") {
+      std::swap((*each)[from], (*each)[to]);
+      continue;
+    }
+    const Reg moved = (*each)[from];
+    each->erase(each->begin() + from);
+    each->insert(each->begin() + to, moved);
+  }
+  return view.value();
+}
+
+Value flip(Call& c) {
+  const std::int64_t rank = self(c).rank();
+  Values slices;
+  for (std::int64_t axis = 0; axis < rank; ++axis) {
+    const bool flipped = !c.has(1) || axis == axis_of(c, 1, rank);
+    slices.push_back(c.e.apply("slice", {Value(), Value(), index_value(i64(flipped ? -1 : 1))}));
+  }
+  return subscript(c.e, self(c).value(), tuple_value(slices)).value();
+}
+
+Value expand_dims(Call& c) {
+  Values index(axis_of(c, 1, self(c).rank() + 1), c.e.apply("slice", {Value()}));
+  index.emplace_back();
+  return subscript(c.e, self(c).value(), tuple_value(index)).value();
+}
+
+Value broadcast_to(Call& c) {
+  const ArrayView source = c[0].type.is_number() ? array_from_tuple(c.e, c[0]) : self(c);
+  ArrayView view = broadcast(c.e, source, as_indices(c.e, c[1], "an extent"));
+  view.readonly = true;
+  return view.value();
+}
+
+Value diagonal(Call& c) {
+  ArrayView view = self(c).strided(c.e);
+  if (view.rank() != 2) c.refuse("it takes a matrix");
+  view.shape = {c.e.min(view.shape[0], view.shape[1])};
+  view.strides = {c.e.add(view.strides[0], view.strides[1])};
+  return view.value();
+}
 
 constexpr Builtin table[] = {
     {"array.shape", "self", get_shape, attribute},
@@ -189,13 +263,17 @@ constexpr Builtin table[] = {
     {"array.ctypes", "self", ctypes, attribute},
     {"array.real", "self", component<0>, attribute},
     {"array.imag", "self", component<1>, attribute},
-    {"array.reshape", "self *shape", [](Call& c) { return reshaped(c, spread_indices(c, "an extent")); }},
-    {"array.ravel", "self", ravel},
-    {"array.flatten", "self", flatten},
+    {"array.reshape", "self *shape order?", [](Call& c) { return reshape(c, spread_indices(c, "an extent")); }},
+    {"array.ravel", "self order?", ravel},
+    {"array.flatten", "self order?", ordered<flatten>},
     {"array.transpose", "self *axes", transpose},
     {"array.view", "self dtype", view_as},
     {"array.item", "self *index", item},
-    {"array.copy", "self", copy_of},
+    {"array.copy", "self order?", ordered<copy_of>},
+    {"array.swapaxes", "self axis1 axis2", move_axis},
+    {"array.diagonal", "self", diagonal},
+    {"array.conj", "self", [](Call& c) { return c.e.apply("numpy.conjugate", c.arguments); }},
+    {"array.conjugate", "self", [](Call& c) { return c.e.apply("numpy.conjugate", c.arguments); }},
     {"array.astype", "self dtype",
      [](Call& c) {
        const Type element = as_dtype(c.e, c[1]);
@@ -211,10 +289,17 @@ constexpr Builtin table[] = {
     {"numpy.shape", "a", get_shape},
     {"numpy.ndim", "a", get_rank},
     {"numpy.size", "a", get_size},
-    {"numpy.ravel", "a", ravel},
-    {"numpy.copy", "a", copy_of},
+    {"numpy.ravel", "a order?", ravel},
+    {"numpy.copy", "a order?", ordered<copy_of>},
+    {"numpy.swapaxes", "a axis1 axis2", move_axis},
+    {"numpy.moveaxis", "a source destination", move_axis},
+    {"numpy.flip", "m axis?", flip},
+    {"numpy.expand_dims", "a axis", expand_dims},
+    {"numpy.broadcast_to", "array shape", broadcast_to},
+    {"numpy.diagonal", "a", diagonal},
+    {"numpy.copyto", "dst src", [](Call& c) { return c.e.apply("array.fill", c.arguments); }},
     {"numpy.ascontiguousarray", "a", [](Call& c) { return contiguous(c).value(); }},
-    {"numpy.reshape", "a shape", [](Call& c) { return reshaped(c, as_indices(c.e, c[1], "an extent")); }},
+    {"numpy.reshape", "a shape order?", [](Call& c) { return reshape(c, as_indices(c.e, c[1], "an extent")); }},
     {"numpy.transpose", "a *axes", transpose},
     {"cuda.carray", "ptr shape dtype?", from_pointer},
     {"cuda.farray", "ptr shape dtype?", from_pointer},

@@ -13,7 +13,7 @@ const std::unordered_map<std::string_view, const Builtin*>& table() {
     std::unordered_map<std::string_view, const Builtin*> all;
     for (const auto topic : {operator_builtins, comparison_builtins, number_builtins, math_builtins, sequence_builtins,
                              iteration_builtins, array_builtins, numpy_builtins, object_builtins, print_builtins,
-                             thread_builtins, memory_builtins, atomic_builtins, ptx_builtins}) {
+                             format_builtins, thread_builtins, memory_builtins, atomic_builtins, ptx_builtins}) {
       for (const Builtin& builtin : topic) all.emplace(builtin.name, &builtin);
     }
     return all;
@@ -23,6 +23,7 @@ const std::unordered_map<std::string_view, const Builtin*>& table() {
 
 std::string_view family_of(const Type& type) {
   if (type.is_number()) return "number";
+  if (type.is_time()) return "time";
   if (type.is(Role::builtin)) return type->label;
   if (type.is(Role::type)) return "dtype";
   switch (type.kind()) {
@@ -45,6 +46,7 @@ std::string_view family_of(const Type& type) {
 
 Value Call::number(std::size_t index) const {
   Value value = operand(e, arguments[index]);
+  if (value.is(Kind::array) && value.type.rank() == 0) value = e.apply("operator.getitem", {value, tuple_value({})});
   if (!value.type.is_number()) refuse();
   return value;
 }

@@ -56,6 +56,6 @@ std::vector<std::optional<Value>> bind_arguments(std::string_view callee, const 
 // One table for each topic.
 extern const std::span<const Builtin> operator_builtins, comparison_builtins, number_builtins, math_builtins,
     sequence_builtins, iteration_builtins, array_builtins, numpy_builtins, object_builtins, print_builtins,
-    thread_builtins, memory_builtins, atomic_builtins, ptx_builtins;
+    format_builtins, thread_builtins, memory_builtins, atomic_builtins, ptx_builtins;
 
 }  // namespace cupola::compiler

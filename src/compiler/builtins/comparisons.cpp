@@ -50,14 +50,20 @@ Reg compare_tuples(Call& c, Test test, const Values& a, const Values& b) {
 
 bool is_literal(const Value& value) { return value.is(Kind::text) || value.is(Kind::bytes); }
 
+Reg compare_chars(Call& c, Test test, const Value& a, const Value& b) {
+  const auto length = [](const Value& v) { return is_literal(v) ? std::ssize(v.type->label) : v.type->count; };
+  const Type wide =
+      changed((a.is(Kind::chars) ? a : b).type, [&](TypeInfo& info) { info.count = std::max(length(a), length(b)); });
+  const auto units = [&](const Value& text) {
+    Values all;
+    for (const Reg& unit : convert(c.e, text, wide).parts) all.push_back(scalar(wide.element(), unit));
+    return all;
+  };
+  return compare_tuples(c, test, units(a), units(b));
+}
+
 Reg equal_values(Call& c, const Value& a, const Value& b) {
   Scope& e = c.e;
-  if (a.is(Kind::chars) || b.is(Kind::chars)) {
-    const auto length = [](const Value& v) { return is_literal(v) ? std::ssize(v.type->label) : v.type->count; };
-    const Type wide =
-        changed((a.is(Kind::chars) ? a : b).type, [&](TypeInfo& info) { info.count = std::max(length(a), length(b)); });
-    return all_equal(e, convert(e, a, wide).parts, convert(e, b, wide).parts);
-  }
   if (a.is(Kind::none) || b.is(Kind::none)) return bit(a.type == b.type);
   if (a.is(Kind::object) && b.is(Kind::object)) {
     const auto names_dtype = [](const Value& v) { return v.type.is(Role::type); };
@@ -67,8 +73,16 @@ Reg equal_values(Call& c, const Value& a, const Value& b) {
     return bit(a.type == b.type);
   }
   if (is_literal(a) && is_literal(b)) return bit(a.type == b.type);
-  if (a.is(Kind::enumeration) || b.is(Kind::enumeration))
-    return a.type == b.type ? all_equal(e, a.parts, b.parts) : bit(false);
+  if (a.is(Kind::enumeration) || b.is(Kind::enumeration)) {
+    if (a.type == b.type) return all_equal(e, a.parts, b.parts);
+    // A member of a class such as `StrEnum` is its value too.
+    const Value &member = a.is(Kind::enumeration) ? a : b, &other = a.is(Kind::enumeration) ? b : a;
+    const bool mixed = truth(e, e.evaluate("enum.is_value", {e.from_host(member.type->object)})).is(1);
+    return mixed ? compare_values(c, Test::eq, {member.type.element(), member.parts}, other) : bit(false);
+  }
+  if (a.is(Kind::record) && b.is(Kind::record)) {
+    return compare_tuples(c, Test::eq, items_of(e, a), items_of(e, b));
+  }
   const auto common =
       a.type.is_number() && b.type.is_number() ? arithmetic_type(a.type, b.type) : unify(a.type, b.type);
   const bool by_value = common && (common->is(Kind::complex) || common->is(Kind::string) || common->is(Kind::pointer) ||
@@ -90,16 +104,18 @@ Reg identical(Call& c, const Value& a, const Value& b) {
     const Reg when_present = identical(c, payload(a), b);
     return e.select(a.reg(), when_present, identical(c, Value(), b));
   }
+  if (a.is(Kind::object) && b.is(Kind::object)) return equal_values(c, a, b);
   if (plain(a.type) != plain(b.type)) return bit(false);
   return all_equal(e, a.parts, b.parts);
 }
 
 Value contains(Call& c) {
   Scope& e = c.e;
-  const Value container = present(e, c[0]);
-  if (container.type.is(Role::other) || is_literal(container)) {
-    return e.from_host(e.host.evaluate(e.to_host(builtin_value(c.name)), {e.to_host(container), e.to_host(c[1])}, {}));
+  Value container = present(e, c[0]);
+  if (is_literal(container) || (container.type.is(Role::other) && c[1].fixed())) {
+    return e.evaluate(c.name, {container, c[1]});
   }
+  container = as_sequence(e, container);
   if (container.is(Kind::range)) {
     const Reg item = as_index(e, c[1], "a value looked for in a range"), start = container.parts[0],
               step = container.parts[2];
@@ -117,6 +133,7 @@ template <bool greatest>
 Value extreme(Call& c) {
   Scope& e = c.e;
   Values items = c[0].members();
+  if (items.size() == 1) items[0] = as_sequence(e, items[0]);
   if (items.size() == 1 && items[0].is(Kind::tuple)) {
     items = items[0].members();
   } else if (items.size() < 2) {
@@ -180,6 +197,18 @@ Reg compare_values(Call& c, Test test, const Value& left, const Value& right) {
   }
   if (a.type.is_time() && a.type.kind() == b.type.kind()) return compare_times(e, test, a, b);
   if (a.is(Kind::tuple) && b.is(Kind::tuple)) return compare_tuples(c, test, a.members(), b.members());
+  const bool has_none = a.is(Kind::none) || b.is(Kind::none);
+  if ((a.is(Kind::chars) || b.is(Kind::chars)) && !has_none) return compare_chars(c, test, a, b);
+  if (is_literal(a) && a.type.kind() == b.type.kind()) {
+    return e.compare(test, i64(a.type->label.compare(b.type->label)), i64(0));
+  }
+  if (a.type.is(Role::big_integer) != b.type.is(Role::big_integer) && (a.type.is_ordered() || b.type.is_ordered())) {
+    // An integer of 64 bits is on the same side of it as 0 is.
+    const auto side = [&](const Value& v) {
+      return v.type.is_integral() ? zero_value(float64) : convert(e, v, float64);
+    };
+    return compare_values(c, test, side(a), side(b));
+  }
   if (!is_equality(test)) refuse_operands(c);
   const Reg equal = equal_values(c, a, b);
   return test == Test::eq ? equal : e.bit_not(equal);

@@ -40,54 +40,113 @@ Value by_position(std::string_view sort, const Value& container, Reg length) {
   return iterator(sort, {container, {composite_type(Kind::range, {int64}), {i64(0), length, i64(1)}}});
 }
 
+/// Goes through several iterators together, for as long as each has items.
+Value jointly(std::string_view sort, const Values& members, Reg length) {
+  return by_position(sort, iterator("group", members), length);
+}
+
+bool is_joint(const Type& type) { return type->label == "zip" || type->label == "enumerate"; }
+
+bool is_cursor(const Value& value) { return value.is(Kind::iterator) && value.type->label == "cursor"; }
+
+Value item_ahead(Scope& e, const Value& state, Reg distance);
+
 Value item_at(Scope& e, std::string_view sort, const Value& container, Reg position) {
   if (sort == "tuple") return tuple_item(e, container, position);
   if (sort == "rows") return e.apply("operator.getitem", {container, scalar(uint64, position)});
+  if (sort == "zip" || sort == "enumerate") {
+    Values items = container.members();
+    for (Value& item : items) item = item_ahead(e, item, position);
+    return tuple_value(items);
+  }
   const ArrayView array = sort == "ndindex" ? ArrayView(zero(Repr::ptr), int8, container.parts) : ArrayView(container);
   if (sort == "flat") return load(e, array.flat_at(e, position));
+  if (sort == "nditer") {
+    const Place place = array.layout == 'F' ? array.transposed().flat_at(e, position) : array.flat_at(e, position);
+    return {array_type(place.type, 0, 'C', place.readonly, place.aligned), {place.pointer}};
+  }
   const Regs indices = array.unravel(e, position);
   return sort == "ndindex" ? index_tuple(indices) : tuple_value({index_tuple(indices), load(e, array.at(e, indices))});
 }
 
-/// Whether the iterator's members are iterators that move together.
-bool is_joint(const Type& type) { return type->label == "zip" || type->label == "enumerate"; }
-
-Values of_each(Scope& e, const Value& joint, Value (*function)(Scope&, const Value&)) {
-  Values results;
-  for (const Value& member : joint.members()) results.push_back(function(e, member));
-  return results;
+/// The item that comes after `distance` others. A cursor, which is asked for its items in turn, gives up its next.
+Value item_ahead(Scope& e, const Value& state, Reg distance) {
+  if (state.is(Kind::range)) {
+    // A loop variable lies between the bounds, so it fits their type.
+    const Reg item = e.add(state.parts[0], e.mul(distance, state.parts[2]));
+    return scalar(state.type.element(), e.resize(item, state.type.element().repr(), true, Overflow::never));
+  }
+  if (is_cursor(state)) {
+    const Reg taken = e.load(state.parts.back(), Repr::i64, 8);
+    e.store(state.parts.back(), e.add(taken, i64(1)), 8);
+    return item_ahead(e, state.member(0), taken);
+  }
+  return item_at(e, state.type->label, state.member(0), item_ahead(e, state.member(1), distance).reg());
 }
 
 Reg continues(Scope& e, const Value& state) {
   if (state.is(Kind::range)) return range_continues(e, state);
-  if (!is_joint(state.type)) return state.type->label == "count" ? bit(true) : range_continues(e, state.member(1));
-  Reg more = bit(!state.type->members.empty());
-  for (const Value& member : state.members()) more = e.bit_and(more, continues(e, member));
-  return more;
-}
-
-Value current_item(Scope& e, const Value& state) {
-  if (state.is(Kind::range)) {
-    // A loop variable lies between the bounds, so it fits their type.
-    return scalar(state.type.element(), e.resize(state.reg(), state.type.element().repr(), true, Overflow::never));
-  }
-  if (is_joint(state.type)) return tuple_value(of_each(e, state, current_item));
-  if (state.type->label == "count") return index_value(state.reg());
-  return item_at(e, state.type->label, state.member(0), state.member(1).reg());
+  if (is_cursor(state)) return e.compare(Test::gt, items_left(e, state), i64(0));
+  if (is_joint(state.type) && state.member(1).reg().known() && most_items(e, state) == 0) return bit(false);
+  return range_continues(e, state.member(1));
 }
 
 Value after_item(Scope& e, const Value& state) {
   if (state.is(Kind::range)) return range_rest(e, state);
-  const std::string& sort = state.type->label;
-  if (sort == "count") return {state.type, {e.add(state.reg(), i64(1))}};
-  return iterator(sort, is_joint(state.type) ? of_each(e, state, after_item)
-                                             : Values{state.member(0), range_rest(e, state.member(1))});
+  if (is_cursor(state)) return state;
+  return iterator(state.type->label, {state.member(0), range_rest(e, state.member(1))});
 }
 
-/// Whether taking an item loads from an array, and so must wait until there is known to be one.
+/// Whether taking an item touches memory, and so must wait until there is known to be one.
 bool reads_memory(const Type& type) {
-  if (is_joint(type)) return std::any_of(type->members.begin(), type->members.end(), reads_memory);
-  return type->label == "flat" || type->label == "ndenumerate" || (type->label == "rows" && type.element().rank() == 1);
+  if (!type.is(Kind::iterator)) return false;
+  if (type->label == "rows") return type.element().rank() == 1;
+  return type->label == "flat" || type->label == "ndenumerate" || type->label == "cursor" ||
+         std::any_of(type->members.begin(), type->members.end(), reads_memory);
+}
+
+Value enumerate(Call& c) {
+  const Reg start = c.has(1) ? as_index(c.e, c[1], "the start of enumerate()") : i64(0);
+  const Value items = make_iterator(c.e, c[0]);
+  const Reg length = items_left(c.e, items);
+  const Value numbers{composite_type(Kind::range, {int64}), {start, c.e.add(start, length), i64(1)}};
+  return jointly("enumerate", {numbers, items}, length);
+}
+
+Value zip(Call& c) {
+  Scope& e = c.e;
+  Values members = c[0].members();
+  for (Value& member : members) member = make_iterator(e, member);
+  const Reg strict = truth(e, c[1]);
+  std::optional<Reg> least;
+  for (const Value& member : members) {
+    Reg length = items_left(e, member);
+    if (is_cursor(member)) {  // In `zip(it, it)`, each round takes two items.
+      Reg uses = i64(0);
+      for (const Value& other : members) {
+        if (!is_cursor(other)) continue;
+        uses = e.add(uses, e.resize(e.compare(Test::eq, other.parts.back(), member.parts.back()), Repr::i64, false));
+      }
+      length = e.div(length, uses, false);
+    }
+    if (least && !strict.is(0)) {
+      e.raise_if(e.bit_and(strict, e.compare(Test::ne, *least, length)), "ValueError",
+                 "zip() got sequences of lengths {0} and {1}", {*least, length});
+    }
+    least = least ? e.min(*least, length) : length;
+  }
+  return jointly("zip", members, least.value_or(i64(0)));
+}
+
+Value next_item(Call& c) {
+  Scope& e = c.e;
+  if (!is_cursor(c[0])) c.refuse("it takes what iter() gives");
+  const Step step = advance(e, c[0]);
+  if (c[1].type->members.empty()) {
+    e.raise_if(e.bit_not(step.more), "StopIteration", "the iterator has no more items");
+    return step.item;
+  }
+  return e.apply("cuda.selp", {truth_value(step.more), step.item, c[1].member(0)});
 }
 
 Value reversed(Call& c) {
@@ -114,7 +173,9 @@ Value range_bound(Call& c) {
 }
 
 constexpr Builtin table[] = {
-    {"iter", "iterable", [](Call& c) { return make_iterator(c.e, c[0]); }},
+    {"for.iter", "iterable", [](Call& c) { return make_iterator(c.e, c[0]); }},
+    {"iter", "iterable", [](Call& c) { return remembering(c.e, make_iterator(c.e, c[0])); }},
+    {"next", "iterator *default", next_item},
     {"range", "*bounds",
      [](Call& c) {
        const Values bounds = c[0].members();
@@ -124,26 +185,12 @@ constexpr Builtin table[] = {
     {"range.start", "self", range_bound<0>, attribute},
     {"range.stop", "self", range_bound<1>, attribute},
     {"range.step", "self", range_bound<2>, attribute},
-    {"enumerate", "iterable start?",
-     [](Call& c) {
-       const Reg start = c.has(1) ? as_index(c.e, c[1], "the start of enumerate()") : i64(0);
-       return iterator("enumerate", {iterator("count", {index_value(start)}), make_iterator(c.e, c[0])});
-     }},
-    {"zip", "*iterables strict?",
-     [](Call& c) {
-       Values members = c[0].members();
-       for (Value& member : members) member = make_iterator(c.e, member);
-       const Reg strict = truth(c.e, c[1]);
-       for (std::size_t i = 1; i < members.size() && !strict.is(0); ++i) {
-         const Regs lengths{items_left(c.e, members[0]), items_left(c.e, members[i])};
-         c.e.raise_if(c.e.bit_and(strict, c.e.compare(Test::ne, lengths[0], lengths[1])), "ValueError",
-                      "zip() got sequences of lengths {0} and {1}", lengths);
-       }
-       return iterator("zip", members);
-     }},
+    {"enumerate", "iterable start?", enumerate},
+    {"zip", "*iterables strict?", zip},
     {"reversed", "sequence", reversed},
     {"array.flat", "self", whole_array, attribute},
     {"numpy.ndenumerate", "arr", whole_array},
+    {"numpy.nditer", "op", whole_array},
     {"numpy.ndindex", "*shape",
      [](Call& c) {
        const bool one_tuple = c[0].type->members.size() == 1 && c[0].type.element().is(Kind::tuple);
@@ -163,7 +210,7 @@ constexpr Builtin table[] = {
 constexpr std::span<const Builtin> iteration_builtins = table;
 
 Value make_iterator(Scope& e, const Value& given) {
-  const Value iterable = present(e, given);
+  const Value iterable = as_sequence(e, present(e, given));
   if (iterable.is(Kind::iterator) && iterable.type->label == "generator") {
     throw CompileError("generator expressions are not supported in kernels", CompileError::Cause::unsupported);
   }
@@ -173,40 +220,57 @@ Value make_iterator(Scope& e, const Value& given) {
     const std::vector<Type> members(iterable.parts.size(), iterable.type.element());
     return make_iterator(e, {tuple_type(members), iterable.parts});
   }
+  if (iterable.is(Kind::record)) {
+    Values fields;
+    for (const Field& field : iterable.type->fields) fields.push_back(*field_named(e, iterable, field.name));
+    return make_iterator(e, tuple_value(fields));
+  }
   if (iterable.is(Kind::array) && iterable.type.rank() > 0) return by_position("rows", iterable, iterable.parts[1]);
   fail("cannot iterate over ", iterable.type);
+}
+
+Value as_sequence(Scope& e, const Value& value) {
+  if (!value.type.is(Role::other) && !value.is(Kind::text) && !value.is(Kind::bytes)) return value;
+  return e.evaluate("sequence.freeze", {value});
+}
+
+Value remembering(Scope& e, const Value& state) {
+  if (is_cursor(state) || needs_unrolling(state.type)) return state;
+  const Reg taken = e.temporaries.fixed(8, 8);
+  e.store(taken, i64(0), 8);
+  return iterator("cursor", {state, scalar(pointer_type(int64), taken)});
 }
 
 Step advance(Scope& e, const Value& state) {
   const Reg more = continues(e, state);
   if (more.is(0)) return {more, Value(), state};
   const std::size_t mark = e.mark();
-  Value item = current_item(e, state);
+  Value item = item_ahead(e, state, i64(0));
   if (!more.known() && reads_memory(state.type)) {
     e.rewind(mark);
     item.parts =
-        e.choose(more, [&] { return current_item(e, state).parts; }, [&] { return zero_value(item.type).parts; });
+        e.choose(more, [&] { return item_ahead(e, state, i64(0)).parts; }, [&] { return zero_value(item.type).parts; });
   }
   return {more, item, after_item(e, state)};
 }
 
 Reg items_left(Scope& e, const Value& state) {
   if (state.is(Kind::range)) return range_length(e, state.parts[0], state.parts[1], state.parts[2]);
-  if (state.type->label != "zip") return items_left(e, state.member(1));
-  std::optional<Reg> least;
-  for (const Value& member : state.members())
-    least = least ? e.min(*least, items_left(e, member)) : items_left(e, member);
-  return least.value_or(i64(0));
+  if (!is_cursor(state)) return items_left(e, state.member(1));
+  return e.sub(items_left(e, state.member(0)), e.load(state.parts.back(), Repr::i64, 8));
 }
 
 std::optional<std::int64_t> most_items(Scope& e, const Value& state) {
-  if (state.type->label == "enumerate") return most_items(e, state.member(1));
+  const std::size_t mark = e.mark();
+  const Reg count = items_left(e, state);
+  e.rewind(mark);
+  if (count.known()) return count.bits;
+  if (!is_joint(state.type) || !state.member(1).reg().known()) return std::nullopt;
   std::optional<std::int64_t> most;
-  if (const Reg count = items_left(e, state); count.known()) most = count.bits;
-  for (const Value& member : state.type->label == "zip" ? state.members() : Values()) {
+  for (const Value& member : state.member(0).members()) {
     if (const auto own = most_items(e, member)) most = std::min(*own, most.value_or(*own));
   }
-  return most;
+  return most ? std::optional(*most - state.member(1).reg().bits) : most;
 }
 
 bool needs_unrolling(const Type& type) {
@@ -218,20 +282,15 @@ bool needs_unrolling(const Type& type) {
 
 Values items_of(Scope& e, const Value& iterable, std::optional<std::int64_t> expected) {
   if (iterable.is(Kind::tuple)) return iterable.members();
-  Value state = make_iterator(e, iterable);
+  const Value state = make_iterator(e, iterable);
   const Reg length = items_left(e, state);
   if (!length.known() && !expected) fail_not_constant(concat("the length of this ", iterable.type));
   const std::int64_t count = length.known() ? length.bits : *expected;
   if (count > max_listed_items) fail("cannot take ", count, " items one by one; the limit is ", max_listed_items);
   e.raise_if(e.compare(Test::ne, length, i64(count)), "ValueError", "cannot unpack {0} values into {1} variables",
              {length, i64(count)});
-  if (state.type->label == "rows") state.parts[state.parts.size() - 2] = i64(count);  // Now known to be its stop.
   Values items;
-  while (std::ssize(items) < count) {
-    Step step = advance(e, state);
-    items.push_back(std::move(step.item));
-    state = std::move(step.rest);
-  }
+  for (std::int64_t i = 0; i < count; ++i) items.push_back(item_ahead(e, state, i64(i)));
   return items;
 }
 

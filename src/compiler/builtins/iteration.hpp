@@ -1,4 +1,4 @@
-// Iterators. They are values: advancing one gives an item and a new iterator.
+// Iterators. They are values: advancing one gives an item and a new iterator. Only a cursor has state in memory.
 #pragma once
 
 #include <optional>
@@ -14,6 +14,10 @@ struct Step {
 };
 
 Value make_iterator(Scope& e, const Value& iterable);
+/// A constant list, set, string or class of enums as a tuple; any other value as it is.
+Value as_sequence(Scope& e, const Value& value);
+/// A cursor over the iterator: one that keeps its place from one use to the next.
+Value remembering(Scope& e, const Value& iterator);
 Step advance(Scope& e, const Value& iterator);
 Reg items_left(Scope& e, const Value& iterator);
 /// A bound on `items_left`, if one is known at compile time.

@@ -49,8 +49,9 @@ Value library(Call& c) {
 
 Value logarithm(Call& c) {
   return apply_float(c, c.has(1) ? 2 : 1, [&](const Regs& x) {
-    const Reg natural = math_op(c.e, "log", {x[0]});
-    return c.has(1) ? c.e.div(natural, math_op(c.e, "log", {x[1]})) : natural;
+    const auto natural = [&](Reg y) { return y.known() ? real(y.repr, std::log(y.real())) : math_op(c.e, "log", {y}); };
+    const Reg first = natural(x[0]);
+    return c.has(1) ? c.e.div(first, natural(x[1])) : first;
   });
 }
 
@@ -130,7 +131,7 @@ constexpr Builtin table[] = {
     {"math.expm1", "x", dialect},
     {"math.log", "x base?", logarithm},
     {"math.log2", "x", foldable<std::log2>},
-    {"math.log10", "x", dialect},
+    {"math.log10", "x", foldable<std::log10>},
     {"math.log1p", "x", dialect},
     {"math.cbrt", "x", dialect},
     {"math.copysign", "x y", dialect},

@@ -1,4 +1,6 @@
 // Casts, abs and round, the members of numbers, and operations on bits.
+#include <cmath>
+
 #include "compiler/builtins/iteration.hpp"
 #include "compiler/builtins/operators.hpp"
 #include "compiler/codegen/arrays.hpp"
@@ -10,13 +12,17 @@ namespace {
 
 /// `float("inf")` and `int("12")` are worked out at compile time.
 std::optional<Value> parsed(Call& c) {
-  if (!c[0].is(Kind::text)) return std::nullopt;
-  return c.e.from_host(c.e.host.evaluate(c.e.to_host(builtin_value(c.name)), {c.e.to_host(c[0])}, {}));
+  if (!c[0].is(Kind::text) && !c[0].type.is(Role::big_integer)) return std::nullopt;
+  return c.e.evaluate(c.name, {c[0]});
 }
 
 Value make_vector(Call& c, const Type& type, const Values& sources) {
+  if (sources.size() == 1 && sources[0].is(Kind::complex)) {
+    return make_vector(c, type, {{vector_type(sources[0].type.element(), 2), sources[0].parts}});
+  }
   Value vector{type};
-  for (const Value& source : sources) {
+  for (const Value& source :
+       sources.size() == 1 && sources[0].type.is_ordered() ? Values(type->count, sources[0]) : sources) {
     for (const Value& item : source.is(Kind::vector) ? items_of(c.e, source) : Values{source}) {
       vector.parts.push_back(convert(c.e, item, type.element()).reg());
     }
@@ -42,6 +48,11 @@ Value cast(Call& c) {
   const Value& value = given[0];
   if (value.is(Kind::text) && type.is_number())
     return convert(c.e, c.e.apply(type.is_integral() ? "int" : "float", given), type);
+  if (value.is(Kind::vector) && value.type->count == 2 && type.is(Kind::complex)) {
+    const Values lanes = items_of(c.e, value);
+    return make_complex(c, type, lanes[0], lanes[1]);
+  }
+  if (value.is(Kind::tuple) && type.is_number()) return array_from_tuple(c.e, value, type).value();
   if (value.is(Kind::array) && type.is(Kind::pointer)) return scalar(type, value.reg());
   if (value.is(Kind::pointer) && type.is(Kind::pointer)) return scalar(type, value.reg());
   if (value.is(Kind::array) && type.is_number()) {
@@ -52,12 +63,14 @@ Value cast(Call& c) {
 }
 
 Value to_int(Call& c) {
+  if (!c.has(0)) return zero_value(int64);
   if (auto value = parsed(c)) return *value;
   const Value value = c[0].type.is_time() ? c[0] : c.number(0);
   return value.is(Kind::integer) ? value : convert(c.e, value, int64);
 }
 
 Value to_float(Call& c) {
+  if (!c.has(0)) return zero_value(float64);
   if (auto value = parsed(c)) return *value;
   const Value value = c.number(0);
   return value.is(Kind::real) ? value : convert(c.e, value, float64);
@@ -75,6 +88,11 @@ Value to_complex(Call& c) {
 Value absolute(Call& c) {
   if (auto result = over_arrays(c)) return *result;
   if (c[0].is(Kind::timedelta)) return scalar(c[0].type, c.e.abs(c[0].reg()));
+  if (c[0].is(Kind::vector)) {
+    Values lanes = items_of(c.e, c[0]);
+    for (Value& lane : lanes) lane = c.e.apply(c.name, {lane});
+    return make_vector(c, c[0].type, lanes);
+  }
   const Value value = c.number(0);
   if (value.is(Kind::boolean)) return convert(c.e, value, int8);
   if (value.type.is_unsigned()) return value;
@@ -88,6 +106,7 @@ Value round(Call& c) {
   if (value.is(Kind::complex)) c.refuse();
   if (c.has(1)) return c.e.apply("round.digits", {value, c.number(1)});
   if (value.type.is_integral()) return convert(c.e, value, int64);
+  if (value.known()) return convert(c.e, scalar(float64, real(Repr::f64, std::nearbyint(value.reg().real()))), int64);
   return convert(c.e, scalar(value.type, math_op(c.e, "roundeven", value.parts)), int64);
 }
 
@@ -104,7 +123,8 @@ Value conjugate(Call& c) {
 
 Value view(Call& c) {
   const Type to = as_dtype(c.e, c[1]);
-  if (!c[0].type.is_ordered() || !to.is_ordered() || bit_width(to.repr()) != bit_width(c[0].reg().repr)) {
+  const auto is_plain = [](const Type& type) { return type.is_ordered() || type.is_time(); };
+  if (!is_plain(c[0].type) || !is_plain(to) || bit_width(to.repr()) != bit_width(c[0].reg().repr)) {
     fail("cannot view ", c[0].type, " as ", to, ": both must be real numbers of one size");
   }
   return scalar(to, c.e.reinterpret(c[0].reg(), to.repr()));
@@ -119,10 +139,20 @@ Value integer_argument(Call& c) {
 Value count_ones(Call& c) {
   const Value value = integer_argument(c);
   const Reg bits = c.name == "number.bit_count" && value.type->is_signed ? c.e.abs(value.reg()) : value.reg();
+  if (bits.known()) return scalar(value.type, integer(bits.repr, std::popcount(bits.unsigned_bits())));
   return scalar(value.type, c.e.intrinsic("ctpop", {bits.repr}, {bits})[0]);
 }
 
-Reg leading_zeros(Scope& e, Reg bits) { return e.intrinsic("ctlz", {bits.repr}, {bits, bit(false)})[0]; }
+Reg leading_zeros(Scope& e, Reg bits) {
+  if (bits.known()) return integer(bits.repr, bit_width(bits.repr) - std::bit_width(bits.unsigned_bits()));
+  return e.intrinsic("ctlz", {bits.repr}, {bits, bit(false)})[0];
+}
+
+Value count_zeros(Call& c) {
+  const Value value = integer_argument(c);
+  if (c.name != "trailing_zeros") return scalar(value.type, leading_zeros(c.e, value.reg()));
+  return scalar(value.type, c.e.intrinsic("cttz", {value.reg().repr}, {value.reg(), bit(false)})[0]);
+}
 
 Value bit_length(Call& c) {
   const Value value = integer_argument(c);
@@ -147,8 +177,8 @@ Value choose_value(Call& c) {
 constexpr Builtin table[] = {
     {"cast", "type *values", cast},
     {"bool", "x?", [](Call& c) { return truth_value(truth(c.e, c[0])); }},
-    {"int", "x", to_int},
-    {"float", "x", to_float},
+    {"int", "x?", to_int},
+    {"float", "x?", to_float},
     {"complex", "real? imag?", to_complex},
     {"abs", "x", absolute},
     {"operator.abs", "a", absolute},
@@ -162,15 +192,17 @@ constexpr Builtin table[] = {
     {"number.item", "self", [](Call& c) { return c[0]; }},
     {"number.view", "self dtype", view},
     {"number.astype", "self dtype", [](Call& c) { return convert(c.e, c[0], as_dtype(c.e, c[1])); }},
+    {"number.itemsize", "self", [](Call& c) { return index_value(i64(size_of(c[0].type))); }, attribute},
+    {"number.is_integer", "self",
+     [](Call& c) { return c.e.apply("operator.not_", {c.e.apply("operator.mod", {c[0], truth_value(bit(true))})}); }},
+    {"time.view", "self dtype", view},
+    {"time.astype", "self dtype", [](Call& c) { return convert(c.e, c[0], as_dtype(c.e, c[1])); }},
     {"number.bit_count", "self", count_ones},
     {"number.bit_length", "self", bit_length},
     {"enum.value", "self", [](Call& c) { return Value{c[0].type.element(), c[0].parts}; }, attribute},
     {"cuda.popc", "x", count_ones},
-    {"cuda.clz", "x",
-     [](Call& c) {
-       const Value value = integer_argument(c);
-       return scalar(value.type, leading_zeros(c.e, value.reg()));
-     }},
+    {"cuda.clz", "x", count_zeros},
+    {"trailing_zeros", "x", count_zeros},
     {"cuda.brev", "x",
      [](Call& c) {
        const Value value = integer_argument(c);

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 
+#include "compiler/builtins/iteration.hpp"
 #include "compiler/builtins/operators.hpp"
 #include "compiler/codegen/arrays.hpp"
 #include "compiler/codegen/convert.hpp"
@@ -87,6 +88,23 @@ constexpr Ufunc ufuncs[] = {
     {"numpy.invert", "operator.invert", Rule::common},
     {"numpy.left_shift", "operator.lshift", Rule::common, 2},
     {"numpy.right_shift", "operator.rshift", Rule::common, 2},
+    {"numpy.reciprocal", "ufunc.reciprocal", Rule::common},
+    {"numpy.gcd", "math.gcd", Rule::common, 2},
+    {"numpy.lcm", "math.lcm", Rule::common, 2},
+    {"numpy.fix", "trunc", Rule::floating},
+    {"numpy.signbit", "signbit", Rule::floating},
+    {"numpy.spacing", "spacing", Rule::floating},
+    {"numpy.logaddexp", "logaddexp", Rule::floating, 2},
+    {"numpy.logaddexp2", "logaddexp2", Rule::floating, 2},
+    {"numpy.heaviside", "heaviside", Rule::floating, 2},
+    {"numpy.sinc", "sinc", Rule::floating},
+    {"numpy.float_power", "ufunc.float_power", Rule::as_is, 2},
+    {"numpy.ldexp", "math.ldexp", Rule::as_is, 2},
+    {"numpy.angle", "cmath.phase", Rule::as_is},
+    {"numpy.isposinf", "ufunc.isposinf", Rule::as_is},
+    {"numpy.isneginf", "ufunc.isneginf", Rule::as_is},
+    {"numpy.isreal", "ufunc.isreal", Rule::as_is},
+    {"numpy.iscomplex", "ufunc.iscomplex", Rule::as_is},
     {"numpy.isnat", "ufunc.isnat", Rule::as_is},
     {"numpy.equal", "operator.eq", Rule::as_is, 2},
     {"numpy.not_equal", "operator.ne", Rule::as_is, 2},
@@ -120,7 +138,12 @@ Value apply_to_items(Call& c, const Ufunc& ufunc, Values items) {
 Value apply_ufunc(Call& c) {
   const Ufunc& ufunc =
       *std::find_if(std::begin(ufuncs), std::end(ufuncs), [&](const Ufunc& u) { return u.name == c.name; });
-  const Values inputs(c.arguments.begin(), c.arguments.end() - 1);
+  for (Value& argument : c.arguments) argument = present(c.e, argument);
+  Values inputs(c.arguments.begin(), c.arguments.end() - 1);
+  for (Value& input : inputs) {
+    if (input.is(Kind::array) && input.type.rank() == 0) input = load(c.e, ArrayView(input).first());
+    if (input.is(Kind::tuple)) input = array_from_tuple(c.e, input).value();
+  }
   const auto compute = [&](const Values& items) { return apply_to_items(c, ufunc, items); };
   const Value& out = c.arguments.back();
   if (out.is(Kind::array)) {
@@ -141,7 +164,9 @@ ArrayView make_array(Call& c, const Value& dtype, const Type& fallback) {
     if (extent.known() && extent.bits < 0) fail("an array cannot have the extent ", extent.bits);
     e.raise_if(e.compare(Test::lt, extent, i64(0)), "ValueError", "an array cannot have the extent {0}", {extent});
   }
-  return new_array(e, !dtype.is(Kind::none) ? as_dtype(e, dtype) : like ? c[0].type.element() : fallback, shape);
+  const Type element = !dtype.is(Kind::none) ? as_dtype(e, dtype) : like ? c[0].type.element() : fallback;
+  if (!is_fortran_order(c.arguments.back())) return new_array(e, element, shape);
+  return new_array(e, element, Regs(shape.rbegin(), shape.rend())).transposed();
 }
 
 Value empty(Call& c) { return make_array(c, c[1], float64).value(); }
@@ -157,15 +182,15 @@ Value zeros(Call& c) {
 }
 
 Value filled(Call& c) {
-  const bool given = c.arguments.size() == 3;
-  const ArrayView array = make_array(c, c.arguments.back(), given ? c[1].type : float64);
+  const bool given = c.arguments.size() == 4;
+  const ArrayView array = make_array(c, c[given ? 2 : 1], given ? c[1].type : float64);
   assign(c.e, array, given ? c[1] : truth_value(bit(true)));
   return array.value();
 }
 
 Value array_of(Call& c) {
   const auto element = c.has(1) ? std::optional(as_dtype(c.e, c[1])) : std::nullopt;
-  if (!c[0].is(Kind::array)) return array_from_tuple(c.e, c[0], element).value();
+  if (!c[0].is(Kind::array)) return array_from_tuple(c.e, as_sequence(c.e, c[0]), element).value();
   if (c.leaf() == "asarray" && element.value_or(c[0].type.element()) == c[0].type.element()) return c[0];
   return c.e.apply("array.astype", {c[0], static_value(class_type(element.value_or(c[0].type.element())))});
 }
@@ -176,14 +201,14 @@ Value where(Call& c) {
 }
 
 constexpr Builtin others[] = {
-    {"numpy.empty", "shape dtype?", empty},
-    {"numpy.empty_like", "prototype dtype?", empty},
-    {"numpy.zeros", "shape dtype?", zeros},
-    {"numpy.zeros_like", "a dtype?", zeros},
-    {"numpy.ones", "shape dtype?", filled},
-    {"numpy.ones_like", "a dtype?", filled},
-    {"numpy.full", "shape fill_value dtype?", filled},
-    {"numpy.full_like", "a fill_value dtype?", filled},
+    {"numpy.empty", "shape dtype? order?", empty},
+    {"numpy.empty_like", "prototype dtype? order?", empty},
+    {"numpy.zeros", "shape dtype? order?", zeros},
+    {"numpy.zeros_like", "a dtype? order?", zeros},
+    {"numpy.ones", "shape dtype? order?", filled},
+    {"numpy.ones_like", "a dtype? order?", filled},
+    {"numpy.full", "shape fill_value dtype? order?", filled},
+    {"numpy.full_like", "a fill_value dtype? order?", filled},
     {"numpy.array", "object dtype?", array_of},
     {"numpy.asarray", "a dtype?", array_of},
     {"numpy.where", "condition x y", where},

@@ -7,10 +7,54 @@
 namespace cupola::compiler {
 namespace {
 
+/// A function of constants and dtypes. A run-time number stands for its dtype where NumPy lets it.
 Value in_host(Call& c) {
-  std::vector<Object> arguments;
-  for (const Value& argument : c[0].members()) arguments.push_back(c.e.to_host(argument));
-  return c.e.from_host(c.e.host.evaluate(c.e.to_host(builtin_value(c.name)), arguments, {}));
+  Values arguments = c[0].members();
+  for (Value& argument : arguments) {
+    const bool by_type = c.name.ends_with("info") || c.name == "numpy.result_type";
+    if (by_type && argument.is(Kind::array)) argument = static_value(class_type(argument.type.element()));
+    if (by_type && argument.type.is_number()) argument = static_value(class_type(argument.type));
+    if (argument.type.is(Role::type)) argument = static_value(class_type(argument.type.element()));
+  }
+  return c.e.evaluate(c.name, arguments);
+}
+
+std::optional<Value> attribute_if_any(Call& c) {
+  if (!c[1].is(Kind::text)) fail_not_constant("the name of an attribute");
+  try {
+    return c.e.attribute(c[0], c[1].type->label);
+  } catch (const CompileError& error) {
+    if (!error.message.starts_with("Unknown attribute")) throw;
+    return std::nullopt;
+  }
+}
+
+Value get_attribute(Call& c) {
+  if (auto found = attribute_if_any(c)) return *std::move(found);
+  return c[2].type->members.empty() ? c.e.attribute(c[0], c[1].type->label) : c[2].member(0);
+}
+
+Value code_point(Call& c) {
+  if (!c[0].is(Kind::chars)) return c.e.evaluate(c.name, c.arguments);
+  return index_value(c.e.resize(c[0].reg(), Repr::i64, false));
+}
+
+Value make_time(Call& c) {
+  if (c[0].is(Kind::text)) return c.e.evaluate(c.name, c.has(1) ? c.arguments : Values{c[0]});
+  if (c.has(1) && !c[1].is(Kind::text)) fail_not_constant("a unit of time");
+  const Value unit = c.has(1) ? c[1] : static_value(text_type(c[0].type.is_time() ? c[0].type->label : ""));
+  const Kind kind = c.leaf() == "datetime64" ? Kind::datetime : Kind::timedelta;
+  if (c.has(1)) c.e.evaluate(c.name, {index_value(i64(0)), unit});  // NumPy checks the unit.
+  return convert(c.e, c[0], time_type(kind, unit.type->label));
+}
+
+Value target_options(Call& c) {
+  const Options& options = c.e.options;
+  Values values{index_value(i64(c.e.module.compute_capability))};
+  for (const bool flag : {options.fastmath, options.debug, options.lineinfo, options.boundscheck}) {
+    values.push_back(truth_value(bit(flag)));
+  }
+  return c.e.evaluate(c.name, values);
 }
 
 Value type_of(Call& c) {
@@ -21,6 +65,9 @@ Value type_of(Call& c) {
 }
 
 bool is_instance(Call& c, const Type& type, const Value& cls) {
+  if (cls.type.is(Role::other) && c.e.host.attribute(cls.type->object, "__args__")) {  // As `int | float` has.
+    return is_instance(c, type, c.e.attribute(cls, "__args__"));
+  }
   if (cls.is(Kind::tuple)) {
     const Values choices = cls.members();
     return std::any_of(choices.begin(), choices.end(),
@@ -42,11 +89,19 @@ bool is_instance(Call& c, const Type& type, const Value& cls) {
                                                            {"numpy.ndarray", Kind::array},
                                                            {"numpy.integer", Kind::integer},
                                                            {"numpy.floating", Kind::real},
+                                                           {"numpy.inexact", Kind::real},
+                                                           {"numpy.inexact", Kind::complex},
                                                            {"numpy.complexfloating", Kind::complex},
                                                            {"numpy.number", Kind::integer},
                                                            {"numpy.number", Kind::real},
                                                            {"numpy.number", Kind::complex}};
-  if (!cls.type.is(Role::builtin)) return type->object == cls.type->object;
+  if (!cls.type.is(Role::builtin)) {
+    if (type->object == cls.type->object) return true;
+    return truth(c.e, c.e.evaluate("isinstance.by_type", {c.e.describe_type(type), cls})).is(1);
+  }
+  if (cls.type->label.ends_with("signedinteger")) {
+    return type.is(Kind::integer) && type->is_signed == (cls.type->label == "numpy.signedinteger");
+  }
   bool known = false;
   for (const auto& [name, kind] : classes) {
     if (name == cls.type->label && kind == type.kind()) return true;
@@ -67,9 +122,7 @@ Value constant_value(Call& c) {
   if (c[0].type->members.size() > 1) fail("consteval() takes one argument");
   Value value = c[0].member(0);
   if (!value.known() && !value.is(Kind::array)) fail_not_constant("the argument of consteval()");
-  if (value.type.is(Role::other)) {
-    value = c.e.from_host(c.e.host.evaluate(c.e.to_host(builtin_value("consteval.freeze")), {c.e.to_host(value)}, {}));
-  }
+  if (value.type.is(Role::other)) value = c.e.evaluate("consteval.freeze", {value});
   return value.is(Kind::tuple) || value.is(Kind::range) ? c.e.apply("literal_unroll", {value}) : value;
 }
 
@@ -82,22 +135,25 @@ Value enter_block(Call& c) {
 constexpr Builtin table[] = {
     {"type", "object", type_of},
     {"isinstance", "obj class_or_tuple", test_instance},
-    {"getattr", "object name",
-     [](Call& c) {
-       if (!c[1].is(Kind::text)) fail_not_constant("the name of an attribute");
-       return c.e.attribute(c[0], c[1].type->label);
-     }},
+    {"getattr", "object name *default", get_attribute},
+    {"hasattr", "obj name", [](Call& c) { return truth_value(bit(attribute_if_any(c).has_value())); }},
     {"numpy.dtype", "dtype", [](Call& c) { return static_value(class_type(as_dtype(c.e, c[0]))); }},
     {"numpy.finfo", "*dtype", in_host},
     {"numpy.iinfo", "*dtype", in_host},
-    {"numpy.datetime64", "*value", in_host},
-    {"numpy.timedelta64", "value unit?",
+    {"numpy.issubdtype", "*dtypes", in_host},
+    {"numpy.result_type", "*dtypes", in_host},
+    {"numpy.promote_types", "*dtypes", in_host},
+    {"numpy.can_cast", "*dtypes", in_host},
+    {"numpy.datetime64", "value unit?", make_time},
+    {"numpy.timedelta64", "value unit?", make_time},
+    {"ord", "c", code_point},
+    {"chr", "*i", in_host},
+    {"literally", "obj",
      [](Call& c) {
-       if (c[0].is(Kind::text))
-         return c.e.from_host(c.e.host.evaluate(c.e.to_host(builtin_value(c.name)), {c.e.to_host(c[0])}, {}));
-       return convert(c.e, c[0], time_type(Kind::timedelta, c.has(1) ? c[1].type->label : c[0].type->label));
+       if (!c[0].fixed()) fail_not_constant("the argument of literally()");
+       return c[0];
      }},
-    {"ord", "*c", in_host},
+    {"consteval.options", "", target_options},
     {"consteval", "*value", constant_value},
     {"with.enter", "manager", enter_block},
     {"with.entered", "manager", [](Call&) { return builtin_value("consteval.block.__enter__"); }},

@@ -21,12 +21,58 @@ Operands operands_as(Call& c, const Type& type) { return {type, promoted(c, c[0]
 
 Operands arithmetic_operands(Call& c) { return operands_as(c, arithmetic_type(c[0].type, c[1].type)); }
 
-/// Unwraps the operands, deals with arrays, dates and tuples, and leaves numbers to `lower`.
+/// Integers keep their common width in arrays and vectors, as in NumPy, where the sum of two booleans is one too.
+Value apply_to_items(Call& c, const Values& items) {
+  const Value item = c.e.apply(c.name, items);
+  const Type &first = items.front().type, &last = items.back().type;
+  if (!item.is(Kind::integer) || !first.is_integral() || !last.is_integral()) return item;
+  const Type common = common_number_type(first, last);
+  return common.is(Kind::integer) || c.leaf() == "add" || c.leaf() == "mul" ? convert(c.e, item, common) : item;
+}
+
+Value over_lanes(Call& c, std::int64_t count) {
+  Value result;
+  for (std::int64_t lane = 0; lane < count; ++lane) {
+    Values items = c.arguments;
+    for (Value& item : items) {
+      if (item.is(Kind::vector) ? item.type->count != count : !item.type.is_ordered()) refuse_operands(c);
+      if (item.is(Kind::vector)) item = scalar(item.type.element(), item.parts[lane]);
+    }
+    const Value item = apply_to_items(c, items);
+    if (lane == 0) result.type = vector_type(plain(item.type), count);
+    result.parts.push_back(item.reg());
+  }
+  return result;
+}
+
+/// An integer beyond 64 bits is a float beside one, and else can only take part in arithmetic on constants.
+Value with_big_integer(Call& c) {
+  Scope& e = c.e;
+  const Value &first = c.arguments.front(), &last = c.arguments.back();
+  const Type& other = (first.type.is(Role::big_integer) ? last : first).type;
+  if (other.is_number() && (!other.is_integral() || c.leaf() == "truediv")) {
+    Values floats = c.arguments;
+    for (Value& each : floats) each = each.type.is(Role::big_integer) ? e.evaluate("float", {each}) : each;
+    return e.apply(c.name, floats);
+  }
+  if (c.leaf() == "mod" && first.type.is_integral() &&
+      e.evaluate("str", {last}).type->label == "18446744073709551616") {
+    return convert(e, first, uint64);
+  }
+  if (!first.fixed() || !last.fixed()) refuse_operands(c);
+  return e.evaluate(c.name, c.arguments);
+}
+
+/// Unwraps the operands, deals with arrays, vectors and dates, and leaves numbers to `lower`.
 template <Value (*lower)(Call&)>
 Value numeric(Call& c) {
   for (Value& argument : c.arguments) argument = operand(c.e, argument);
   if (auto result = over_arrays(c)) return *result;
   const Value &first = c.arguments.front(), &last = c.arguments.back();
+  if (first.type.is(Role::big_integer) || last.type.is(Role::big_integer)) return with_big_integer(c);
+  if (first.is(Kind::vector) || last.is(Kind::vector)) {
+    return over_lanes(c, (first.is(Kind::vector) ? first : last).type->count);
+  }
   if (first.type.is_time() || last.type.is_time()) return time_arithmetic(c, first, last);
   if (!first.type.is_number() || !last.type.is_number()) refuse_operands(c);
   return lower(c);
@@ -150,6 +196,11 @@ Value integer_power(Call& c, const Value& base) {
 
 Value power(Call& c) {
   const Type &left = c[0].type, &right = c[1].type;
+  // Python works out only small powers of literals itself, and `2**70` should not wrap either.
+  if (c[0].origin && c[1].origin && plain(left) == int64 && plain(right) == int64 && c[1].reg().bits <= 4096 &&
+      std::pow(std::fabs(static_cast<double>(c[0].reg().bits)), c[1].reg().bits) >= 0x1p64 && c[1].reg().bits > 0) {
+    return c.e.evaluate("operator.pow", c.arguments);
+  }
   Type type = at_least_single(left.is(Kind::real) && right.is_integral() ? left : arithmetic_type(left, right));
   if (left.is(Kind::boolean) && right == int32) type = float32;  // As Numba resolves this one pair.
   const Value base = promoted(c, c[0], type);
@@ -206,7 +257,8 @@ Value invert(Call& c) {
 }
 
 Value add(Call& c) {
-  if (c[0].is(Kind::text) && c[1].is(Kind::text)) return static_value(text_type(c[0].type->label + c[1].type->label));
+  const auto is_string = [](const Value& v) { return v.is(Kind::text) || v.is(Kind::formatted) || v.is(Kind::string); };
+  if (is_string(c[0]) && is_string(c[1])) return c.e.apply("format.join", c.arguments);
   if (!c[0].is(Kind::tuple) || !c[1].is(Kind::tuple)) return numeric<by_parts<&Emitter::add>>(c);
   Values members = c[0].members();
   for (const Value& member : c[1].members()) members.push_back(member);
@@ -214,6 +266,8 @@ Value add(Call& c) {
 }
 
 Value times(Call& c) {
+  if (c[1].is(Kind::tuple) && c[0].type.is_integral()) std::swap(c.arguments[0], c.arguments[1]);
+  if (c[0].is(Kind::text)) return c.e.evaluate(c.name, c.arguments);
   if (!c[0].is(Kind::tuple)) return numeric<multiply>(c);
   const std::int64_t count = constant_integer(c.e, c[1], "the number of times that a tuple is repeated");
   if (count > max_type_parts) fail("a tuple cannot be repeated ", count, " times");
@@ -222,6 +276,12 @@ Value times(Call& c) {
     for (const Value& member : c[0].members()) members.push_back(member);
   }
   return tuple_value(members);
+}
+
+/// Two classes make a union, for `isinstance`.
+Value either(Call& c) {
+  const auto is_class = [](const Value& v) { return v.is(Kind::object) && !v.type.is(Role::big_integer); };
+  return is_class(c[0]) && is_class(c[1]) ? c.e.evaluate(c.name, c.arguments) : numeric<bitwise<&Emitter::bit_or>>(c);
 }
 
 /// `a += b` and the like. Only an array is changed in place.
@@ -244,7 +304,7 @@ constexpr Builtin table[] = {
     {"operator.mod", "a b", numeric<floored<true>>},
     {"operator.pow", "a b", numeric<power>},
     {"operator.and_", "a b", numeric<bitwise<&Emitter::bit_and>>},
-    {"operator.or_", "a b", numeric<bitwise<&Emitter::bit_or>>},
+    {"operator.or_", "a b", either},
     {"operator.xor", "a b", numeric<bitwise<&Emitter::bit_xor>>},
     {"operator.lshift", "a b", numeric<shift<true>>},
     {"operator.rshift", "a b", numeric<shift<false>>},
@@ -296,14 +356,7 @@ void refuse_operands(const Call& c) {
 std::optional<Value> over_arrays(Call& c) {
   const auto is_array = [](const Value& value) { return value.is(Kind::array); };
   if (std::none_of(c.arguments.begin(), c.arguments.end(), is_array)) return std::nullopt;
-  const auto compute = [&](const Values& items) {
-    const Value item = c.e.apply(c.name, items);
-    // Arrays of integers keep their common width, as in NumPy.
-    const Type &first = items.front().type, &last = items.back().type;
-    if (!item.is(Kind::integer) || !first.is_integral() || !last.is_integral()) return item;
-    const Type common = common_number_type(first, last);
-    return common.is(Kind::integer) ? convert(c.e, item, common) : item;
-  };
+  const auto compute = [&](const Values& items) { return apply_to_items(c, items); };
   if (!broadcast_shape(c.e, c.arguments).empty()) return map_to_new(c.e, c.arguments, compute);
   Values items = c.arguments;
   for (Value& item : items) {

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "compiler/builtins/builtin.hpp"
+#include "compiler/builtins/formatting.hpp"
 #include "compiler/builtins/iteration.hpp"
 #include "compiler/codegen/convert.hpp"
 
@@ -46,6 +47,10 @@ class Printer {
         return sequence(items_of(e_, item));
       case Kind::optional:
         return optional(item);
+      case Kind::formatted:
+        return formatted(item);
+      case Kind::array:
+        return array(item);
       default:
         if (!item.type.is(Role::builtin) || !find_member(item.type, "z"))
           fail("cannot print a value of type ", item.type);
@@ -76,6 +81,31 @@ class Printer {
       value(items[i]);
     }
     text(items.size() == 1 ? ",)" : ")");
+  }
+
+  void formatted(const Value& item) {
+    if (item.type->label != "field") {
+      for (const Value& piece : item.members()) value(piece);
+      return;
+    }
+    const std::string specification = item.type->members[1]->label;
+    if (specification.empty()) return value(item.member(0));
+    const Value number = operand(e_, item.member(0));
+    const std::string conversion = printf_conversion(number.type, specification);
+    field(conversion,
+          conversion.find("ll") != std::string::npos ? as_index(e_, number, "") : convert(e_, number, float64).reg());
+  }
+
+  void array(const Value& items) {
+    if (items.type.rank() == 0) return value(e_.apply("operator.getitem", {items, tuple_value({})}));
+    text("[");
+    flush();
+    e_.loop(items.parts[1], [&](Reg index) {
+      field("%s", e_.select(e_.compare(Test::eq, index, i64(0)), e_.c_string(""), e_.c_string(" ")));
+      value(e_.apply("operator.getitem", {items, scalar(uint64, index)}));
+      flush();
+    });
+    text("]");
   }
 
   void optional(const Value& item) {

@@ -62,11 +62,30 @@ Value index_tuple_value(Scope& e, const Value& tuple, const Value& index) {
   return tuple_item(e, tuple, position);
 }
 
+Value slice_range(Scope& e, const Value& range, const Value& slice) {
+  const SliceBounds bounds = slice_bounds(e, slice, items_left(e, range));
+  const auto item = [&](Reg position) { return e.add(range.parts[0], e.mul(position, range.parts[2])); };
+  return {range.type, {item(bounds.start), item(bounds.stop), e.mul(range.parts[2], bounds.step)}};
+}
+
+/// As in Python, a number for bytes and a string of one character for text.
+Value character(Scope& e, const Value& text, const Value& index) {
+  const Type& unit = text.type.element();
+  const Value units{tuple_type(std::vector<Type>(text.parts.size(), unit)), text.parts};
+  const Value found = tuple_item(e, units, wrap_index(e, index, e.apply("len", {text}).reg(), 0));
+  return unit == uint8 ? found : Value{changed(text.type, [](TypeInfo& info) { info.count = 1; }), found.parts};
+}
+
+bool picks_items(const Value& container, const Value& index) {
+  return container.is(Kind::array) && index.is(Kind::array) && index.type.rank() > 0;
+}
+
 Value get_item(Call& c) {
   Scope& e = c.e;
   const Value container = present(e, c[0]);
   const Value& index = c[1];
   if (selects_field(container, index)) return item_or_view(e, keyed_field(e, container, index));
+  if (picks_items(container, index)) return e.apply("index.gather", {container, index});
   if (is_flat(container)) return load(e, flat_place(e, container, index));
   switch (container.type.kind()) {
     case Kind::array: {
@@ -81,6 +100,7 @@ Value get_item(Call& c) {
     case Kind::vector:
       return index_tuple_value(e, tuple_value(items_of(e, container)), index);
     case Kind::range: {
+      if (index.is(Kind::slice)) return slice_range(e, container, index);
       const Reg position = wrap_index(e, index, items_left(e, container), 0);
       return convert(e, index_value(e.add(container.parts[0], e.mul(position, container.parts[2]))),
                      container.type.element());
@@ -88,9 +108,13 @@ Value get_item(Call& c) {
     case Kind::text:
     case Kind::bytes:
     case Kind::object:
-      if (!index.known()) fail_not_constant(concat("an index into ", container.type));
-      return e.from_host(
-          e.host.evaluate(e.to_host(builtin_value(c.name)), {e.to_host(container), e.to_host(index)}, {}));
+      if (index.fixed()) return e.evaluate(c.name, {container, index});
+      if (const Value items = e.evaluate("sequence.by_index", {container}); items.is(Kind::tuple)) {
+        return index_tuple_value(e, items, index);
+      }
+      fail_not_constant(concat("an index into ", container.type));
+    case Kind::chars:
+      return character(e, container, index);
     default:
       fail("a value of type ", container.type, " cannot be indexed");
   }
@@ -101,6 +125,8 @@ Value set_item(Call& c) {
   const Value container = present(e, c[0]);
   if (selects_field(container, c[1])) {
     assign(e, keyed_field(e, container, c[1]), c[2]);
+  } else if (picks_items(container, c[1])) {
+    e.apply("index.scatter", {container, c[1], c[2]});
   } else if (container.is(Kind::array)) {
     assign(e, subscript(e, container, c[1]), c[2]);
   } else if (container.is(Kind::pointer)) {
@@ -115,6 +141,11 @@ Value set_item(Call& c) {
 
 Value set_attribute(Call& c) {
   const Value owner = present(c.e, c[0]);
+  const std::string& name = c[1].type->label;
+  if (owner.is(Kind::array) && owner.type.element().is(Kind::complex) && (name == "real" || name == "imag")) {
+    assign(c.e, ArrayView(c.e.attribute(owner, name)), c[2]);
+    return {};
+  }
   if (!holds_records(owner)) fail("cannot assign to the attribute '", c[1].type->label, "' of ", owner.type);
   assign(c.e, keyed_field(c.e, owner, c[1]), c[2]);
   return {};
@@ -135,7 +166,7 @@ Value length(Call& c) {
     return index_value(used);
   }
   if (!value.is(Kind::text) && !value.is(Kind::bytes) && !value.type.is(Role::other)) c.refuse();
-  return e.from_host(e.host.evaluate(e.to_host(builtin_value("len")), {e.to_host(value)}, {}));
+  return e.evaluate("len", {value});
 }
 
 Value make_slice(Call& c) {
@@ -151,6 +182,17 @@ Value make_slice(Call& c) {
     }
   }
   return compose({.kind = Kind::slice}, bounds);
+}
+
+Value with_item(Call& c) {
+  if (!c[0].is(Kind::tuple) || !is_homogeneous(c[0].type)) c.refuse("it takes a tuple of one type");
+  const Reg index = as_index(c.e, c[1], "a tuple's index");
+  Values members = c[0].members();
+  for (std::int64_t i = 0; i < std::ssize(members); ++i) {
+    const Regs replacement = convert(c.e, c[2], members[i].type).parts;
+    members[i].parts = c.e.select(c.e.compare(Test::eq, index, i64(i)), replacement, members[i].parts);
+  }
+  return tuple_value(members);
 }
 
 template <int index>
@@ -169,6 +211,16 @@ constexpr Builtin table[] = {
      [](Call& c) {
        const SliceBounds bounds = slice_bounds(c.e, c[0], as_index(c.e, c[1], "a length"));
        return index_tuple({bounds.start, bounds.stop, bounds.step});
+     }},
+    {"tuple_setitem", "tup idx val", with_item},
+    {"to_fixed_tuple", "array length",
+     [](Call& c) {
+       Values items;
+       const std::int64_t count = constant_integer(c.e, c[1], "the length of a tuple");
+       for (const Value& index : items_of(c.e, make_range(c.e, {index_value(i64(count))}))) {
+         items.push_back(c.e.apply("operator.getitem", {c[0], index}));
+       }
+       return tuple_value(items);
      }},
     {"len", "obj", length},
     {"operator.getitem", "a b", get_item},

@@ -28,24 +28,6 @@ void require_broadcast(Scope& e, Reg extent, Reg wanted) {
   e.raise_if(wrong, "ValueError", "cannot broadcast an axis of size {0} to size {1}", {extent, wanted});
 }
 
-/// `input` as an array of the given shape, with a stride of 0 where it repeats.
-ArrayView broadcast(Scope& e, const ArrayView& input, const Regs& shape) {
-  ArrayView view = input.strided(e);
-  while (view.rank() > shape.size()) {
-    require_broadcast(e, view.shape.front(), i64(1));
-    view.shape.erase(view.shape.begin());
-    view.strides.erase(view.strides.begin());
-  }
-  const std::size_t added = shape.size() - view.rank();
-  for (unsigned axis = 0; axis < view.rank(); ++axis) {
-    require_broadcast(e, view.shape[axis], shape[added + axis]);
-    view.strides[axis] = e.select(e.compare(Test::eq, view.shape[axis], i64(1)), i64(0), view.strides[axis]);
-  }
-  view.strides.insert(view.strides.begin(), added, i64(0));
-  view.shape = shape;
-  return view;
-}
-
 /// The addresses of the first byte of an array and of the one after its last.
 std::pair<Reg, Reg> span(Scope& e, const ArrayView& view) {
   Reg low = i64(0), high = i64(size_of(view.element));
@@ -63,7 +45,7 @@ ArrayView safe_to_read(Scope& e, const ArrayView& input, const ArrayView& out) {
     map_into(e, copy, {input.value()}, [](const Values& items) { return items[0]; }, true);
     return copy.strided(e);
   };
-  if (!e.muted && input.value().parts == out.value().parts) return input;
+  if (!e.muted && input.element == out.element && input.value().parts == out.value().parts) return input;
   if (const Reg size = input.size(e); size.known() && size.bits <= always_copied) {
     return copy_to(ArrayView(e.stack_memory(size.bits * size_of(input.element), 16), input.element, input.shape));
   }
@@ -166,6 +148,29 @@ ArrayView new_array(Scope& e, const Type& item, const Regs& shape) {
   return array;
 }
 
+ArrayView broadcast(Scope& e, const ArrayView& input, const Regs& shape) {
+  ArrayView view = input.strided(e);
+  while (view.rank() > shape.size()) {
+    require_broadcast(e, view.shape.front(), i64(1));
+    view.shape.erase(view.shape.begin());
+    view.strides.erase(view.strides.begin());
+  }
+  const std::size_t added = shape.size() - view.rank();
+  for (unsigned axis = 0; axis < view.rank(); ++axis) {
+    require_broadcast(e, view.shape[axis], shape[added + axis]);
+    view.strides[axis] = e.select(e.compare(Test::eq, view.shape[axis], i64(1)), i64(0), view.strides[axis]);
+  }
+  view.strides.insert(view.strides.begin(), added, i64(0));
+  view.shape = shape;
+  return view;
+}
+
+bool is_fortran_order(const Value& order) {
+  if (order.is(Kind::none) || order.type == text_type("C")) return false;
+  if (order.type != text_type("F")) fail("the order of an array is 'C' or 'F', not ", order.type);
+  return true;
+}
+
 void for_each_index(Scope& e, const Regs& shape, Callback<void(const Regs&)> body) {
   Regs indices;
   nest_loops(e, shape, indices, body);
@@ -195,8 +200,7 @@ void map_into(Scope& e, const ArrayView& out, const Values& inputs, Callback<Val
   for (const Value& input : inputs) {
     auto& view = views.emplace_back();
     if (!input.is(Kind::array)) continue;
-    const bool apart = out_is_new || input.type.element() != out.element;
-    view = broadcast(e, apart ? ArrayView(input) : safe_to_read(e, ArrayView(input), out), out.shape);
+    view = broadcast(e, out_is_new ? ArrayView(input) : safe_to_read(e, ArrayView(input), out), out.shape);
   }
   for_each_index(e, out.shape, [&](const Regs& indices) {
     Values items = inputs;
@@ -222,7 +226,10 @@ Value map_to_new(Scope& e, const Values& inputs, Callback<Value(const Values&)> 
 }
 
 void assign(Scope& e, const ArrayView& out, const Value& given) {
-  const Value value = present(e, given);
+  Value value = present(e, given);
+  if (out.rank() > 0 && value.is(Kind::range)) {
+    value = e.apply("numpy.arange", Value{tuple_type({int64, int64, int64}), value.parts}.members());
+  }
   const bool spread = value.is(Kind::tuple) && !out.element.is(Kind::tuple) && !out.element.is(Kind::record);
   const auto same = [](const Values& items) { return items[0]; };
   if (out.rank() == 0 && !(value.is(Kind::array) && value.type.rank() > 0)) return store(e, out.first(), value);

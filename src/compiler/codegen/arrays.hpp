@@ -65,6 +65,10 @@ Reg range_length(Emitter& e, Reg start, Reg stop, Reg step);
 ArrayView field_of(Scope& e, const ArrayView& records, int index);
 
 ArrayView new_array(Scope& e, const Type& element, const Regs& shape);
+/// `input` as an array of the given shape, with a stride of 0 where it repeats.
+ArrayView broadcast(Scope& e, const ArrayView& input, const Regs& shape);
+/// Reads NumPy's argument `order`.
+bool is_fortran_order(const Value& order);
 /// Runs `body` on the indices of each item, in C order.
 void for_each_index(Scope& e, const Regs& shape, Callback<void(const Regs&)> body);
 /// The shape that the arrays among `values` broadcast to.

@@ -36,6 +36,12 @@ Value convert_time(Scope& e, const Value& value, const Type& to) {
     const Reg ticks = e.select(e.compare(Test::eq, months, i64(not_a_time)), months, days);
     return convert_time(e, scalar(time_type(Kind::datetime, "D"), ticks), to);
   }
+  if (value.is(Kind::datetime) && !is_calendar_unit(value.type->label) && is_calendar_unit(to->label)) {
+    const Reg days = convert_time(e, value, time_type(Kind::datetime, "D")).reg();
+    const Reg months = e.apply("datetime.month_of", {index_value(days)}).reg();
+    const Reg ticks = e.select(e.compare(Test::eq, days, i64(not_a_time)), days, months);
+    return convert_time(e, scalar(time_type(Kind::datetime, "M"), ticks), to);
+  }
   const std::int64_t finer = time_unit_ratio(value.type->label, to->label);
   const std::int64_t coarser = time_unit_ratio(to->label, value.type->label);
   if (finer == 0 && coarser == 0) refuse(value.type, to);
@@ -79,6 +85,15 @@ Value convert_members(Scope& e, const Value& value, const Type& to) {
   return result;
 }
 
+Value convert_lanes(Scope& e, const Value& value, const Type& to) {
+  if (value.type->count != to->count) refuse(value.type, to);
+  Value result{to};
+  for (const Reg& part : value.parts) {
+    result.parts.push_back(convert_scalar(e, part, value.type.element()->is_signed, to.element()));
+  }
+  return result;
+}
+
 Value convert_to_optional(Scope& e, const Value& value, const Type& to) {
   if (value.is(Kind::none)) return zero_value(to);
   const bool optional = value.is(Kind::optional);
@@ -115,6 +130,9 @@ Value convert(Scope& e, const Value& given, const Type& to) {
   }
   if (from.is_time() && to.is(Kind::integer)) return convert_number(e, index_value(value.reg()), to);
   if (from.is_integral() && to.is_time()) return scalar(to, as_index(e, value, ""));
+  if (from.is(Role::big_integer) && to.is_number() && !to.is_integral()) {
+    return convert(e, e.evaluate("float", {value}), to);
+  }
   if (to.is(Kind::chars)) return convert_to_chars(value, to);
   if (to.is(Kind::string) && from.is(Kind::text)) return scalar(to, e.c_string(from->label));
   if (to.is(Kind::pointer) && from.is(Kind::integer))
@@ -135,6 +153,8 @@ Value convert(Scope& e, const Value& given, const Type& to) {
       return convert_members(e, value, to);
     case Kind::range:
       return {to, value.parts};
+    case Kind::vector:
+      return convert_lanes(e, value, to);
     default:
       if (!conversion_cost(from, to)) refuse(from, to);
   }
@@ -188,8 +208,8 @@ Reg truth(Scope& e, const Value& value) {
       return truth(e, e.apply("len", {value}));
     case Kind::closure:
     case Kind::object:
-      if (!value.type.is(Role::other)) return bit(true);
-      return truth(e, e.from_host(e.host.evaluate(e.to_host(builtin_value("bool")), {e.to_host(value)}, {})));
+      if (value.type.is(Role::type)) fail("the type ", value.type.element(), " is neither true nor false");
+      return value.type.is(Role::other) ? truth(e, e.evaluate("bool", {value})) : bit(true);
     case Kind::array:
       if (value.type.rank() == 0) return truth(e, load(e, ArrayView(value).first()));
       fail("the truth of a whole array is ambiguous; use .any() or .all()");
@@ -200,6 +220,7 @@ Reg truth(Scope& e, const Value& value) {
 
 Reg as_index(Scope& e, const Value& value, std::string_view what) {
   const Value number = operand(e, value);
+  if (number.is(Kind::real)) fail(what, " must be an integer, not ", value.type, "; use int(), or // for /");
   if (!number.type.is_integral()) fail(what, " must be an integer, not ", value.type);
   return e.resize(number.reg(), Repr::i64, number.type->is_signed);
 }
@@ -220,8 +241,11 @@ std::int64_t constant_integer(Scope& e, const Value& value, std::string_view wha
 
 Type as_dtype(Scope& e, const Value& value) {
   if (value.type.is(Role::type)) return value.type.element();
+  if (value.type.is(Role::other) && e.host.attribute(value.type->object, "dtype")) {
+    if (const Value own = e.attribute(value, "dtype"); own.type.is(Role::type)) return own.type.element();
+  }
   if (value.is(Kind::text) || value.type.is(Role::builtin)) {
-    const Value dtype = e.from_host(e.host.evaluate(e.to_host(builtin_value("numpy.dtype")), {e.to_host(value)}, {}));
+    const Value dtype = e.evaluate("numpy.dtype", {value});
     if (dtype.type.is(Role::type)) return dtype.type.element();
   }
   fail("expected a dtype such as numpy.float32, not ", value.type);

@@ -58,8 +58,8 @@ Place ArrayView::at(Emitter& e, const Regs& indices) const {
 }
 
 Reg wrap_index(Scope& e, const Value& index, Reg extent, unsigned axis) {
-  if (index.is(Kind::array)) fail("an array cannot be an index in a kernel; loop over its items");
-  const Value number = operand(e, index);
+  if (index.is(Kind::array) && index.type.rank() > 0) fail("an array can only be the whole index; loop over its items");
+  const Value number = index.is(Kind::array) ? load(e, ArrayView(index).first()) : operand(e, index);
   const Reg given = as_index(e, number, "an array index");
   Reg wrapped = given;
   if (number.type->is_signed && (given.known() || e.options.boundscheck)) {

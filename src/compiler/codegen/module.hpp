@@ -37,7 +37,8 @@ struct MovedShared {
   std::int64_t offset(const std::string& site, std::int64_t size) const;
 };
 
-/// The exception of an error site: the host's own object, or else a built-in class by name.
+/// The exception of an error site: the host's own object, or else a built-in class by name. With a name, its argument
+/// is the site's message.
 struct Raised {
   Object object;
   std::string class_name;

@@ -57,8 +57,8 @@ void Scope::raise_if(Reg condition, Raised exception, std::string message, Regs 
   } else {
     // Another launcher would not read the record, so this fails as an `assert` of CUDA C++ does.
     call_external("__assertfail", {},
-                  {c_string(concat(exception.class_name, exception.object ? "" : ": ", message)), c_string(frame.file),
-                   i32(frame.position.line), c_string(frame.function), i64(1)});
+                  {c_string(concat(exception.class_name, exception.class_name.empty() ? "" : ": ", message)),
+                   c_string(frame.file), i32(frame.position.line), c_string(frame.function), i64(1)});
     statement({"llvm.unreachable"});
   }
   place(fine);
@@ -121,6 +121,16 @@ Object Scope::to_host(const Value& value) {
   if (value.origin) return value.origin;
   if (!value.known()) fail_not_constant(concat("this value of type ", value.type));
   return host.object(to_constant(value));
+}
+
+Value Scope::describe_type(const Type& type) {
+  return from_host(host.object({Type({.kind = Kind::object, .members = {plain(type)}, .label = "typeof"})}));
+}
+
+Value Scope::evaluate(std::string_view builtin, const Values& arguments) {
+  std::vector<Object> objects;
+  for (const Value& argument : arguments) objects.push_back(to_host(argument));
+  return from_host(host.evaluate(to_host(builtin_value(builtin)), objects, {}));
 }
 
 }  // namespace cupola::compiler

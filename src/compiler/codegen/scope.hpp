@@ -54,6 +54,10 @@ class Scope : public Emitter {
   /// The value for the host, with no parts unless it is known.
   Constant to_constant(const Value& value) const;
   Object to_host(const Value& value);
+  /// The host's object for a type, as an `overload` is given it.
+  Value describe_type(const Type& type);
+  /// What the host's own function for a builtin gives for constant arguments.
+  Value evaluate(std::string_view builtin, const Values& arguments);
 
   Host& host;
   const Options options;

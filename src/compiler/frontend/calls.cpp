@@ -1,7 +1,9 @@
 // The interpreter's calls: of builtins, overloads, closures and other Python functions.
 #include <algorithm>
+#include <functional>
 
 #include "compiler/builtins/builtin.hpp"
+#include "compiler/builtins/formatting.hpp"
 #include "compiler/codegen/conventions.hpp"
 #include "compiler/codegen/convert.hpp"
 #include "compiler/frontend/interpreter.hpp"
@@ -77,9 +79,15 @@ Value Interpreter::apply(const Value& callee, Arguments arguments) {
     case Role::named_tuple:
       return make_named_tuple(type, arguments);
     case Role::exception:
-      return call_in_host(callee, arguments);
-    default:
+      if (std::all_of(arguments.values.begin(), arguments.values.end(), std::mem_fn(&Value::fixed))) {
+        return call_in_host(callee, arguments);
+      }
+      if (!arguments.keywords.empty()) fail_not_constant("an argument of an exception with keywords");
+      return formatted_exception(*this, callee, arguments.values);
+    case Role::python:
       fail(type, " cannot be called in a kernel; a Python function needs @cuda.jit(device=True)");
+    default:
+      fail(type, " cannot be called in a kernel");
   }
 }
 
@@ -94,7 +102,10 @@ Value Interpreter::call_builtin(const Value& callee, const Arguments& arguments)
   const Builtin* builtin = find_builtin(name);
   const std::size_t start = mark();
   try {
-    if (!builtin) fail(name, " is not supported in kernels for the arguments ", describe(arguments.values));
+    if (!builtin) {
+      fail(name, " is not supported in kernels for the arguments ", describe(arguments.values),
+           arguments.keywords.empty() ? "" : " with the keywords ", join(arguments.keywords, ", "));
+    }
     return lower_builtin(*this, *builtin, arguments);
   } catch (const CompileError& error) {
     if (!error.frames.empty()) throw;
@@ -110,7 +121,11 @@ std::optional<Value> Interpreter::call_overload(const Type& callee, const Argume
   const auto found = host.overload(callee, described, arguments.keywords);
   if (const auto* function = std::get_if<Object>(&found)) return call_function(host.function(*function), arguments);
   if (const auto* snippet = std::get_if<Snippet>(&found)) return call_snippet(*this, *snippet, arguments.values);
-  return std::nullopt;
+  const auto is_optional = [](const Value& argument) { return argument.is(Kind::optional); };
+  if (std::none_of(arguments.values.begin(), arguments.values.end(), is_optional)) return std::nullopt;
+  Arguments unwrapped = arguments;
+  for (Value& argument : unwrapped.values) argument = present(*this, argument);
+  return call_overload(callee, unwrapped);
 }
 
 Value Interpreter::call_closure(const Value& closure, const Arguments& arguments) {

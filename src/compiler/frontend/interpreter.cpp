@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/builtins/builtin.hpp"
+#include "compiler/builtins/formatting.hpp"
 #include "compiler/builtins/iteration.hpp"
 #include "compiler/codegen/arrays.hpp"
 #include "compiler/codegen/convert.hpp"
@@ -13,6 +14,12 @@ namespace {
 /// Such a value starts a stretch of code that the host evaluates, which ends where the value is called.
 bool opens_consteval(const Type& type) {
   return type.is(Role::builtin) && (type->label == "consteval" || type->label == "consteval.block.__exit__");
+}
+
+/// A list that is written out as an argument is a tuple, which only the language's own functions cannot tell from it.
+bool takes_lists(const Type& callee) {
+  return callee.is(Kind::method) || callee.is(Role::type) ||
+         (callee.is(Role::builtin) && !callee->label.starts_with("operator."));
 }
 
 }  // namespace
@@ -89,48 +96,28 @@ Value Interpreter::next(const Node& node) {
   return tuple_value({truth_value(step.more), step.item, step.rest});
 }
 
-std::optional<Value> Interpreter::evaluate_in_host(const Node& node) {
-  if (node.action == Action::attribute) {
-    const Value& owner = value_of(node.operands[0]);
-    if (!owner.origin && !owner.known()) return std::nullopt;  // As in `consteval(a.ndim)`.
-    const Object found = host.attribute(to_host(owner), bytecode(node).name);
-    return found ? std::optional(from_host(found)) : std::nullopt;
-  }
-  Value callee;
-  Arguments arguments;
-  if (node.action == Action::builtin && node.name.starts_with("operator.")) {
-    callee = builtin_value(node.name);
-    arguments = {operands(node)};
-  } else if (node.action == Action::call) {
-    callee = value_of(node.operands[0]);
-    arguments = {operands(node, 1), bytecode(node).names};
-  }
-  const auto is_fixed = [](const Value& value) { return value.origin || value.known(); };
-  const bool ours = callee.type.is(Role::builtin) && callee.type->label.starts_with("consteval");
-  if (!callee.is(Kind::object) || ours || !std::all_of(arguments.values.begin(), arguments.values.end(), is_fixed)) {
-    return std::nullopt;
-  }
-  return call_in_host(callee, arguments);
-}
-
-void Interpreter::open_consteval(NodeId id) {
+/// An iterator that a variable hands out more than once has to remember how far it has come.
+Value Interpreter::bind(NodeId id) {
   const Graph& graph = *instance_.graph;
-  for (const NodeId user : graph.users[id]) {
-    const Node& call = graph.nodes[user];
-    if (call.action != Action::call || call.operands[0] != id) continue;
-    for (int source = source_ + 1; source < call.source; ++source) instance_.evaluated_by_host[source] = true;
-  }
+  const Value& value = value_of(graph.nodes[id].operands[0]);
+  if (!value.is(Kind::iterator) || value.type->label == "flat" || value.type->label == "generator") return value;
+  const auto& users = graph.users[id];
+  const bool used_once = users.size() == 1 && graph.nodes[users[0]].block == graph.nodes[id].block;
+  return used_once ? value : remembering(*this, value);
 }
 
-Value Interpreter::lower(const Node& node) {
+Value Interpreter::lower(NodeId id) {
+  const Node& node = instance_.graph->nodes[id];
   if (instance_.evaluated_by_host[node.source]) {
-    if (auto value = evaluate_in_host(node)) return *std::move(value);
+    if (auto value = evaluate_in_host(id)) return *std::move(value);
   }
   switch (node.action) {
     case Action::constant:
       return from_host(bytecode(node).object);
     case Action::read:
       return read(node);
+    case Action::bind:
+      return bind(id);
     case Action::attribute:
       return attribute(value_of(node.operands[0]), bytecode(node).name);
     case Action::set_attribute:
@@ -139,6 +126,9 @@ Value Interpreter::lower(const Node& node) {
     case Action::builtin:
       return apply(node.name, operands(node));
     case Action::call:
+      if (node.number && !takes_lists(value_of(node.operands[0]).type)) {
+        throw CompileError(lists_refused, CompileError::Cause::unsupported);
+      }
       return apply(value_of(node.operands[0]), {operands(node, 1), bytecode(node).names});
     case Action::call_spread:
       return apply(value_of(node.operands[0]), {items_of(*this, value_of(node.operands[1]))});
@@ -160,7 +150,7 @@ Value Interpreter::lower(const Node& node) {
 Value Interpreter::evaluate(NodeId id) {
   const Node& node = instance_.graph->nodes[id];
   enter(node);
-  Value value = lower(node);
+  Value value = lower(id);
   if (opens_consteval(value.type)) open_consteval(id);
   return value;
 }
@@ -171,6 +161,7 @@ void Interpreter::stop(const Node& node) {
                        node.number ? CompileError::Cause::unsupported : CompileError::Cause::typing);
   }
   const Value& exception = value_of(node.operands[0]);
+  if (exception.is(Kind::formatted) && exception.type->label == "exception") return raise_formatted(*this, exception);
   if (!exception.type.is(Role::exception)) fail("only exceptions can be raised, not ", exception.type);
   raise_if(bit(true), Raised{exception.type->object, ""}, exception.type->label);
 }
@@ -194,7 +185,9 @@ Value Interpreter::attribute(const Value& given, const std::string& name) {
     return builtin->is_attribute ? apply(callee, {{owner}}) : compose({.kind = Kind::method}, {callee, owner});
   }
   if (auto field = field_named(*this, owner, name)) return *std::move(field);
-  if (type.is(Kind::object) && !type.is(Role::builtin)) {
+  // A constant tuple may be one of the host's own kinds, such as `sys.float_info`.
+  const bool has_own_fields = type.is(Kind::tuple) && owner.origin && name != "index" && name != "count";
+  if ((type.is(Kind::object) && !type.is(Role::builtin)) || has_own_fields) {
     if (const Object found = host.attribute(to_host(owner), name)) return from_host(found);
   }
   if (const auto member = host.member(type, name)) {

@@ -24,6 +24,7 @@ class Interpreter : public Scope {
         values_(values) {}
 
   using Scope::apply;
+  using Scope::evaluate;
   Value apply(const Value& callee, Arguments arguments) override;
   Value attribute(const Value& owner, const std::string& name) override;
   Frame where() const override;
@@ -45,12 +46,18 @@ class Interpreter : public Scope {
  private:
   const Bytecode& bytecode(const Node& node) const { return instance_.graph->code[node.source]; }
   Values operands(const Node& node, std::size_t first = 0) const;
-  Value lower(const Node& node);
+  Value lower(NodeId id);
   Value read(const Node& node);
   Value unpack(const Node& node);
   Value next(const Node& node);
-  std::optional<Value> evaluate_in_host(const Node& node);
+  Value bind(NodeId id);
+
+  // consteval.cpp
   void open_consteval(NodeId id);
+  std::optional<Value> evaluate_in_host(NodeId id);
+  std::optional<Value> attribute_in_host(const Node& node);
+  std::optional<Value> iterate_in_host(NodeId id);
+  Values operands_for_host(const Node& node, std::size_t first);
 
   // calls.cpp
   Value call_builtin(const Value& callee, const Arguments& arguments);

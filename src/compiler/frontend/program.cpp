@@ -63,7 +63,7 @@ Instance& Program::instantiate(const Function& function, const Options& options,
   const auto found = by_key_.find(key);
   Instance& instance = found != by_key_.end() ? *found->second : instances_.emplace_back();
   if (found == by_key_.end()) {
-    instance = {&function, options, std::move(arguments), declared_result, instances_.size()};
+    instance = {&function, options, std::move(arguments), declared_result, instances_.size() - 1};
     by_key_.emplace(std::move(key), &instance);
     typing_.push_back(&function);
     try {

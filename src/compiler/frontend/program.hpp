@@ -30,7 +30,7 @@ struct Instance {
   Options options;
   Values arguments;  ///< The parameters, then any captures.
   std::optional<Type> declared_result;
-  std::size_t id = 0;
+  std::size_t id = 0;  ///< 0 for the entry function.
 
   State state = State::typing;
   bool recursive = false;

@@ -92,9 +92,19 @@ class Builder {
 
   NodeId pop() {
     const Slot slot = pop_slot();
-    if (slot.sort == Slot::Sort::list)
-      throw Refusal{"lists are not supported in kernels; use a tuple or cuda.local.array"};
+    if (slot.sort == Slot::Sort::list) throw Refusal{lists_refused};
     return slot.node;
+  }
+
+  /// Makes tuples of the lists among `count` slots, below `above` others. Returns whether there were any.
+  bool freeze_lists(int count, int above = 0) {
+    bool found = false;
+    for (auto slot = stack_.end() - above - count; slot != stack_.end() - above; ++slot) {
+      if (slot->sort != Slot::Sort::list) continue;
+      slot->sort = Slot::Sort::value;
+      found = true;
+    }
+    return found;
   }
 
   std::vector<NodeId> pop(int count) {
@@ -171,6 +181,7 @@ class Builder {
   }
 
   void operation(const Bytecode& instruction) {
+    if (instruction.name == "for.iter") freeze_lists(1);
     std::vector<int> cells;
     for (auto i = stack_.size() - instruction.number; i < stack_.size(); ++i) {
       if (stack_[i].sort == Slot::Sort::cell) cells.push_back(stack_[i].variable);
@@ -237,21 +248,24 @@ class Builder {
       case Opcode::operation:
         return operation(instruction);
       case Opcode::set_item: {
+        freeze_lists(1, 2);
         const auto operands = pop(3);
         builtin("operator.setitem", {operands[1], operands[2], operands[0]});
         return;
       }
       case Opcode::call: {
+        const bool has_lists = freeze_lists(number);
         const auto arguments = pop(number);
         auto operands = pop_callee();
         operands.insert(operands.end(), arguments.begin(), arguments.end());
-        return push(add(Action::call, std::move(operands)));
+        return push(add(Action::call, std::move(operands), has_lists));
       }
       case Opcode::call_spread: {
         const NodeId arguments = pop_slot().node;
         return push(add(Action::call_spread, {pop_callee().at(0), arguments}));
       }
       case Opcode::list:
+        freeze_lists(number);
         return push(builtin("tuple.build", pop(number)), Slot::Sort::list);
       case Opcode::list_append:
       case Opcode::list_extend: {

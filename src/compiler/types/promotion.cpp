@@ -105,6 +105,9 @@ std::optional<Type> unify(const Type& a, const Type& b) {
       if (a.rank() != b.rank() || a.element() != b.element()) return std::nullopt;
       return array_type(a.element(), a.rank(), a->layout == b->layout ? a->layout : 'A', a->readonly || b->readonly,
                         a->aligned && b->aligned);
+    case Kind::vector:
+      if (a->count != b->count) return std::nullopt;
+      return vector_type(common_number_type(a.element(), b.element()), a->count);
     case Kind::record: {
       const auto loosest = [](TypeInfo& info) { info.aligned = false, info.readonly = true; };
       if (changed(a, loosest) != changed(b, loosest)) return std::nullopt;

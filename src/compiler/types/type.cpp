@@ -67,6 +67,8 @@ std::string name_of(const TypeInfo& info) {
       return "bytes";
     case Kind::string:
       return "str";
+    case Kind::formatted:
+      return "a formatted string";
     case Kind::slice:
       return "slice";
     case Kind::range:

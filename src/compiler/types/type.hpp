@@ -37,20 +37,23 @@ enum class Kind : std::uint8_t {
   record,        ///< A pointer to `count` bytes.
   pointer,       ///< To the element type; a void pointer has the element `none`.
   tensor_map,
-  text,      ///< A string known at compile time, in `label`.
-  bytes,     ///< Likewise for bytes.
-  string,    ///< One of several constant strings: a pointer to its only copy.
-  slice,     ///< Start, stop and step, each int64 or none.
-  range,     ///< Start, stop and step as int64; the element is the type of the loop variable.
-  iterator,  ///< The members are its state; `label` names its sort.
-  closure,   ///< A function defined in a kernel: the members are a tuple of captures and a tuple of defaults.
-  method,    ///< The members are the callable and its first argument.
-  object,    ///< Known at compile time and absent at run time: see Role.
+  text,       ///< A string known at compile time, in `label`.
+  bytes,      ///< Likewise for bytes.
+  string,     ///< One of several constant strings: a pointer to its only copy.
+  formatted,  ///< Text with run-time numbers in it: see builtins/formatting.hpp.
+  slice,      ///< Start, stop and step, each int64 or none.
+  range,      ///< Start, stop and step as int64; the element is the type of the loop variable.
+  iterator,   ///< The members are its state; `label` names its sort.
+  closure,    ///< A function defined in a kernel: the members are a tuple of captures and a tuple of defaults.
+  method,     ///< The members are the callable and its first argument.
+  object,     ///< Known at compile time and absent at run time: see Role.
 };
 
 /// What an object means to a kernel.
 enum class Role : std::uint8_t {
   other,        ///< A module or any other thing whose attributes and items can be read.
+  python,       ///< A plain function, which only `consteval` can call.
+  big_integer,  ///< One that does not fit in 64 bits.
   builtin,      ///< `label` is its name in the table of builtins.
   reading,      ///< A builtin that is evaluated wherever it is named, as `cuda.laneid` is.
   function,     ///< Python code to compile.

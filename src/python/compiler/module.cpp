@@ -18,11 +18,12 @@ using namespace compiler;
 using namespace nb::literals;
 
 constexpr std::string_view kind_names[] = {
-    "none",   "boolean",     "integer",  "real",  "complex",  "packed_float", "datetime", "timedelta",  "chars",
-    "vector", "enumeration", "optional", "tuple", "array",    "record",       "pointer",  "tensor_map", "text",
-    "bytes",  "string",      "slice",    "range", "iterator", "closure",      "method",   "object"};
-constexpr std::string_view role_names[] = {"other",    "builtin", "reading",     "function", "overloaded",
-                                           "external", "type",    "named_tuple", "exception"};
+    "none",   "boolean",     "integer",   "real",  "complex", "packed_float", "datetime", "timedelta",  "chars",
+    "vector", "enumeration", "optional",  "tuple", "array",   "record",       "pointer",  "tensor_map", "text",
+    "bytes",  "string",      "formatted", "slice", "range",   "iterator",     "closure",  "method",     "object"};
+constexpr std::string_view role_names[] = {"other",   "python",      "big_integer", "builtin",
+                                           "reading", "function",    "overloaded",  "external",
+                                           "type",    "named_tuple", "exception"};
 constexpr std::string_view repr_names[] = {"i1", "i8", "i16", "i32", "i64", "f16", "bf16", "f32", "f64"};
 constexpr std::string_view convention_names[] = {"launch", "numba_kernel", "numba_device", "c_device"};
 static_assert(std::size(kind_names) == static_cast<std::size_t>(Kind::object) + 1);
@@ -110,7 +111,7 @@ nb::tuple lower(nb::handle host, nb::handle function, nb::handle arguments, std:
   for (const Annotation& each : compiled.annotations)
     annotations.append(nb::make_tuple(each.line, each.variable, each.type));
   for (const Raised& each : compiled.exceptions)
-    exceptions.append(each.object ? unhold(each.object) : nb::cast(each.class_name));
+    exceptions.append(nb::make_tuple(unhold(each.object), each.class_name));
   for (const Object& each : compiled.externals) externals.append(unhold(each));
   for (const Widening& each : compiled.widenings)
     widenings.append(nb::make_tuple(each.where.file, each.where.position.line, each.what));

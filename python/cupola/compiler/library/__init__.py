@@ -9,8 +9,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from cupola import types
 from cupola.compiler import _overloads
+from cupola.compiler._markers import builtin
 
 Chooser = Callable[..., Any]
 
@@ -29,3 +32,23 @@ def implements(*names: str) -> Callable[[Chooser], Chooser]:
         return choose
 
     return register
+
+
+def item_type(of: types.Type | None) -> Any:
+    """The dtype of an array, or of the one that a number or a tuple would make. None for any other type."""
+    if isinstance(of, types.Array):
+        return of.dtype
+    if isinstance(of, types.BaseTuple):
+        items = [item_type(member) for member in of.types]
+        return None if None in items else common_type(*items or [types.float64])
+    return types.unliteral(of) if isinstance(of, types.Number | types.Boolean) else None
+
+
+def common_type(*numbers: Any) -> Any:
+    """What NumPy promotes these types to."""
+    return types.from_dtype(np.result_type(*map(types.as_dtype, numbers)))
+
+
+@builtin("literal_unroll")
+def literal_unroll(container: Any) -> Any:
+    """As in `cupola.cuda`, which lies above the compiler."""

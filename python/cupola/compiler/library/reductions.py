@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from cupola import types
-from cupola.compiler.library import implements
+from cupola.compiler.library import implements, item_type, literal_unroll
 
 _KERNEL_LIBRARY = True
 
@@ -52,17 +53,13 @@ def _mean(a: Any, zero: Any, skip_nan: bool) -> Any:
     return _sum(a, zero, skip_nan) / type(zero)(_count(a, skip_nan))
 
 
-def _variance(a: Any, zero: Any, skip_nan: bool) -> Any:
+def _variance(a: Any, zero: Any, skip_nan: bool, ddof: Any) -> Any:
     centre, total = _mean(a, zero, skip_nan), zero.real
     for item in a.flat:
         if not skip_nan or item == item:
             offset = item - centre
             total += offset.real * offset.real + offset.imag * offset.imag
-    return total / type(total)(_count(a, skip_nan))
-
-
-def _deviation(a: Any, zero: Any, skip_nan: bool) -> Any:
-    return math.sqrt(_variance(a, zero, skip_nan))
+    return total / type(total)(max(_count(a, skip_nan) - ddof, 0))
 
 
 def _best(a: Any, beats: Any, skip_nan: bool) -> Any:
@@ -80,58 +77,132 @@ def _spellings(name: str, skip_nan: bool) -> list[str]:
     return [f"numpy.nan{name}"] if skip_nan else [f"numpy.{name}", f"array.{name}"]
 
 
+def _along(a: Any, axis: Any, result: Any, reduce: Any) -> Any:
+    """`reduce` of a whole array, number or tuple, or of each line along a constant axis."""
+    items = np.asarray(a)
+    if axis is None:
+        return reduce(items)
+    lines = np.moveaxis(items, axis, -1)
+    if lines.ndim == 1:
+        return reduce(lines)
+    out = np.empty(lines.shape[:-1], result)
+    for index in np.ndindex(out.shape):
+        out[index] = reduce(lines[index])
+    return out
+
+
 def _register_total(name: str, compute: Callable[..., Any], result_type: Callable[[Any], Any], start: int) -> None:
     for skip_nan in (False, True):
 
         @implements(*_spellings(name, skip_nan))
-        def choose(a: types.Type, *, _skip_nan: bool = skip_nan) -> Any:
-            if not isinstance(a, types.Array):
+        def choose(a: types.Type, axis: Any = None, dtype: Any = None, *, _skip_nan: bool = skip_nan) -> Any:
+            if (item := item_type(a)) is None:
                 return None
-            result = result_type(a.dtype)
-            return lambda a: compute(a, result(start), _skip_nan)
+            result = dtype.instance_type if isinstance(dtype, types.NumberClass) else result_type(item)
+
+            def total(a: Any, axis: Any = None, dtype: Any = None) -> Any:
+                zero = result(start) if dtype is None else np.dtype(dtype).type(start)
+                return _along(a, axis, type(zero), lambda line: type(zero)(compute(line, zero, _skip_nan)))
+
+            return total
+
+
+def _register_spread(name: str, finish: Any) -> None:
+    for skip_nan in (False, True):
+
+        @implements(*_spellings(name, skip_nan))
+        def choose(a: types.Type, axis: Any = None, *, ddof: Any = None, _skip_nan: bool = skip_nan) -> Any:
+            if (item := item_type(a)) is None:
+                return None
+            result = _mean_type(item)
+
+            def spread(a: Any, axis: Any = None, *, ddof: Any = 0) -> Any:
+                zero = result(0)
+                return _along(a, axis, type(zero.real), lambda line: finish(_variance(line, zero, _skip_nan, ddof)))
+
+            return spread
 
 
 def _register_extreme(name: str, beats: Any, part: int, *aliases: str) -> None:
     for skip_nan in (False, True):
 
         @implements(*_spellings(name, skip_nan), *(() if skip_nan else aliases))
-        def choose(a: types.Type, *, _skip_nan: bool = skip_nan) -> Any:
-            return (lambda a: _best(a, beats, _skip_nan)[part]) if isinstance(a, types.Array) else None
+        def choose(a: types.Type, axis: Any = None, *, _skip_nan: bool = skip_nan) -> Any:
+            item = item_type(a)
+            result = item if part else types.int64
+            return item and (
+                lambda a, axis=None: _along(a, axis, result, lambda each: _best(each, beats, _skip_nan)[part])
+            )
 
 
 _register_total("sum", _sum, _total_type, 0)
 _register_total("prod", _product, _total_type, 1)
 _register_total("mean", _mean, _mean_type, 0)
-_register_total("var", _variance, _mean_type, 0)
-_register_total("std", _deviation, _mean_type, 0)
+_register_spread("var", np.positive)
+_register_spread("std", math.sqrt)
 _register_extreme("min", np.less, 1, "numpy.amin")
 _register_extreme("max", np.greater, 1, "numpy.amax")
 _register_extreme("argmin", np.less, 0)
 _register_extreme("argmax", np.greater, 0)
+implements("numpy.ptp")(lambda a: item_type(a) and (lambda a: np.subtract(np.max(a), np.min(a))))
 
 
-def _is_vector(of: types.Type) -> bool:
-    return isinstance(of, types.Array) and of.ndim == 1
+def _register_running(name: str, combine: Any, start: int) -> None:
+    @implements(f"numpy.{name}", f"array.{name}")
+    def choose(a: types.Type) -> Any:
+        result = _total_type(item_type(a))
+
+        def running(a: Any) -> Any:
+            out, total = np.empty(a.size, result), result(start)
+            for position, item in enumerate(a.flat):
+                out[position] = total = result(combine(total, item))
+            return out
+
+        return running if isinstance(a, types.Array) else None
 
 
-@implements("min")
-def _choose_min(*values: types.Type) -> Any:
-    return (lambda a: a.min()) if len(values) == 1 and _is_vector(values[0]) else None
+_register_running("cumsum", np.add, 0)
+_register_running("cumprod", np.multiply, 1)
 
 
-@implements("max")
-def _choose_max(*values: types.Type) -> Any:
-    return (lambda a: a.max()) if len(values) == 1 and _is_vector(values[0]) else None
+def _register_least(name: str, pick: Any) -> None:
+    def among(items: Any) -> Any:
+        rest = iter(items)
+        for best in rest:  # noqa: B007
+            break
+        else:
+            raise ValueError("an empty sequence has no least or greatest item")
+        for item in rest:
+            best = pick(best, item)
+        return best
+
+    @implements(name)
+    def choose(values: types.Type) -> Any:
+        if isinstance(values, types.Array):
+            return (lambda values: getattr(values, name)()) if values.ndim == 1 else None
+        return among if isinstance(values, types.Opaque) else None
 
 
-@implements("sum")
-def _choose_sum(iterable: types.Type, start: types.Type | None = None) -> Any:
-    def add_up(iterable: Any, start: Any = 0) -> Any:
+_register_least("min", min)
+_register_least("max", max)
+
+
+def _register_fold(name: str, combine: Any, neutral: Any) -> None:
+    def fold(iterable: Any, start: Any = neutral) -> Any:
         for item in iterable:
-            start = start + item
+            start = combine(start, item)
         return start
 
-    return add_up
+    def fold_tuple(iterable: Any, start: Any = neutral) -> Any:
+        return fold(literal_unroll(iterable), start)  # So that constants give a constant, which can be a shape.
+
+    @implements(name)
+    def choose(iterable: types.Type, start: types.Type | None = None) -> Any:
+        return fold_tuple if isinstance(iterable, types.BaseTuple) and len(iterable.types) <= 64 else fold
+
+
+_register_fold("sum", operator.add, 0)
+_register_fold("math.prod", operator.mul, 1)
 
 
 def _any(iterable: Any) -> bool:
@@ -150,8 +221,16 @@ def _all(iterable: Any) -> bool:
 
 implements("any")(lambda iterable: _any)
 implements("all")(lambda iterable: _all)
-implements("numpy.any", "array.any")(lambda a: (lambda a: _any(a.flat)) if isinstance(a, types.Array) else None)
-implements("numpy.all", "array.all")(lambda a: (lambda a: _all(a.flat)) if isinstance(a, types.Array) else None)
+
+
+def _register_test(name: str, test: Any) -> None:
+    @implements(f"numpy.{name}", f"array.{name}")
+    def choose(a: types.Type, axis: Any = None) -> Any:
+        return item_type(a) and (lambda a, axis=None: _along(a, axis, np.bool_, lambda line: test(line.flat)))
+
+
+_register_test("any", _any)
+_register_test("all", _all)
 
 
 @implements("numpy.count_nonzero")
@@ -187,53 +266,12 @@ def _choose_index(items: types.Type, value: types.Type) -> Any:
     return index
 
 
-def _inner(a: Any, b: Any, total: Any) -> Any:
-    if a.size != b.size:
-        raise ValueError("the inner dimensions of a product differ")
-    for i in range(a.size):
-        total = type(total)(total + a[i] * b[i])
-    return total
+@implements("tuple.count")
+def _choose_count(items: types.Type, value: types.Type) -> Any:
+    def count(items: Any, value: Any) -> Any:
+        found = 0
+        for item in items:
+            found += item == value
+        return found
 
-
-@implements("numpy.dot", "array.dot", "numpy.matmul", "operator.matmul")
-def _choose_dot(a: types.Type, b: types.Type) -> Any:
-    if not (isinstance(a, types.Array) and isinstance(b, types.Array) and {a.ndim, b.ndim} <= {1, 2}):
-        return None
-    result: Any = types.from_dtype(np.result_type(types.as_dtype(a.dtype), types.as_dtype(b.dtype)))
-
-    def dot(a: Any, b: Any) -> Any:
-        if a.ndim == 1 and b.ndim == 1:
-            return _inner(a, b, result(0))
-        out = np.empty(a.shape[:-1] + b.shape[1:], result)
-        for index in np.ndindex(out.shape):
-            row = a if a.ndim == 1 else a[index[0]]
-            out[index] = _inner(row, b if b.ndim == 1 else b[:, index[-1]], result(0))
-        return out
-
-    return dot
-
-
-@implements("numpy.take", "array.take")
-def _choose_take(a: types.Type, indices: types.Type) -> Any:
-    def take(a: Any, indices: Any) -> Any:
-        chosen = np.asarray(indices)
-        out = np.empty(chosen.shape, a.dtype)
-        for position, index in enumerate(chosen.flat):
-            out.flat[position] = a.flat[index]
-        return out
-
-    if not isinstance(a, types.Array):
-        return None
-    return (lambda a, indices: a.flat[indices]) if isinstance(indices, types.Integer) else take
-
-
-@implements("numpy.arange")
-def _choose_arange(*bounds: types.Type) -> Any:
-    def arange(*bounds: Any) -> Any:
-        values = range(*bounds)
-        out = np.empty(len(values), np.int64)
-        for position, value in enumerate(values):
-            out[position] = value
-        return out
-
-    return arange if all(isinstance(bound, types.Integer) for bound in bounds) else None
+    return count

@@ -9,7 +9,7 @@ import numpy as np
 
 from cupola import types
 from cupola.compiler._markers import builtin
-from cupola.compiler.library import implements
+from cupola.compiler.library import implements, item_type
 
 _KERNEL_LIBRARY = True
 
@@ -50,17 +50,21 @@ def _choose_round(number: types.Type, ndigits: types.Type) -> Any:
     return _round_float if isinstance(number, types.Float) else _round_integer
 
 
-@implements("numpy.round", "numpy.around")
+@implements("numpy.round", "numpy.around", "array.round")
 def _choose_numpy_round(a: types.Type, decimals: types.Type | None = None) -> Any:
+    if isinstance(item_type(a), types.Integer):
+        if isinstance(a, types.Integer):
+            return lambda a, decimals=0: _round_integer(a, decimals)
+        return (lambda a: a) if decimals is None else None
     if decimals is None:
-        return (lambda a: a) if isinstance(a, types.Integer) else (lambda a: np.rint(a))
+        return lambda a: np.rint(a)
     return lambda a, decimals: np.rint(a * 10.0**decimals) / 10.0**decimals
 
 
-@implements("math.isclose")
+@implements("math.isclose", "cmath.isclose")
 def _choose_isclose(a: types.Type, b: types.Type, **tolerances: types.Type) -> Any:
     def isclose(a: Any, b: Any, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) -> Any:
-        return a == b or (math.isfinite(a - b) and abs(a - b) <= max(rel_tol * max(abs(a), abs(b)), abs_tol))
+        return a == b or (math.isfinite(abs(a - b)) and abs(a - b) <= max(rel_tol * max(abs(a), abs(b)), abs_tol))
 
     return isclose
 
@@ -77,6 +81,17 @@ def _choose_month_start(months: types.Type) -> Any:
         return 365 * year + year // 4 - year // 100 + year // 400 + (153 * month + 2) // 5 - 719468
 
     return days_since_1970
+
+
+@implements("datetime.month_of")
+def _choose_month_of(days: types.Type) -> Any:
+    def months_since_1970(days: Any) -> Any:
+        era, day = divmod(days + 719468, 146097)  # Of 400 years, which start in March.
+        year = (day - day // 1460 + day // 36524 - day // 146096) // 365
+        month = (5 * (day - 365 * year - year // 4 + year // 100) + 2) // 153
+        return (400 * era + year - 1970) * 12 + month + 2
+
+    return months_since_1970
 
 
 @implements("ufunc.square")
@@ -119,20 +134,70 @@ def _choose_fmin(a: types.Type, b: types.Type) -> Any:
 
 
 @implements("numpy.clip", "array.clip")
-def _choose_clip(a: types.Type, min: types.Type, max: types.Type) -> Any:
-    def clip(a: Any, min: Any, max: Any) -> Any:
-        floored = a if min is None else np.maximum(a, min)
-        return floored if max is None else np.minimum(floored, max)
+def _choose_clip(a: types.Type, *bounds: types.Type, **named: types.Type) -> Any:
+    def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+        low, high = min if a_min is None else a_min, max if a_max is None else a_max
+        floored = a if low is None else np.maximum(a, low)
+        return floored if high is None else np.minimum(floored, high)
 
     return clip
 
 
-@implements("math.gcd")
-def _choose_gcd(a: types.Type, b: types.Type) -> Any:
-    def gcd(a: Any, b: Any) -> Any:
-        x, y = abs(np.int64(a)), abs(np.int64(b))
-        while y != 0:
-            x, y = y, x % y
-        return x
+def _log_of_sum(a: Any, b: Any, exp: Any, scale: Any) -> Any:
+    if a == b:  # Also for infinities, whose difference is NaN.
+        return a + type(a)(math.log(2) * scale)
+    return np.maximum(a, b) + math.log1p(exp(-abs(a - b))) * type(a)(scale)
 
-    return gcd if isinstance(a, types.Integer) and isinstance(b, types.Integer) else None
+
+def _sinc(x: Any) -> Any:
+    return type(x)(1) if x == 0 else math.sin(math.pi * x) / (math.pi * x)
+
+
+def _is_close(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any = False) -> Any:
+    near = (np.abs(a * 1.0 - b) <= atol + rtol * np.abs(b)) & np.isfinite(b)
+    return near | (a == b) | (equal_nan & (a != a) & (b != b))
+
+
+def _all_close(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any = False) -> Any:
+    return np.all(_is_close(a, b, rtol, atol, equal_nan))
+
+
+def _array_equal(a1: Any, a2: Any) -> bool:
+    first, second = np.asarray(a1), np.asarray(a2)
+    if first.shape != second.shape:
+        return False
+    for x, y in zip(first.flat, second.flat):  # noqa: B905
+        if x != y:
+            return False
+    return True
+
+
+def _nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    number, limits = x.dtype.type, np.finfo(x)
+    high, low = number(limits.max if posinf is None else posinf), number(limits.min if neginf is None else neginf)
+    return np.where(x != x, number(nan), np.where(np.isposinf(x), high, np.where(np.isneginf(x), low, x)))
+
+
+_FOR_ANY_TYPES: dict[str, Any] = {
+    "math.heaviside": lambda x, at_zero: x if x != x else at_zero if x == 0 else type(x)(x > 0),
+    "math.logaddexp": lambda a, b: _log_of_sum(a, b, math.exp, 1.0),
+    "math.logaddexp2": lambda a, b: _log_of_sum(a, b, math.exp2, 1 / math.log(2)),
+    "math.signbit": lambda x: math.copysign(type(x)(1), x) < 0,
+    "math.sinc": _sinc,
+    "math.spacing": lambda x: math.nextafter(x, type(x)(-math.inf if x < 0 else math.inf)) - x,
+    "numpy.allclose": _all_close,
+    "numpy.array_equal": _array_equal,
+    "numpy.divmod": lambda x1, x2: (np.floor_divide(x1, x2), np.remainder(x1, x2)),
+    "numpy.frexp": lambda x: math.frexp(x),
+    "numpy.isclose": _is_close,
+    "numpy.modf": lambda x: math.modf(x),
+    "numpy.nan_to_num": _nan_to_num,
+    "ufunc.float_power": lambda a, b: (a * np.float64(1)) ** (b * np.float64(1)),
+    "ufunc.iscomplex": lambda x: x.imag != 0,
+    "ufunc.isneginf": lambda x: x == -math.inf,
+    "ufunc.isposinf": lambda x: x == math.inf,
+    "ufunc.isreal": lambda x: x.imag == 0,
+    "ufunc.reciprocal": lambda x: 1 / x,
+}
+for _name, _function in _FOR_ANY_TYPES.items():
+    implements(_name)(lambda *given, _found=_function, **named: _found)

@@ -1,0 +1,69 @@
+"""The Python functions behind builtins, for the calls that the frontend has the host run on constants."""
+
+from __future__ import annotations
+
+import builtins
+import enum
+import importlib
+import itertools
+from collections.abc import Callable, Iterable, MappingView, Set
+from types import GeneratorType
+from typing import Any
+
+from cupola import types
+
+_MAX_ITEMS = 16384
+
+
+def _items(iterable: Iterable[Any]) -> tuple[Any, ...]:
+    items = tuple(itertools.islice(iterable, _MAX_ITEMS + 1))
+    if len(items) > _MAX_ITEMS:
+        raise ValueError(f"a constant sequence can have at most {_MAX_ITEMS} items; keep so much data in an array")
+    return tuple(_items(item) if isinstance(item, list) else item for item in items)
+
+
+def _freeze_for_consteval(value: Any) -> Any:
+    """A tuple in place of a collection that kernels cannot hold, so that a loop can run over it."""
+    return _items(value) if hasattr(value, "__iter__") and not isinstance(value, dict | type) else value
+
+
+def _freeze(value: Any) -> Any:
+    sequences: Any = list | Set | dict | MappingView | str | bytes | enum.EnumType | GeneratorType
+    return _items(value) if isinstance(value, sequences) else value
+
+
+def _freeze_indexed(value: Any) -> Any:
+    return _items(value) if isinstance(value, list | bytes) else None
+
+
+def _is_instance(of: types.Type, cls: Any) -> bool:
+    """Whether values of a type belong to a class, or the type itself does to a class of types."""
+    if not isinstance(cls, type):
+        raise TypeError(f"isinstance() takes a class, not {cls!r}")
+    if isinstance(own := getattr(of, "instance_class", None), type) and issubclass(own, cls):
+        return True
+    is_numbas = cls.__module__.startswith("numba")
+    return isinstance(of, getattr(types, cls.__name__, cls) if is_numbas else cls)
+
+
+def _target_options(capability: int, *flags: bool) -> dict[str, Any]:
+    named = zip(("fastmath", "debug", "lineinfo", "boundscheck"), flags, strict=True)
+    return {"chip": f"sm_{capability}", "cc": divmod(capability, 10), **dict(named)}
+
+
+_OWN: dict[str, Callable[..., Any]] = {
+    "consteval.freeze": _freeze_for_consteval,
+    "consteval.options": _target_options,
+    "enum.is_value": lambda cls: issubclass(cls, str | float),
+    "isinstance.by_type": _is_instance,
+    "sequence.by_index": _freeze_indexed,
+    "sequence.freeze": _freeze,
+}
+
+
+def host_function(name: str) -> Any:
+    """The object that a builtin's name stands for."""
+    if name in _OWN:
+        return _OWN[name]
+    module, _, leaf = name.rpartition(".")
+    return getattr(importlib.import_module(module) if module else builtins, leaf)

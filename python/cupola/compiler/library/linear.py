@@ -1,0 +1,131 @@
+"""Products, norms and small matrices. Each runs serially in the calling thread."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from cupola import types
+from cupola.compiler.library import common_type, implements, item_type
+
+_KERNEL_LIBRARY = True
+
+
+def _inner(a: Any, b: Any, total: Any) -> Any:
+    if a.size != b.size:
+        raise ValueError("the inner dimensions of a product differ")
+    for i in range(a.size):
+        total = type(total)(total + a[i] * b[i])
+    return total
+
+
+@implements("numpy.dot", "array.dot", "numpy.matmul", "operator.matmul")
+def _choose_dot(a: types.Type, b: types.Type) -> Any:
+    if isinstance(a, types.Number) and isinstance(b, types.Number):
+        return lambda a, b: a * b
+    if not (isinstance(a, types.Array) and isinstance(b, types.Array) and {a.ndim, b.ndim} <= {1, 2}):
+        return None
+    result = common_type(a.dtype, b.dtype)
+
+    def dot(a: Any, b: Any) -> Any:
+        if a.ndim == 1 and b.ndim == 1:
+            return _inner(a, b, result(0))
+        out = np.empty(a.shape[:-1] + b.shape[1:], result)
+        for index in np.ndindex(out.shape):
+            row = a if a.ndim == 1 else a[index[0]]
+            out[index] = _inner(row, b if b.ndim == 1 else b[:, index[-1]], result(0))
+        return out
+
+    return dot
+
+
+def _are_vectors(*given: types.Type) -> bool:
+    return all(isinstance(each, types.BaseTuple) or getattr(each, "ndim", None) == 1 for each in given)
+
+
+@implements("numpy.inner")
+def _choose_inner(a: types.Type, b: types.Type) -> Any:
+    return (lambda a, b: np.dot(np.asarray(a), np.asarray(b))) if _are_vectors(a, b) else None
+
+
+@implements("numpy.vdot")
+def _choose_vdot(a: types.Type, b: types.Type) -> Any:
+    if not (isinstance(a, types.Array) and isinstance(b, types.Array)):
+        return None
+    result = common_type(a.dtype, b.dtype)
+
+    def vdot(a: Any, b: Any) -> Any:
+        if a.size != b.size:
+            raise ValueError("the sizes of the arrays differ")
+        total = result(0)
+        for x, y in zip(a.flat, b.flat):  # noqa: B905
+            total = result(total + x.conjugate() * y)
+        return total
+
+    return vdot
+
+
+@implements("numpy.outer")
+def _choose_outer(a: types.Type, b: types.Type) -> Any:
+    return (lambda a, b: np.asarray(a)[:, None] * np.asarray(b)) if _are_vectors(a, b) else None
+
+
+@implements("numpy.cross")
+def _choose_cross(a: types.Type, b: types.Type) -> Any:
+    if not _are_vectors(a, b):
+        return None
+    result = common_type(item_type(a), item_type(b))
+
+    def cross(a: Any, b: Any) -> Any:
+        (p, q, r), (x, y, z) = a, b
+        return np.array((q * z - r * y, r * x - p * z, p * y - q * x), result)
+
+    return cross
+
+
+@implements("numpy.linalg.norm")
+def _choose_norm(x: types.Type) -> Any:
+    item = item_type(x)
+    result = types.float64 if isinstance(item, types.Boolean | types.Integer) else item
+
+    def norm(x: Any) -> Any:
+        total = result(0).real
+        for each in np.asarray(x).flat:
+            value = result(each)
+            total += value.real * value.real + value.imag * value.imag
+        return math.sqrt(total)
+
+    return item and norm
+
+
+@implements("math.dist")
+def _choose_dist(p: types.Type, q: types.Type) -> Any:
+    def dist(p: Any, q: Any) -> Any:
+        total = 0.0
+        for x, y in zip(p, q, strict=True):
+            total = math.hypot(total, np.float64(x) - np.float64(y))
+        return total
+
+    return dist
+
+
+@implements("numpy.trace", "array.trace")
+def _choose_trace(a: types.Type) -> Any:
+    return lambda a: np.diagonal(a).sum()
+
+
+@implements("numpy.fill_diagonal")
+def _choose_fill_diagonal(a: types.Type, val: types.Type) -> Any:
+    return lambda a, val: np.diagonal(a).fill(val)
+
+
+def _eye(N: Any, M: Any = None, *, dtype: Any = np.float64) -> Any:
+    out = np.zeros((N, N if M is None else M), dtype)
+    np.fill_diagonal(out, 1)
+    return out
+
+
+implements("numpy.eye")(lambda N, M=None, *, dtype=None: _eye)
+implements("numpy.identity")(lambda n, dtype=None: lambda n, dtype=np.float64: _eye(n, dtype=dtype))
