@@ -100,3 +100,28 @@ def test_gufunc_refuses(weighted_sum):
         cuda.guvectorize(["void(f8[:], f8[:])"], "n->n")(lambda a, b: None)
     with pytest.raises(TypeError, match="parameter 1"):
         cuda.guvectorize(["void(f8[:], f8)"], "(n)->()")(lambda a, b: None)
+
+
+def test_device_arrays_of_one_shape_with_and_without_overlap():
+    combine = cuda.vectorize(["float32(float32, float32)"])(lambda x, y: 2 * x + y)
+    host = np.arange(1024, dtype=np.float32).reshape(4, 256)
+    device = cuda.to_device(host)
+    assert np.array_equal(combine(device, 0.5).copy_to_host(), 2 * host + 0.5)
+    assert combine(device, device, out=(device,)) is device
+    combine(device[:3], 1.0, out=device[1:])
+    assert np.array_equal(device[1:].copy_to_host(), 6 * host[:3] + 1)
+    assert combine(device[:0], 1.0).shape == (0, 256)
+
+
+def test_a_generalized_ufunc_can_change_its_inputs():
+    def take_first(items, out):
+        out[0], items[0] = items[0], 0
+
+    rows = np.arange(1.0, 7).reshape(2, 3)
+    assert cuda.guvectorize("void(f8[:], f8[:])", "(n)->()", writable_args=("items",))(take_first)(rows).tolist() == [
+        1,
+        4,
+    ]
+    assert rows.tolist() == [[0, 2, 3], [0, 5, 6]]
+    with pytest.raises(ValueError, match="writable_args"):
+        cuda.guvectorize("void(f8[:], f8[:])", "(n)->()", writable_args=("out",))(take_first)

@@ -16,19 +16,32 @@ import cupola
 _REPLACED = {
     "cuda.bindings": "cupola.bindings",
     "cuda.core": "cupola.core",
+    "cuda.cuda": "cupola.bindings.driver",
+    "cuda.cudart": "cupola.bindings.runtime",
+    "cuda.nvrtc": "cupola.bindings.nvrtc",
     "numba.cuda": "cupola.cuda",
     "numba.cuda.vectorizers": "cupola._redirect.vectorizers",
+    "numba_cuda_mlir.compiler": "cupola.cuda",
     "numba_cuda_mlir.cuda": "cupola.cuda",
     "numba_cuda_mlir.errors": "cupola.errors",
     "numba_cuda_mlir.extending": "cupola.extending",
     "numba_cuda_mlir.numba_cuda": "cupola.cuda",
     "numba_cuda_mlir.types": "cupola.types",
 }
+# Modules inside Numba-CUDA whose public names Cupola has in another.
+_MERGED = {
+    "cupola.cuda": "api cache_hints compiler device_init intrinsics np.ufunc stubs",
+    "cupola._redirect.numpy_support": "np np.numpy_support",
+    "cupola.types": "core.sigutils core.types",
+}
+_MERGED_INTO = {f"cupola.cuda.{name}": ours for ours, names in _MERGED.items() for name in names.split()}
 # Where Numba is not installed, kernels still want these parts of it.
 _WITHOUT_NUMBA = {
+    "numba.core.config": "cupola.cuda.config",
     "numba.core.errors": "cupola.errors",
     "numba.core.extending": "cupola.extending",
     "numba.core.types": "cupola.types",
+    "numba.config": "cupola.cuda.config",
     "numba.extending": "cupola.extending",
     "numba.types": "cupola.types",
 }
@@ -42,6 +55,10 @@ class _StandIn(ModuleType):
             return importlib.import_module(f"{self.__name__}.{name}")
         if self.__name__ in ("numba", "numba_cuda_mlir") and name in cupola._HOMES:
             return getattr(cupola, name)
+        if self.__name__ in ("numba", "numba_cuda_mlir") and name in ("carray", "farray", "literal_unroll"):
+            return getattr(cupola.cuda, name)
+        if self.__name__ == "numba" and name in cupola.errors.__all__:
+            return getattr(cupola.errors, name)
         raise AttributeError(f"{self.__name__}.{name} is not among the parts of {self.__name__} that Cupola replaces")
 
 
@@ -55,7 +72,10 @@ def _target(name: str) -> str | None:
     package = name
     while package and package not in table:
         package = package.rpartition(".")[0]
-    return table[package] + name[len(package) :] if package else None
+    if not package:
+        return None
+    ours = table[package] + name[len(package) :]
+    return _MERGED_INTO.get(ours, ours)
 
 
 class _Importer:
@@ -88,6 +108,8 @@ class _Importer:
         # An import gives whatever stands in sys.modules afterwards, so our module keeps its own name and spec.
         if module.__spec__ and module.__spec__.loader_state:
             sys.modules[module.__name__] = module.__spec__.loader_state
+        if module.__name__ == "numba.cuda" and not _numba_is_absent():
+            importlib.import_module("cupola._redirect.settings").follow(sys.modules["numba.core.config"])
 
 
 _importer = _Importer()

@@ -32,9 +32,8 @@ class CUDAGUFuncVectorize(CUDAVectorize):
     """The same for a generalized ufunc."""
 
     def __init__(self, func: Callable[..., Any], sig: str, writable_args: Any = (), **settings: Any) -> None:
-        if writable_args:
-            raise TypeError("writable_args is not supported on the device: make those parameters outputs")
         super().__init__(func, **settings)
+        self._options = {**self._options, "writable_args": writable_args}
         self._layout = sig
 
     def build_ufunc(self) -> Any:

@@ -67,6 +67,9 @@ from cupola.cuda.cudadrv.driver import (
 from cupola.cuda.decorators import jit
 from cupola.errors import CudaSupportError
 
+#: Programs ask this to tell a maintained CUDA target from the one built into Numba.
+implementation = "Cupola"
+
 # What is imported on first use: submodules, and the names of each other module. The rest is the kernel language's.
 _SUBMODULES = """
     bf16 cg core errors experimental extending fp16 intrin kernels libdevice misc random types vector vector_types
@@ -79,6 +82,7 @@ _LAZY_NAMES = {
     "cupola.cuda.cudadrv.linkable_code": "Archive CUSource Cubin Fatbin LTOIR LinkableCode Object PTXSource",
     "cupola.cuda.kernels.reduction": "Reduce reduce",
     "cupola.types": """
+        Array CPointer Record Tuple UniTuple from_dtype voidptr
         b1 bfloat16 bool bool_ boolean byte c8 c16 char complex32 complex64 complex128 double f2 f4 f8 float16 float32
         float64 i1 i2 i4 i8 int8 int16 int32 int64 int_ intc intp long_ longlong none optional short size_t ssize_t
         typeof u1 u2 u4 u8 uchar uint uint8 uint16 uint32 uint64 uintc uintp ulong ulonglong ushort void""",
@@ -102,7 +106,7 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    imported = (name for name in globals() if name not in ("Any", "annotations", "importlib"))
+    imported = (name for name in globals() if name not in ("Any", "annotations", "importlib", "np"))
     return sorted({*imported, *_SUBMODULES, *_HOMES, *_kernel_language().__all__})
 
 

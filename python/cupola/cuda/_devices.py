@@ -9,7 +9,6 @@ from typing import Any
 from cupola import _cuda
 from cupola.cuda.cudadrv.devices import get_context, gpus
 from cupola.cuda.cudadrv.driver import Device, driver
-from cupola.errors import CudaSupportError
 
 _OLDEST_CAPABILITY = (5, 0)
 
@@ -21,11 +20,7 @@ def is_available() -> bool:
 
 def cuda_error() -> str | None:
     """Why kernels cannot run, or None if they can."""
-    try:
-        _cuda.start_driver()
-    except CudaSupportError as error:
-        return str(error)
-    return None
+    return driver.initialization_error
 
 
 def is_supported_version() -> bool:

@@ -39,11 +39,12 @@ def guvectorize(
         ftylist: One signature or a list of them, such as "void(float32[:], float32[:])".
         signature: The axes of each input and output, such as "(m,n),(n)->(m)".
         target: Only "cuda".
-        options: As for `vectorize`.
+        options: As for `vectorize`; and `writable_args`, the names or positions of inputs that the function changes.
     """
+    writable = tuple(options.pop("writable_args", None) or ())
     if unknown := _unknown_options(target, options):
         raise TypeError(f"The following target options are not supported: {unknown}")
-    return lambda function: GeneralizedUFunc(function, _listed(ftylist), signature, _jit_options(options))
+    return lambda function: GeneralizedUFunc(function, _listed(ftylist), signature, _jit_options(options), writable)
 
 
 def _unknown_options(target: str, options: dict[str, Any]) -> str:

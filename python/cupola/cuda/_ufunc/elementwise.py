@@ -52,6 +52,7 @@ class UFunc:
         self.declared_signatures = [version.signature for version in self._versions]
         self.nin = len(self._versions[0].inputs) if signatures else self.py_func.__code__.co_argcount
         self.nout = 1
+        self._by_kinds: dict[tuple[Any, ...], tuple[Any, np.dtype]] = {}
 
     def __repr__(self) -> str:
         return f"<cuda ufunc {self.__name__!r}>"
@@ -68,6 +69,10 @@ class UFunc:
         """
         if len(args) == self.nin + 1 and out is None:
             args, out = args[:-1], args[-1]
+        if type(out) is tuple and len(out) == 1:
+            (out,) = out
+        if (alike := self._call_on_alike(args, out, stream)) is not None:
+            return alike
         if len(args) != self.nin:
             raise TypeError(f"{self.__name__} takes {self.nin} inputs, but {len(args)} were given")
         inputs = [operands.as_operand(argument) for argument in args]
@@ -97,6 +102,30 @@ class UFunc:
             return result if any(map(operands.on_device, inputs)) else operands.to_host(result, None, stream)
         if not direct:
             operands.to_host(result, output, stream)
+        return out
+
+    def _call_on_alike(self, args: tuple[Any, ...], out: Any, stream: Any) -> DeviceNDArray | None:
+        """The short way, for device arrays of one shape and for floats. None if the call has to go the long way."""
+        shape, kinds = None, []
+        for each in args:
+            if type(each) is DeviceNDArray and (shape is None or shape == each.shape) and each.is_c_contiguous():
+                shape = each.shape
+                kinds.append(each.dtype)
+            elif type(each) is float:
+                kinds.append(None)
+            else:
+                return None
+        if shape is None or len(args) != self.nin:
+            return None
+        if (found := self._by_kinds.get(key := tuple(kinds))) is None:
+            version = self._select([operands.as_operand(each) for each in args])
+            found = self._by_kinds[key] = version.loop.flat_kernel([kind is not None for kind in kinds]), version.output
+        kernel, dtype = found
+        if out is None:
+            out = cuda.device_array(shape, dtype, stream=stream)
+        elif not operands.takes_items_in_step(out, shape, dtype, args):
+            return None
+        loops.launch(kernel, out.size, stream, *args, out)
         return out
 
     def reduce(self, arg: Any, stream: Any = 0) -> Any:

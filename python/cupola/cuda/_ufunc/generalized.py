@@ -80,7 +80,12 @@ class GeneralizedUFunc:
     __name__: str
 
     def __init__(
-        self, function: Callable[..., None], signatures: Sequence[Any], layout: str, options: dict[str, Any]
+        self,
+        function: Callable[..., None],
+        signatures: Sequence[Any],
+        layout: str,
+        options: dict[str, Any],
+        writable: Sequence[int | str] = (),
     ) -> None:
         self._function = getattr(function, "py_func", function)
         functools.update_wrapper(self, self._function, updated=())
@@ -90,13 +95,17 @@ class GeneralizedUFunc:
         self._signatures = [version.signature for version in self._versions]
         self.signature = layout
         self.nin, self.nout = len(self._layout.inputs), len(self._layout.outputs)
+        names = self._function.__code__.co_varnames[: self.nin]
+        if unknown := [each for each in writable if each not in (*names, *range(self.nin))]:
+            raise ValueError(f"writable_args names {unknown}, but the inputs of {self.__name__} are {names}")
+        self._writable = [names.index(each) if isinstance(each, str) else each for each in writable]
 
     def __repr__(self) -> str:
         return f"<cuda gufunc {self.__name__!r} {self.signature}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         function = device_function(self._function)
-        return versioned(GeneralizedUFunc, function, self._signatures, self.signature, self._options)
+        return versioned(GeneralizedUFunc, function, self._signatures, self.signature, self._options, self._writable)
 
     def __call__(self, *args: Any, out: Any = None, stream: Any = 0) -> Any:
         """Applies the function along the leading axes of the inputs, which are broadcast against each other.
@@ -127,16 +136,15 @@ class GeneralizedUFunc:
         views = [each[..., None] if rank > len(axes) else each for each, rank, axes in described]
         version.loop.run(shape, views, version.ranks, stream)
 
+        for position in self._writable:
+            _copy_back(arguments[position], inputs[position], stream)
         stay = any(map(operands.on_device, inputs + outputs))
         results = []
         for original, output, result in zip(given, outputs, arguments[self.nin :], strict=True):
             if output is None:
                 results.append(result if stay else operands.to_host(result, None, stream))
                 continue
-            if not operands.on_device(output):
-                operands.to_host(result, output, stream)
-            elif result is not output:
-                loops.assign(output, result, stream)
+            _copy_back(result, output, stream)
             results.append(operands.as_operand(original))
         return results[0] if self.nout == 1 else tuple(results)
 
@@ -157,6 +165,15 @@ class GeneralizedUFunc:
 
 def _count_arguments(count: int) -> str:
     return f"{count} positional argument{'' if count == 1 else 's'}"
+
+
+def _copy_back(staged: Any, operand: operands.Operand, stream: Any) -> None:
+    if staged is operand or not operands.on_device(staged):
+        return
+    if operands.on_device(operand):
+        loops.assign(operand, staged, stream)
+    else:
+        operands.to_host(staged, operand, stream)
 
 
 def _staged(operand: operands.Operand, dtype: np.dtype, rank: int, stream: Any) -> Any:

@@ -53,12 +53,19 @@ class Loop:
         key = rank, indexed
         if key not in self._kernels:
             self._kernels[key] = self._write_kernel(*key)
-        self._kernels[key][-(-count // _THREADS), _THREADS, stream](count, *views)
+        launch(self._kernels[key], count, stream, *views)
+
+    def flat_kernel(self, indexed: Sequence[bool]) -> Any:
+        """The kernel for scalars and for arrays of one shape. `indexed` says which inputs are arrays."""
+        key = 0, (*indexed, True)
+        if key not in self._kernels:
+            self._kernels[key] = self._write_kernel(*key)
+        return self._kernels[key]
 
     def _write_kernel(self, rank: int, indexed: tuple[bool, ...]) -> Any:
         names = [f"a{position}" for position in range(len(indexed))]
-        index = ", ".join(f"i{axis}" for axis in range(rank))
-        items = [f"{name}[{index}]" if is_array else name for name, is_array in zip(names, indexed, strict=True)]
+        index = f"[{', '.join(f'i{axis}' for axis in range(rank))}]" if rank else ".flat[i0]"
+        items = [name + index if is_array else name for name, is_array in zip(names, indexed, strict=True)]
         extents = {axis: f"{names[-1]}.shape[{axis}]" for axis in range(rank - 1, 0, -1)}
         unravel = [f"i0, i{axis} = i0 // {extent}, i0 % {extent}" for axis, extent in extents.items()]
         call = f"{items[-1]} = function({', '.join(items[:-1])})" if self._returns else f"function({', '.join(items)})"
@@ -69,6 +76,12 @@ class Loop:
         kernel.__name__ = kernel.__qualname__ = f"vectorized_{self._function.py_func.__name__}"
         # Few items are no mistake, but a generalized ufunc that puts much work on few threads deserves the warning.
         return (library_kernel if self._returns else cuda.jit)(kernel, **self._options)
+
+
+def launch(kernel: Any, count: int, stream: Any, *arguments: Any) -> None:
+    """Runs one of a `Loop`'s kernels on `count` items."""
+    if count:
+        kernel[-(-count // _THREADS), _THREADS, stream](count, *arguments)
 
 
 def _align(arguments: list[Any], core_ranks: Sequence[int], shape: tuple[int, ...]) -> int:

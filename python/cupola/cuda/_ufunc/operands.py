@@ -109,6 +109,18 @@ def strided(array: DeviceNDArray, shape: Sequence[int], strides: Sequence[int]) 
     return DeviceNDArray(tuple(shape), tuple(strides), array.dtype, stream=array.stream, gpu_data=array.gpu_data)
 
 
+def takes_items_in_step(out: Any, shape: tuple[int, ...], dtype: np.dtype, inputs: Sequence[Any]) -> bool:
+    """Whether `out` is a contiguous device array for this result, and is one of the contiguous inputs or apart."""
+    if type(out) is not DeviceNDArray or out.shape != shape or out.dtype != dtype or not out.is_c_contiguous():
+        return False
+    start = out._address
+    end = start + out.nbytes
+    for each in inputs:
+        if each is not out and type(each) is DeviceNDArray and start - each.nbytes < each._address < end:
+            return False
+    return True
+
+
 def conflicts(source: DeviceNDArray, target: DeviceNDArray) -> bool:
     """Whether one thread's store into `target` may hit what another reads from `source`."""
 

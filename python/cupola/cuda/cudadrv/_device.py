@@ -18,6 +18,13 @@ class ComputeCapability(NamedTuple):
     minor: int
 
 
+class _Name(str):
+    """Older versions of Numba gave bytes, which many programs decode."""
+
+    def decode(self, encoding: str = "utf-8", errors: str = "strict") -> str:
+        return str(self)
+
+
 class Device:
     """A device, by its ordinal. Each `CU_DEVICE_ATTRIBUTE_X` of the driver is its attribute `X`.
 
@@ -43,7 +50,12 @@ class Device:
     @property
     def name(self) -> str:
         """The product's name."""
-        return _cuda.device_name(self.id)
+        return _Name(_cuda.device_name(self.id))
+
+    @property
+    def _device(self) -> Device:
+        """Programs reach through Numba-CUDA's `gpus[i]` by this name."""
+        return self
 
     @property
     def uuid(self) -> str:
@@ -85,7 +97,10 @@ class Device:
         self.get_primary_context()._close()
 
     def __getattr__(self, name: str) -> Any:
+        if name == "COMPUTE_CAPABILITY":
+            return self.compute_capability
         if name.isupper():
+            name = name.replace("MULTI_PROCESSOR", "MULTIPROCESSOR")  # As older versions of Numba spelled it.
             from cupola.bindings.driver import CUdevice_attribute
 
             if (which := getattr(CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}", None)) is not None:

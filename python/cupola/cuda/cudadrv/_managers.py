@@ -120,6 +120,11 @@ class DefaultMemoryManager(GetIpcHandleMixin, HostOnlyCUDAMemoryManager):
 
     interface_version = INTERFACE_VERSION
 
+    @property
+    def deallocations(self) -> Any:
+        """The memory that is waiting to be freed."""
+        return self.context.deallocations
+
     def initialize(self) -> None:
         """The context's heap needs no preparing."""
 

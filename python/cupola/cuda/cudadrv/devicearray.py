@@ -61,6 +61,11 @@ class DeviceNDArrayBase:
         return ctypes.c_void_p(self._address)
 
     @property
+    def itemsize(self: Any) -> int:
+        """The bytes in one item."""
+        return int(self.dtype.itemsize)
+
+    @property
     def flags(self: Any) -> dict[str, bool]:
         """Whether the array is "C_CONTIGUOUS" and "F_CONTIGUOUS"."""
         return {"C_CONTIGUOUS": self.is_c_contiguous(), "F_CONTIGUOUS": self.is_f_contiguous()}

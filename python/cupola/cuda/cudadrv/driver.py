@@ -86,11 +86,16 @@ class _Driver:
     @property
     def is_available(self) -> bool:
         """Whether a device can be used."""
+        return self.initialization_error is None
+
+    @property
+    def initialization_error(self) -> str | None:
+        """Why no device can be used, or None."""
         try:
             _cuda.start_driver()
-        except CudaSupportError:
-            return False
-        return True
+        except CudaSupportError as error:
+            return str(error)
+        return None
 
     def get_version(self) -> tuple[int, int]:
         """The major and minor version of CUDA that the driver supports."""
@@ -131,6 +136,7 @@ class _Driver:
 
 
 driver = _Driver()
+get_version = driver.get_version
 
 #: Whether nvJitLink is installed. Programs written for Numba-CUDA ask this before they use `lto=True`.
 _have_nvjitlink = _cuda.has_linker

@@ -1,5 +1,8 @@
-"""The errors that come from the driver, or from the lack of one."""
+"""The errors that come from the driver or the toolkit, or from the lack of one."""
 
-from cupola.errors import CudaDriverError, CudaSupportError
+from cupola.errors import CudaDriverError, CudaSupportError, LoweringError
 
-__all__ = ["CudaDriverError", "CudaSupportError"]
+#: Programs written for Numba-CUDA catch these beside the others.
+CudaRuntimeError, NvvmError, NvvmSupportError = CudaDriverError, LoweringError, CudaSupportError
+
+__all__ = ["CudaDriverError", "CudaRuntimeError", "CudaSupportError", "NvvmError", "NvvmSupportError"]

@@ -12,5 +12,10 @@ def get_version() -> tuple[int, int]:
     return _cuda.toolkit_version()
 
 
+def is_supported_version() -> bool:
+    """Whether that is CUDA 12 or later."""
+    return get_version() >= (12, 0)
+
+
 #: Numba-CUDA has these functions on an object of this name too.
 runtime = sys.modules[__name__]
