@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import importlib
 from collections.abc import Sequence
 from types import FunctionType
 from typing import Any
@@ -104,11 +106,19 @@ def jit(
             declared = _signatures(annotated_signature(func, required=infer) or [], device)
         dispatcher = CUDADispatcher(func, options, declared)
         if not device:  # A device function may yet call one that is defined after it.
+            _load_frontend()
             for signature in declared:
                 dispatcher.compile(signature)
         return dispatcher
 
     return decorate(func_or_sig) if is_function else decorate
+
+
+@functools.cache
+def _load_frontend() -> None:
+    """Kernels are defined at start-up, but often first launched when someone is waiting."""
+    for module in "_binding", "_overload":
+        importlib.import_module(f"cupola.cuda.{module}")
 
 
 def _inline(inline: Any) -> Any:
