@@ -13,8 +13,7 @@ namespace {
 std::uint64_t volume(Dim3 size) { return std::uint64_t{size.x} * size.y * size.z; }
 std::string show(Dim3 size) { return concat("(", size.x, ", ", size.y, ", ", size.z, ")"); }
 
-Dim3 blocks_in_grid(const LaunchConfig& config) {
-  if (!config.cluster) return config.grid;
+[[gnu::noinline]] Dim3 blocks_in_clusters(const LaunchConfig& config) {
   Dim3 blocks;
   if (__builtin_mul_overflow(config.grid.x, config.cluster->x, &blocks.x) ||
       __builtin_mul_overflow(config.grid.y, config.cluster->y, &blocks.y) ||
@@ -24,6 +23,8 @@ Dim3 blocks_in_grid(const LaunchConfig& config) {
   }
   return blocks;
 }
+
+Dim3 blocks_in_grid(const LaunchConfig& config) { return config.cluster ? blocks_in_clusters(config) : config.grid; }
 
 /// `first` is the attribute of the limit along x, which those along y and z follow.
 std::string beyond_limits(const char* what, Dim3 size, Device device, CUdevice_attribute first) {
@@ -93,6 +94,7 @@ NativeLaunchConfig::NativeLaunchConfig(const LaunchConfig& config, CUstream stre
   if (config.programmatic_stream_serialization) {
     add(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION).programmaticStreamSerializationAllowed = 1;
   }
+  if (native_.numAttrs == 0) native_.attrs = nullptr;
 }
 
 void launch_unchecked(const Stream& stream, const LaunchConfig& config, const Kernel& kernel, void** parameters) {
@@ -103,13 +105,9 @@ void launch_unchecked(const Stream& stream, const LaunchConfig& config, const Ke
   const CUfunction function = detail::KernelState::launchable(kernel, !wanted || wanted == current ? current : nullptr);
   if (config.shmem_size > 0) kernel.reserve_shared_memory(config.shmem_size, stream.device());
   if (any_capture_active()) keep_alive_if_capturing(queue, kernel.share());
-  CUresult result;
-  if (config.cluster || config.is_cooperative || config.programmatic_stream_serialization) {
-    result = CUPOLA_TRY(cuLaunchKernelEx, &NativeLaunchConfig(config, queue).get(), function, parameters, nullptr);
-  } else {
-    result = CUPOLA_TRY(cuLaunchKernel, function, config.grid.x, config.grid.y, config.grid.z, config.block.x,
-                        config.block.y, config.block.z, config.shmem_size, queue, parameters, nullptr);
-  }
+  // This call is a little quicker than cuLaunchKernel.
+  const NativeLaunchConfig native(config, queue);
+  const CUresult result = CUPOLA_TRY(cuLaunchKernelEx, &native.get(), function, parameters, nullptr);
   if (result != CUDA_SUCCESS) [[unlikely]] {
     throw_launch_error(result, stream, config, kernel);
   }

@@ -175,10 +175,27 @@ const T& expect(nb::handle object, const char* what) {
   return *nb::inst_ptr<T>(object);
 }
 
+/// A `@cuda.jit` kernel counts blocks, and is launched cooperatively if it needs to be.
+[[gnu::noinline]] void run_python_kernel(const Stream& stream, const LaunchConfig& config, nb::handle kernel,
+                                         std::span<PyObject* const> values) {
+  if (!nb::hasattr(kernel, "_node_params")) {
+    nb::raise_type_error("launch() needs a Kernel or a @cuda.jit kernel as `kernel`, got %s",
+                         Py_TYPE(kernel.ptr())->tp_name);
+  }
+  const NativeLaunchConfig native(config, nullptr);
+  const Dim3 blocks(native.get().gridDimX, native.get().gridDimY, native.get().gridDimZ);
+  nb::list shape(nb::make_tuple(dim3_object(blocks), dim3_object(config.block), Stream(stream), config.shmem_size));
+  if (config.cluster) shape.append(dim3_object(*config.cluster));
+  const nb::object configured = kernel[nb::tuple(shape)];
+  if (!nb::steal(PyObject_Vectorcall(configured.ptr(), values.data(), values.size(), nullptr)))
+    throw nb::python_error();
+}
+
 void run(nb::handle stream_object, nb::handle config_object, nb::handle kernel_object,
          std::span<PyObject* const> values) {
   const Stream stream = to_stream(stream_object);
   const LaunchConfig config = expect<LaunchConfig>(config_object, "LaunchConfig as `config`");
+  if (!is_instance<Kernel>(kernel_object)) return run_python_kernel(stream, config, kernel_object, values);
   const Kernel& kernel = expect<Kernel>(kernel_object, "Kernel as `kernel`");
   KernelArguments arguments(kernel, values, &stream);
   const BlockingScope blocking;  // A full queue may be waiting for a host callback that is written in Python.
@@ -221,7 +238,7 @@ PyObject* launch_function(PyObject*, PyObject* const* arguments, Py_ssize_t coun
 PyMethodDef launch_definition[] = {
     {"launch", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(launch_function)), METH_FASTCALL | METH_KEYWORDS,
      "launch(stream, config, kernel, *kernel_args)\n--\n\n"
-     "Queue `kernel` on `stream`.\n\n"
+     "Queue `kernel` on `stream`. A `@cuda.jit` kernel takes its arguments as it always does.\n\n"
      "A Buffer or a device array (DLPack or the CUDA array interface) passes as its address. NumPy scalars and "
      "records, "
      "ctypes values and structures, and tensor maps pass by value. A Python int takes the width of its parameter, a "

@@ -1,6 +1,7 @@
 #include "python/support/kernel_arguments.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "cupola/capture.hpp"
@@ -68,7 +69,7 @@ bool device_can_reach(std::uintptr_t address) { return Buffer::borrow(address, 0
 
 KernelArguments::KernelArguments(const Kernel& kernel, std::span<PyObject* const> arguments, const Stream* stream)
     : kernel_(kernel), stream_(stream), arguments_(arguments) {
-  if (kernel.has_parameter_info()) {
+  if (kernel.has_parameter_info()) [[likely]] {
     const auto expected = kernel.parameters();
     if (expected.size() != arguments.size()) {
       nb::raise_type_error("kernel '%s' takes %zu argument%s, but got %zu", kernel.name().c_str(), expected.size(),
@@ -87,9 +88,9 @@ void KernelArguments::refuse(PyObject* exception, const std::string& problem) co
 }
 
 void KernelArguments::add(nb::handle argument) {
-  static TypeCache<Classification> known;
+  static constinit TypeCache<Classification> known;
   PyObject* const object = argument.ptr();
-  const Classification found = known.get(Py_TYPE(object), [&] { return classify(argument); });
+  const Classification found = known.get(Py_TYPE(object), [object] { return classify(object); });
   switch (found.kind) {
     case Kind::buffer: {
       const Buffer& buffer = *nb::inst_ptr<Buffer>(argument);
@@ -99,23 +100,24 @@ void KernelArguments::add(nb::handle argument) {
       } else {
         hold(buffer.share());
       }
-      const CUdeviceptr address = buffer.handle();
-      return add_bytes(&address, sizeof address);
+      return add_word(buffer.identity(), sizeof(CUdeviceptr));
     }
     case Kind::boolean:
-      return add_integer(argument, 1);
+      return add_word(object == Py_True, integer_size(1));
     case Kind::integer:
-      return add_integer(argument, sizeof(void*));
-    case Kind::real: {
-      const double value = PyFloat_AS_DOUBLE(object);
-      return add_bytes(&value, sizeof value);
-    }
+      return add_integer(argument);
+    case Kind::real:
+      return add_word(std::bit_cast<std::uint64_t>(PyFloat_AS_DOUBLE(object)), sizeof(double));
     case Kind::complex: {
       const double parts[] = {PyComplex_RealAsDouble(object), PyComplex_ImagAsDouble(object)};
       return add_bytes(parts, sizeof parts);
     }
-    case Kind::inline_value:
-      return add_bytes(object + 1, found.size);
+    case Kind::inline_value: {
+      if (found.size > sizeof(std::uint64_t)) return add_bytes(object + 1, found.size);
+      std::uint64_t word;  // The object is padded to a whole one.
+      std::memcpy(&word, object + 1, sizeof word);
+      return add_word(word, found.size);
+    }
     case Kind::numpy_value:
       return add_exported_bytes(argument.attr("tobytes")());
     case Kind::ctypes_value:
@@ -132,10 +134,15 @@ void KernelArguments::add(nb::handle argument) {
   }
 }
 
-/// A Python integer has no width of its own, so it takes the parameter's if it fits, signed or not.
-void KernelArguments::add_integer(nb::handle number, std::size_t natural_size) {
-  std::size_t size = expected_ ? expected_[index_].size : sizeof(void*);
-  if (size > sizeof(void*) || (size & (size - 1)) != 0) size = natural_size;
+/// A Python integer has no width of its own, so it takes the parameter's.
+std::size_t KernelArguments::integer_size(std::size_t natural_size) const {
+  const std::size_t size = expected_ ? expected_[index_].size : sizeof(void*);
+  return size > sizeof(void*) || (size & (size - 1)) != 0 ? natural_size : size;
+}
+
+/// It must fit, signed or not.
+void KernelArguments::add_integer(nb::handle number) {
+  const std::size_t size = integer_size(sizeof(void*));
   int overflow = 0;
   long long value = PyLong_AsLongLongAndOverflow(number.ptr(), &overflow);
   bool fits = overflow == 0 && (size == 8 || (value >= -(1LL << (8 * size - 1)) && value < 1LL << 8 * size));
@@ -145,7 +152,7 @@ void KernelArguments::add_integer(nb::handle number, std::size_t natural_size) {
     PyErr_Clear();
   }
   if (!fits) refuse(PyExc_OverflowError, concat("does not fit the parameter's ", size, " bytes"));
-  add_bytes(&value, size);
+  add_word(value, size);
 }
 
 void KernelArguments::add_exported_bytes(nb::handle exporter) {
@@ -165,7 +172,7 @@ bool KernelArguments::add_array(nb::handle argument) {
     add_bytes(reinterpret_cast<const void*>(view.data), view.item->size);
     return true;
   }
-  add_bytes(&view.data, sizeof view.data);
+  add_word(view.data, sizeof view.data);
   const auto producer = stream_ ? view.producer_stream() : std::nullopt;
   if (producer && !same_stream(*producer, stream_->handle()) &&
       std::find(producers_.begin(), producers_.end(), *producer) == producers_.end()) {
@@ -181,7 +188,7 @@ bool KernelArguments::add_array(nb::handle argument) {
   return true;
 }
 
-void KernelArguments::hand_back_arrays() const {
+void KernelArguments::hand_back_to_producers() const {
   for (const CUstream producer : producers_) {
     const ContextScope scope(stream_->context_handle());
     hand_back(stream_->handle(), producer);
@@ -208,13 +215,23 @@ void KernelArguments::refuse_size(std::size_t size) const {
 void KernelArguments::add_bytes(const void* bytes, std::size_t size) {
   if (expected_ && expected_[index_].size != size) refuse_size(size);
   const std::size_t words = (size + 7) / 8;
-  void* place = first_words_ + words_used_;
-  if (words <= std::size(first_words_) - words_used_) {
-    words_used_ += words;
+  void* place = spare_words_ + spare_words_used_;
+  if (words <= std::size(spare_words_) - spare_words_used_) {
+    spare_words_used_ += words;
   } else {
     place = overflow_.emplace_back(words).data();
   }
   parameters_[index_] = std::memcpy(place, bytes, size);
+}
+
+/// The value is the low `size` bytes.
+void KernelArguments::add_word(std::uint64_t word, std::size_t size) {
+  if (index_ >= std::size(first_words_)) [[unlikely]] {
+    const std::uint64_t bytes = word;
+    return add_bytes(&bytes, size);
+  }
+  if (expected_ && expected_[index_].size != size) refuse_size(size);
+  parameters_[index_] = &(first_words_[index_] = word);
 }
 
 void KernelArguments::hold(Owner owner) {

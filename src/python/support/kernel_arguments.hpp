@@ -23,15 +23,20 @@ class KernelArguments {
   void** parameters() { return parameters_; }
   const std::vector<Owner>& owners() const { return owners_; }
   /// To be called after the launch, so that no library reuses an array's memory before the kernel is done with it.
-  void hand_back_arrays() const;
+  void hand_back_arrays() const {
+    if (!producers_.empty()) hand_back_to_producers();
+  }
 
  private:
-  void add(nb::handle argument);
-  void add_integer(nb::handle number, std::size_t natural_size);
+  [[gnu::always_inline]] inline void add(nb::handle argument);
+  [[gnu::always_inline]] inline std::size_t integer_size(std::size_t natural_size) const;
+  void add_integer(nb::handle number);
   void add_exported_bytes(nb::handle exporter);
   bool add_array(nb::handle argument);
   void add_other(nb::handle argument);
-  [[gnu::always_inline]] inline void add_bytes(const void* bytes, std::size_t size);
+  [[gnu::noinline]] void add_bytes(const void* bytes, std::size_t size);
+  [[gnu::always_inline]] inline void add_word(std::uint64_t word, std::size_t size);
+  void hand_back_to_producers() const;
   [[noreturn]] void refuse_size(std::size_t size) const;
   void hold(Owner owner);
   [[noreturn]] void refuse(PyObject* exception, const std::string& problem) const;
@@ -43,9 +48,10 @@ class KernelArguments {
   std::size_t index_ = 0;
 
   void** parameters_ = first_parameters_;
-  std::size_t words_used_ = 0;
+  std::size_t spare_words_used_ = 0;
   void* first_parameters_[64];
-  std::uint64_t first_words_[128];
+  std::uint64_t first_words_[64];   ///< One for each parameter.
+  std::uint64_t spare_words_[128];  ///< For the values that are no word.
   std::vector<std::vector<void*>> overflow_;
   std::vector<Owner> owners_;
   std::vector<nb::object> exports_;

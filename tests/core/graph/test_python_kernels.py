@@ -88,3 +88,21 @@ def test_a_kernel_ends_a_loop(device, run, captured):
         graph = definition.instantiate()
     run(graph)
     assert state.copy_to_host().tolist() == [1, 111]
+
+
+@pytest.mark.parametrize("cluster", [None, 2])
+def test_launch_takes_a_python_kernel(device, stream, cluster):
+    if cluster and device.compute_capability < (9, 0):
+        pytest.skip("needs clusters")
+
+    @cuda.jit
+    def count(values, step):
+        values[cuda.grid(1)] += step
+
+    values, config = cuda.to_device(np.zeros(32, np.int64)), core.LaunchConfig(grid=2, block=4, cluster=cluster)
+    core.launch(stream, config, count, values, 1)
+    builder = device.create_graph_builder().begin_building()
+    core.launch(builder, config, count, values, 10)
+    builder.end_building().complete().launch(stream)
+    stream.sync()
+    assert np.array_equal(values.copy_to_host(), 11 * (np.arange(32) < 8 * (cluster or 1)))
