@@ -1,8 +1,9 @@
 import inspect
 import json
+import pickle
 
 import pytest
-from cupola.bindings import _diff, _tables, driver, nvml, runtime
+from cupola.bindings import VersionError, _diff, _tables, driver, nvml, runtime
 
 
 def parameters(function):
@@ -115,3 +116,20 @@ def test_the_arguments_of_cuda_12_work_on_any_driver():
     cu.cuGraphDestroy(graph), cu.cuCtxDestroy(created)
     with pytest.raises(TypeError, match="missing"):
         driver.at_version("13.0").cuCtxCreate(0, 0)
+
+
+def test_values_of_one_release_serve_in_others():
+    old = driver.at_version("12.4")
+    (status,) = old.cuInit(0)
+    assert isinstance(status, driver.CUresult) and not isinstance(status, driver.CUlimit)
+    for value in status, old.CUmemLocation(id=3), driver.CUlimit(1), runtime.cudaMemcpyKind(2):
+        restored = pickle.loads(pickle.dumps(value))
+        assert restored == value and type(restored) is type(value)
+    assert runtime.cudaGetErrorName(driver.CUresult.CUDA_ERROR_INVALID_VALUE) == (0, b"cudaErrorInvalidValue")
+
+
+def test_the_runtime_of_another_major_release():
+    other = runtime.at_version("12.4" if runtime.getLocalRuntimeVersion()[1] >= 13000 else "13.0").checked
+    assert other.cudaGetDeviceCount() == driver.checked.cuDeviceGetCount()
+    with pytest.raises(VersionError, match="needs a runtime of that major release"):
+        other.cudaGetDeviceProperties(0)

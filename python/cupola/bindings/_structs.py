@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from typing import Any, ClassVar, Self
 
 from cupola import _bindings, _pickling
@@ -49,7 +50,7 @@ class Struct(_bindings.Record):
         return _copy_of(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _pickling.versioned(type(self), bytearray(self))
+        return reduce_value(type(self), bytearray(self))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{name}={getattr(self, name)!r}' for name in self._shown)})"
@@ -59,3 +60,15 @@ def _copy_of(struct: Any) -> Any:
     copy = type(struct)()
     copy._whole = struct
     return copy
+
+
+def reduce_value(cls: Any, contents: object) -> tuple[Any, ...]:
+    """How a struct or an enum's member is pickled. The class of one release cannot be found by its name alone."""
+    if cls._release is None:
+        return _pickling.versioned(cls, contents)
+    return _pickling.versioned(_value_at_release, cls.__module__, cls._release, cls.__name__, contents)
+
+
+def _value_at_release(module: str, release: int, name: str, contents: object) -> Any:
+    """Stored pickles name this function."""
+    return getattr(importlib.import_module(module).at_version(release), name)(contents)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable
-from enum import IntEnum
+from enum import EnumType, IntEnum
 from typing import Any
 
 from cupola import _bindings, _handles
 from cupola._bindings import Kind
 from cupola.bindings import _names
-from cupola.bindings._structs import Struct
+from cupola.bindings._structs import Struct, reduce_value
 from cupola.bindings._tables import PRIMITIVES, Table, history
 
 #: Handles that the C APIs take in place of one another, beyond those that are one type.
@@ -35,14 +35,28 @@ _POINTER, _NUMBER, _SIGNED_NUMBER = range(3)
 _handle_classes: dict[str, type] = {name: cls for name, cls in vars(_handles).items() if isinstance(cls, type)}
 
 
-class Enumeration(IntEnum):
+class _EnumerationType(EnumType):
+    def __instancecheck__(cls, value: object) -> bool:
+        """Each release has its own class for an enum, and a member of one counts as an instance of the others."""
+        other = type(value)
+        return issubclass(other, cls) or (other.__module__, other.__name__) == (cls.__module__, cls.__name__)
+
+
+class Enumeration(IntEnum, metaclass=_EnumerationType):
     """The base of the C enums."""
+
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        return reduce_value(type(self), int(self))
 
     def __str__(self) -> str:
         return repr(self)
 
     def __format__(self, spec: str) -> str:
         return int.__format__(self, spec) if spec else repr(self)
+
+
+class _RuntimeEnumeration(Enumeration):
+    """Members of different enums with one base are refused for each other. The driver's and the runtime's agree."""
 
 
 def _stream_address(value: Any) -> int | None:
@@ -53,7 +67,8 @@ def _stream_address(value: Any) -> int | None:
 class Types:
     """The types of one API. A name means what the first of `tables` that has it says."""
 
-    def __init__(self, api: str, tables: list[Table]) -> None:
+    def __init__(self, api: str, tables: list[Table], release: int | None = None) -> None:
+        self._release = release
         self.api, self._tables = api, [table for table in tables if "enums" in table]
         self._module = f"cupola.bindings.{api}"
         self._classes: dict[str, Any] = {}
@@ -95,7 +110,10 @@ class Types:
         return self._classes[name]
 
     def enumeration(self, name: str, members: dict[str, int]) -> Any:
-        return Enumeration(self._class_name(name), members, module=self._module)  # type: ignore[call-arg, arg-type]
+        base: Any = _RuntimeEnumeration if self.api == "runtime" else Enumeration
+        cls = base(self._class_name(name), members, module=self._module)
+        cls._release = self._release
+        return cls
 
     def box(self, type: str) -> Any:
         """A new struct whose one field, `value`, has this type."""
@@ -137,6 +155,7 @@ class Types:
         members = {"__slots__": (), "__module__": self._module, "__doc__": f"The C type `{name}`."}
         members["_shown"] = tuple(_names.field_names(self.api, field)[0] for field in shown)
         cls: Any = type(self._class_name(name), (Struct,), members)
+        cls._release = self._release
         spellings = self._spellings(name)
         stamps = [self.find(each.removesuffix("_t")) for each in spellings if self.api == "nvml"]
         stamp = next((value for section, _, value in stamps if section == "constants"), 0)

@@ -11,7 +11,7 @@ from cupola import _bindings
 from cupola.bindings import _extras, _names
 from cupola.bindings._former import accepting_former_calls
 from cupola.bindings._functions import make_function
-from cupola.bindings._tables import Table, history, version_text
+from cupola.bindings._tables import Table, history, split_param, version_text
 from cupola.bindings._types import Types
 
 # Classes are made once, whichever thread asks first.
@@ -39,7 +39,7 @@ class View:
         if release is not None:
             self._tables = [self._history[release]]
             # No headers can be had from before 11.8, so its types stand in.
-            self.types = Types(api, [self._history[max(release, 11080)]])
+            self.types = Types(api, [self._history[max(release, 11080)]], release)
         else:
             # The driver's types only ever grow, whereas the runtime's change from one major release to the next.
             self._tables = _nearest_first(self._history, _bindings.runtime_version() if api == "runtime" else 0)
@@ -100,8 +100,8 @@ class View:
     def address_of(self, name: str, entry: dict[str, Any]) -> int:
         symbol = entry.get("symbol", name)
         wanted = re.sub(r"_v\d+$", "", symbol) if self.api == "driver" else symbol
-        if self.api == "runtime" and self.release is not None:
-            self._check_runtime_release(name)
+        if self.api == "runtime":
+            self._check_runtime_release(name, entry)
         try:
             address = _bindings.find_function(self.api, wanted, entry.get("version", 0))
         except ImportError as error:
@@ -114,11 +114,25 @@ class View:
             raise missing_function(self, name, entry)
         return address
 
-    def _check_runtime_release(self, name: str) -> None:
-        """libcudart keeps its signatures within a major release only, and has no way to ask for another's."""
+    def _check_runtime_release(self, name: str, entry: dict[str, Any]) -> None:
+        """libcudart has the signatures and the structs of its own major release, and no way to ask for another's."""
         installed = _bindings.runtime_version()
-        if self.release and installed and installed // 1000 != self.release // 1000:
-            from cupola.bindings._errors import VersionError
+        if not installed:
+            return
+        present = _nearest_first(self._history, installed)[0]["functions"].get(name)
+        first = min(release for release, table in self._history.items() if name in table["functions"])
+        if first > installed:
+            problem = f"{name} needs CUDA {version_text(first)}"
+        elif self.release and installed // 1000 != self.release // 1000 and not self._is_portable(entry, present):
+            problem = f"{name} of CUDA {version_text(self.release)} needs a runtime of that major release"
+        else:
+            return
+        from cupola.bindings._errors import VersionError
 
-            wanted = f"{name} of CUDA {version_text(self.release)} needs a runtime of that major release"
-            raise VersionError(f"{wanted}; this runtime is {version_text(installed)}")
+        raise VersionError(f"{problem}; this runtime is {version_text(installed)}")
+
+    def _is_portable(self, entry: dict[str, Any], present: dict[str, Any] | None) -> bool:
+        """Whether a function is the same as the `present` one, and takes no struct."""
+        types = [split_param(param)[0].removeprefix("const ").rstrip("*") for param in entry["params"]]
+        same = present is not None and all(entry.get(key) == present.get(key) for key in ("params", "symbol"))
+        return same and not any(self.types.find(each)[0] == "structs" for each in types)
