@@ -67,3 +67,22 @@ def test_handle_return_quotes_the_log():
     with pytest.raises(core.NVRTCError, match=r"bad\.cu\(1\)"):
         handle_return(nvrtc.nvrtcCompileProgram(program, 0, []), program)
     nvrtc.nvrtcDestroyProgram(program)
+
+
+def test_a_subclass_of_the_pinned_resource_sees_its_frees():
+    freed = []
+
+    class Counting(core.LegacyPinnedMemoryResource):
+        def deallocate(self, ptr, size, *, stream=None):
+            freed.append(size)
+            super().deallocate(ptr, size, stream=stream)
+
+    resource = Counting()
+    with resource.allocate(24) as buffer:
+        assert buffer.memory_resource is resource and np.from_dlpack(buffer).size == 24
+    assert freed == [24]
+
+
+def test_a_marked_source_that_was_read_as_latin_1(device):
+    source = 'extern "C" __global__ void k(int) {}'.encode("utf-8-sig").decode("latin-1")
+    assert core.Program(source, "c++").compile("cubin").get_kernel("k").num_arguments == 1

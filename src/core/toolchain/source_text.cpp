@@ -70,7 +70,10 @@ std::string read_file(const std::string& path) {
 
 std::string clean_source(std::string text) {
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) text = from_utf16(text, text[0] == '\xFE');
-  while (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  // The second is the mark of a file that was read as Latin-1.
+  for (const std::string_view mark : {"\xEF\xBB\xBF", "\xC3\xAF\xC2\xBB\xC2\xBF"}) {
+    while (text.starts_with(mark)) text.erase(0, mark.size());
+  }
   text.resize(text.find_last_not_of(std::string_view("\0\x1A", 2)) + 1);
   if (const std::size_t at = text.find('\0'); at != std::string::npos) {
     throw std::invalid_argument(

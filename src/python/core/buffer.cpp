@@ -181,9 +181,11 @@ void bind_plain(nb::class_<Buffer>& type) {
             const DLDevice device = dlpack_device(self);
             return nb::make_tuple(static_cast<int>(device.device_type), device.device_id);
           })
-      .def("__repr__", [](const Buffer& self) {
-        if (!self) return concat("<Buffer closed>");
-        return concat("<Buffer ptr=", hex(self.handle()), " size=", self.size(),
+      .def("__repr__", [](nb::pointer_and_handle<Buffer> object) {
+        const Buffer& self = *object.p;
+        const char* name = nb::isinstance<ManagedBuffer>(object.h) ? "<ManagedBuffer" : "<Buffer";
+        if (!self) return concat(name, " closed>");
+        return concat(name, " ptr=", hex(self.handle()), " size=", self.size(),
                       is_mapped(self) ? " is_mapped=True>" : ">");
       });
 }

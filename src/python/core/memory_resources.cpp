@@ -3,6 +3,7 @@
 
 #include <nanobind/stl/shared_ptr.h>
 
+#include "core/memory/buffer_state.hpp"
 #include "cupola/memory_pool.hpp"
 #include "cupola/virtual_memory.hpp"
 #include "python/common/interpreter_lock.hpp"
@@ -98,7 +99,11 @@ void bind_base(nb::module_& m) {
             if (const auto* pool = dynamic_cast<MemoryPool*>(resource.get()); pool && pool->is_mapped()) {
               nb::raise_type_error("Cannot allocate from a mapped IPC-enabled memory resource");
             }
-            return buffer_object(resource->allocate(to_unsigned(size, "size"), stream_for(*resource, stream)));
+            Buffer buffer = resource->allocate(to_unsigned(size, "size"), stream_for(*resource, stream));
+            if (nb::inst_python_derived(self) && nb::isinstance<LegacyPinnedMemoryResource>(self)) {
+              detail::BufferState::of(buffer)->resource = to_resource(self);  // The subclass may have a `deallocate`.
+            }
+            return buffer_object(std::move(buffer));
           },
           "size"_a, "stream"_a = nb::none(), nb::sig("def allocate(self, size: int, stream: object = None) -> Buffer"),
           "Allocate `size` bytes. Pools and graph memory need the `stream` that orders the allocation and the free.")
