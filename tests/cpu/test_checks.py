@@ -46,6 +46,26 @@ KERNEL local(int* out, int n) {
   cells[out[1]] = 1;
   out[0] = cells[n];  // local
 }
+KERNEL next_local(int* out, int n) {
+  int before[8] = {}, cells[8] = {}, after[8] = {};
+  before[out[1]] = after[out[2]] = 1;
+  cells[n] = 2;  // next_local
+  out[0] = before[out[3]] + cells[out[4]] + after[out[5]];
+}
+__device__ __noinline__ int fetch_apart(const int* p, int i) {
+  return p[i];  // passed_local
+}
+KERNEL passed_local(int* out, int n) {
+  int cells[8] = {n};
+  out[0] = fetch_apart(cells, n);
+}
+KERNEL next_shared(volatile int* out, int n) {
+  __shared__ int first[8], second[8];
+  out[0] = second - first;
+  first[out[0]] = 1;  // next_shared
+  __syncthreads();
+  out[0] = first[n] + second[n];
+}
 KERNEL global(int* out, int n) {
   global_cells[n] = 1;  // global
 }
@@ -167,7 +187,11 @@ def report(module, kernel, n, grid=1, block=8, **options):
         ("shared", 1, "just past the end of the shared array .*first"),
         ("shared", -1, "4 bytes before the start of the shared array .*first"),
         ("dynamic", 0, "dynamic shared memory of 0 bytes"),
-        ("local", 9, "4 bytes past the end of the thread's local memory"),
+        ("local", 9, "4 bytes past the end of a local array of 32 bytes"),
+        ("next_local", 8, "just past the end of a local array of 32 bytes"),
+        ("next_local", -1, "4 bytes before the start of a local array"),
+        ("passed_local", 9, "4 bytes past the end of the thread's local memory"),
+        ("next_shared", 0, "(past the end|before the start) of the shared array .*first"),
         ("global", 4, "just past the end of an allocation of 16 bytes"),
         ("constant", 5, "out-of-bounds read"),
         ("freed", 2, "use after free.* 12 bytes into a freed allocation of 64 bytes"),

@@ -146,6 +146,7 @@ KERNEL tiles(int* out) {
   int t = threadIdx.x;
   out[3 * t] = cg::inclusive_scan(cg::tiled_partition<8>(block), t);
   out[3 * t + 1] = cg::reduce(cg::tiled_partition<64>(block), t, cg::plus<int>());
+  out[3 * t + 1] += cg::inclusive_scan(cg::tiled_partition<128>(block), 1) - t - 1;
   if (t % 3 == 0) out[3 * t + 2] = cg::coalesced_threads().thread_rank();
 }
 
@@ -205,7 +206,7 @@ def compiled(load_cuda):
     return load_cuda(SOURCE), load_cuda(GROUPS), load_cuda(CUB)
 
 
-@pytest.fixture(params=["off", "race"])
+@pytest.fixture(params=["memory", "race"])
 def modules(request, compiled, monkeypatch):
     """None of these kernels may give the checks anything to report."""
     monkeypatch.setenv("CUPOLA_CPU_CHECKS", request.param)

@@ -22,8 +22,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     loaded = true;
     std::vector<std::byte> storage(std::min<std::uint64_t>(program.storage_bytes(), 1 << 20));
     if (storage.size() == program.storage_bytes()) program.place(storage.data());
-    for (const translate::Layout& kernel : kernels)
-      program.translate(kernel, {.checks = size % 2 == 0, .optimized = size % 3 == 0});
+    const translate::Options options{size % 2 == 0 ? Checks::memory : Checks::off, size % 3 != 0, {32, 2, 1}};
+    for (const translate::Layout& kernel : kernels) program.translate(kernel, options);
   } catch (const LoadError& error) {
     if (loaded || !std::string_view(error.what()).starts_with("input, line ")) std::abort();
   }

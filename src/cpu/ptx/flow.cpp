@@ -170,6 +170,16 @@ void Flow::find_work() {
   }
 }
 
+Indices Flow::successors(std::uint32_t instruction) const {
+  const std::uint32_t block = block_of_[instruction];
+  if (instruction + 1 < blocks_[block].end) return {instruction + 1};
+  Indices result;
+  for (const std::uint32_t next : successors_[block]) {
+    if (next + 1 < blocks_.size()) result.push_back(blocks_[next].first);
+  }
+  return result;
+}
+
 std::vector<Indices> Flow::loops() const {
   std::vector<Indices> result;
   for (const Block& header : blocks_) {

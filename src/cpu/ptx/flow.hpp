@@ -12,6 +12,9 @@ class Flow {
 
   bool in_loop(std::uint32_t instruction) const { return blocks_[block_of_[instruction]].depth > 0; }
 
+  /// The instructions that can run right after one.
+  std::vector<std::uint32_t> successors(std::uint32_t instruction) const;
+
   /// The instructions of each loop, in the order in which they run.
   std::vector<std::vector<std::uint32_t>> loops() const;
 

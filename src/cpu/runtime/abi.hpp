@@ -12,6 +12,7 @@ namespace cupola::cpu {
 using Word = std::uint64_t;
 
 inline constexpr unsigned warp_size = 32;
+inline constexpr unsigned barrier_count = 16;
 
 /// The start of shared memory, which the system keeps for itself, as on the GPU.
 inline constexpr std::uint32_t reserved_shared_bytes = 1024;
@@ -57,6 +58,26 @@ struct ThreadState {
 
 /// Runs one thread, or a whole block if the kernel's threads never wait for each other.
 using Entry = void (*)(ThreadState*, const BlockState*, const std::byte* parameters);
+
+/// Runs one phase of a kernel for the threads from `first` to before `last`. What they keep between phases lies in
+/// columns with an item for each thread.
+using PhaseEntry = void (*)(ThreadState* threads, const BlockState*, const std::byte* parameters, std::byte* columns,
+                            std::uint32_t first, std::uint32_t last, std::uint32_t phase);
+
+inline constexpr std::uint32_t phase_column = 0;    ///< The phase that a thread waits to start, in 32 bits.
+inline constexpr std::uint32_t skipped_column = 1;  ///< In place of ThreadState::skipped.
+// What a thread brings to a barrier or an operation of its warp, and what it gets. The mask has 32 bits.
+inline constexpr std::uint32_t mask_column = 2;
+inline constexpr std::uint32_t value_column = 3;
+inline constexpr std::uint32_t selector_column = 4;
+inline constexpr std::uint32_t result_column = 5;
+inline constexpr std::uint32_t first_register_column = 6;
+
+inline constexpr Word thread_stride = 192;      ///< From one ThreadState to the next.
+inline constexpr std::uint32_t no_phase = ~0U;  ///< The thread has ended.
+
+/// An odd number of cache lines spreads the columns over the cache's sets.
+constexpr Word column_bytes(Word threads) { return ((threads + 7) / 8 | 1) * 64; }
 
 enum class Stop : std::uint8_t { interrupted, trap, breakpoint, stack_overflow, bad_call, bad_branch };
 enum class BarrierKind : std::uint8_t { sync, arrive, popc, all, any };
@@ -104,6 +125,8 @@ namespace abi {
 [[noreturn]] void stop(ThreadState* thread, Word site, Word why);
 [[noreturn]] void exit_thread(ThreadState* thread, Word site);
 void check_access(ThreadState* thread, Word site, Word address);
+/// For an address that was computed from that of the array at `start`.
+void check_within(ThreadState* thread, Word site, Word address, Word start, Word size);
 /// `site` describes the source, and the next site the destination. What the source lacks is zeroed.
 void copy(ThreadState* thread, Word site, Word to, Word from, Word size, Word source_size);
 

@@ -166,6 +166,22 @@ void abi::check_access(ThreadState* state, Word site, Word address) {
   if (steps >= known.count) check_and_remember(thread, site, address);
 }
 
+void abi::check_within(ThreadState* state, Word site, Word address, Word start, Word size) {
+  const Thread& thread = thread_of(state);
+  const Site& described = thread.block->site(site);
+  const Range array{start, size};
+  const bool is_shared = described.origin->space == Space::shared;
+  if (array.holds(address, described.size) && (address & (described.alignment - 1)) == 0) [[likely]] {
+    if (!thread.block->cluster().races || !(is_shared || described.strong)) return;
+  } else if (!array.holds(address)) {  // One that starts inside may have been widened into padding.
+    Region region{Space::local, array, "a local array"};
+    if (is_shared) region = {Space::shared, array, "the shared array ", described.origin->name};
+    if (described.origin->linkage == ptx::Linkage::external) region = {Space::shared, array, "dynamic shared memory"};
+    fail_out_of_bounds(thread, site, region, address, described.size);
+  }
+  check(thread, site, address, described.size);
+}
+
 void abi::copy(ThreadState* state, Word site, Word to, Word from, Word size, Word source_size) {
   const Thread& thread = thread_of(state);
   source_size = std::min(source_size, size);

@@ -39,9 +39,7 @@ Word Block::barrier(Thread& thread, BarrierKind kind, Word id, Word threads, boo
   if (kind == BarrierKind::sync) return suspend(thread), 0;
 
   suspend(thread);
-  return kind == BarrierKind::popc  ? barrier.last_votes
-         : kind == BarrierKind::any ? barrier.last_votes != 0
-                                    : barrier.last_votes == barrier.last_count;
+  return barrier_result(kind, barrier.last_votes, barrier.last_count);
 }
 
 /// Warps may wait at different copies of one barrier, but a GPU can hang if the lanes of one warp do.

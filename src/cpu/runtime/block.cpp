@@ -4,11 +4,6 @@
 #include "cpu/runtime/worker.hpp"
 
 namespace cupola::cpu {
-namespace {
-
-constexpr Lanes first_lanes(std::size_t count) { return count >= warp_size ? ~Lanes{0} : (Lanes{1} << count) - 1; }
-
-}  // namespace
 
 void Block::configure(Cluster& cluster, unsigned rank, unsigned seat) {
   cluster_ = &cluster;
@@ -22,26 +17,38 @@ void Block::configure(Cluster& cluster, unsigned rank, unsigned seat) {
   known = known_.data();
   position_in_cluster_ = unflatten(rank, cluster_nctaid);
   first_number_ = rank * volume(ntid);
+  version_ = nullptr;
+}
 
-  threads_.resize(grid_->code.traits().waits ? volume(ntid) : 1);
+void Block::create_threads(std::uint32_t count) {
+  threads_.resize(count);
   for (std::uint32_t index = 0; index < threads_.size(); ++index) {
     threads_[index].tid = unflatten(index, ntid);
     threads_[index].block = this;
     threads_[index].index = index;
   }
-  warp_count_ = (threads_.size() + warp_size - 1) / warp_size;
 }
 
 void Block::start(const Dim3& cluster_position) {
   for (int axis = 0; axis < 3; ++axis)
     ctaid[axis] = cluster_position[axis] * cluster_nctaid[axis] + position_in_cluster_[axis];
+  if (const Version* version = &grid_->code.version(); version != version_) {
+    version_ = version;
+    is_phased() ? prepare_phases() : create_threads(grid_->code.traits().waits ? volume(ntid) : 1);
+  }
+  together_ = is_phased();
+  enlist(together_ ? 1 : threads_.size());
+}
+
+void Block::enlist(std::uint32_t count) {
+  warp_count_ = (count + warp_size - 1) / warp_size;
   for (unsigned warp = 0; warp < warp_count_; ++warp) {
-    const Lanes all = first_lanes(threads_.size() - warp * warp_size);
+    const Lanes all = first_lanes(count - warp * warp_size);
     warps_[warp] = {.live = all, .fresh = all, .ready = all};
   }
   for_each_bit(open_barriers_, [&](unsigned id) { barriers_[id] = {}; });
   busy_warps_ = first_lanes(warp_count_);
-  live_ = threads_.size();
+  live_ = count;
   cluster_->live += live_;
   current_warp_ = open_barriers_ = skipped_ = 0;
   has_spinners_ = false;
@@ -89,11 +96,12 @@ Thread* Block::pick() {
 void Block::begin(Thread& thread, Stack stack) {
   warps_[thread.warp()].fresh &= ~thread.lane_bit();
   thread.stack = stack;
+  thread.skipped = thread.polls = thread.repetitions = thread.last_poll = thread.cluster_phase = 0;
+  if (is_phased()) return;
   thread.local = stack.bottom;
   thread.local_top = translate::first_local_address;
   thread.local_size = worker_->local_bytes;
   thread.stack_floor = address_of(stack.bottom) + worker_->local_bytes + worker_->reserved_stack;
-  thread.skipped = thread.polls = thread.repetitions = thread.last_poll = thread.cluster_phase = 0;
 }
 
 void Block::switch_to(Thread* next, Context* from) {
@@ -112,12 +120,24 @@ void Block::suspend(Thread& thread) {
   if (Thread* next = pick(); next != &thread) switch_to(next, &thread.context);
 }
 
+void Block::run(Thread& thread) {
+  if (!is_phased()) return reinterpret_cast<Entry>(version_->code.entry)(&thread, this, parameters);
+  if (together_) {
+    if (run_together()) return;
+    together_ = false;
+    --cluster_->live;
+    enlist(threads_.size());
+    warps_[0].fresh = warps_[0].ready &= ~thread.lane_bit();
+  }
+  run_alone(thread);
+}
+
 void Block::fiber_main(void* argument) {
   auto* thread = static_cast<Thread*>(argument);
   Block& block = *thread->block;
   try {
     for (;;) {
-      block.grid_->code.entry()(thread, &block, block.parameters);
+      block.run(*thread);
       thread = block.finish(*thread);
     }
   } catch (...) {

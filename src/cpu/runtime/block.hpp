@@ -22,8 +22,14 @@ void for_each_bit(std::uint32_t bits, Visit visit) {
   for (; bits != 0; bits &= bits - 1) visit(static_cast<unsigned>(std::countr_zero(bits)));
 }
 
+constexpr Lanes first_lanes(std::size_t count) { return count >= warp_size ? ~Lanes{0} : (Lanes{1} << count) - 1; }
+
+constexpr Word barrier_result(BarrierKind kind, Word votes, Word threads) {
+  return kind == BarrierKind::popc ? votes : kind == BarrierKind::any ? votes != 0 : votes == threads;
+}
+
 /// When a kernel's threads never wait, one of these stands for each of them in turn.
-struct Thread : ThreadState {
+struct alignas(64) Thread : ThreadState {
   Block* block = nullptr;
   Context context = nullptr;
   std::uint32_t index = 0;
@@ -45,6 +51,8 @@ struct Thread : ThreadState {
   unsigned warp() const { return index / warp_size; }
   Lanes lane_bit() const { return Lanes{1} << index % warp_size; }
 };
+
+static_assert(sizeof(Thread) == thread_stride);
 
 inline Thread& thread_of(ThreadState* state) { return static_cast<Thread&>(*state); }
 
@@ -101,6 +109,9 @@ class Block : public BlockState {
   };
 
   [[noreturn]] static void fiber_main(void* thread);
+  void create_threads(std::uint32_t count);
+  void enlist(std::uint32_t count);
+  void run(Thread& thread);
   Thread* pick();
   void begin(Thread& thread, Stack stack);
   void switch_to(Thread* next, Context* from);
@@ -112,6 +123,20 @@ class Block : public BlockState {
   bool is_fresh(const Thread& thread) const { return (warps_[thread.warp()].fresh & thread.lane_bit()) != 0; }
   Thread* lanes_of(unsigned warp) { return &threads_[warp * warp_size]; }
 
+  bool is_phased() const { return !version_->waits.empty(); }
+  template <class T>
+  T* column(std::uint32_t index) const {
+    return reinterpret_cast<T*>(columns_.get() + index * column_bytes(threads_.size()));
+  }
+  void prepare_phases();
+  void run_phase(std::uint32_t phase, std::uint32_t first, std::uint32_t last);
+  /// Returns false if threads are left that cannot go on so.
+  bool run_together();
+  std::uint32_t release(const translate::Wait& wait, std::uint32_t first, std::uint32_t last);
+  void run_alone(Thread& thread);
+
+  /// Gives the lanes their results, if none of them names a lane that has not arrived.
+  bool operate_at_once(WarpKind kind, unsigned warp, Lanes arrived);
   void try_warp_operation(const Thread& thread);
   void try_barrier(unsigned id);
   void check_meeting(const Barrier& barrier, const Thread& thread) const;
@@ -122,6 +147,9 @@ class Block : public BlockState {
   Cluster* cluster_ = nullptr;
   Grid* grid_ = nullptr;
   Worker* worker_ = nullptr;
+  const Version* version_ = nullptr;
+  Pages columns_;
+  bool together_ = false;  ///< The first thread's fiber runs the phases of all.
   Dim3 position_in_cluster_{};
   unsigned first_number_ = 0;
   std::vector<Thread> threads_;
@@ -132,7 +160,7 @@ class Block : public BlockState {
   unsigned current_warp_ = 0;
   std::uint32_t live_ = 0;
   bool has_spinners_ = false;
-  std::array<Barrier, 16> barriers_;
+  std::array<Barrier, barrier_count> barriers_;
   std::uint32_t open_barriers_ = 0;  ///< A bit for each at which some thread has arrived.
   Word skipped_ = 0;                 ///< By the threads that have ended.
 };

@@ -1,34 +1,49 @@
 #include "cpu/runtime/code.hpp"
 
+#include "cpu/runtime/grid.hpp"
+
 namespace cupola::cpu {
 namespace {
 
 /// A launch of this many threads would spend longer in quick code than optimising takes.
 constexpr double many_threads = 1 << 21;
 
-/// Roughly what optimising costs for each byte of IR. Code is optimised once it has run for as long as that will take.
+/// Roughly what optimising costs for each byte of IR.
 constexpr Word nanoseconds_per_byte = 1000;
 constexpr Word least_patience = 10'000'000;
 
 }  // namespace
 
-Code::Code(const translate::Program& program, const translate::Layout& layout, bool checks, Optimization policy,
-           double threads)
-    : program_(program), layout_(layout), checks_(checks) {
-  const bool optimized =
-      policy == Optimization::always || (policy == Optimization::automatic && threads >= many_threads);
-  translation_ = program.translate(layout, {checks, optimized});
-  const std::string ir = std::move(translation_.ir);
-  first_ = compile_for_host(ir, optimized);
-  entry_ = first_.entry;
-  final_ = optimized || policy == Optimization::never;
-  patience_ = least_patience + nanoseconds_per_byte * ir.size();
+QuickCode::QuickCode(const translate::Program& program, const translate::Layout& layout, Checks checks)
+    : translation_(program.translate(layout, {checks})),
+      patience_(least_patience + nanoseconds_per_byte * translation_.ir.size()) {}
+
+const Version& QuickCode::version() {
+  const std::lock_guard lock(mutex_);
+  if (!version_.code.entry) {
+    version_.code = compile_for_host(translation_.ir, false);
+    std::string().swap(translation_.ir);
+  }
+  return version_;
+}
+
+void Code::prepare(const Launch& launch) {
+  if (version_ != nullptr) return;
+  const double threads = static_cast<double>(volume(launch.grid)) * static_cast<double>(volume(launch.block));
+  const bool at_once = launch.optimization == Optimization::always ||
+                       (launch.optimization == Optimization::automatic && threads >= many_threads);
+  at_once ? optimize() : void(version_ = &quick_.version());
+  final_ = at_once || launch.optimization == Optimization::never;
 }
 
 void Code::account(Word nanoseconds) {
-  if ((spent_ += nanoseconds) < patience_ || final_.exchange(true)) return;
-  second_ = compile_for_host(program_.translate(layout_, {checks_, true}).ir, true);
-  entry_.store(second_.entry, std::memory_order_release);
+  if ((spent_ += nanoseconds) >= quick_.patience() && !final_.exchange(true)) optimize();
+}
+
+void Code::optimize() {
+  translate::Translation translation = program_.translate(layout_, options_);
+  optimized_ = {compile_for_host(translation.ir, true), std::move(translation.waits), translation.columns};
+  version_.store(&optimized_, std::memory_order_release);
 }
 
 }  // namespace cupola::cpu

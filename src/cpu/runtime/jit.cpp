@@ -16,9 +16,11 @@
 #include <llvm/Support/SourceMgr.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
+#include <llvm/Transforms/IPO/AlwaysInliner.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/PromoteMemToReg.h>
 
+#include <atomic>
 #include <mutex>
 
 namespace cupola::cpu {
@@ -64,7 +66,7 @@ void promote_registers(llvm::Module& module) {
   }
 }
 
-/// Nearly all vectors of threads pass a kernel's bounds test whole, and some processors are very slow at masked stores.
+/// Nearly all vectors of threads take a branch whole or not at all, and some processors are very slow at masked stores.
 void bypass_full_masks(llvm::Module& module) {
   std::vector<llvm::CallInst*> stores;
   for (llvm::Function& function : module) {
@@ -79,7 +81,9 @@ void bypass_full_masks(llvm::Module& module) {
     llvm::SplitBlockAndInsertIfThenElse(builder.CreateAndReduce(mask), store->getIterator(), &full, &partial);
     builder.SetInsertPoint(full);
     builder.CreateAlignedStore(store->getArgOperand(0), store->getArgOperand(1), llvm::Align(1));
-    store->moveBefore(partial->getIterator());
+    builder.SetInsertPoint(partial);
+    store->moveBefore(
+        llvm::SplitBlockAndInsertIfThen(builder.CreateOrReduce(mask), partial->getIterator(), false)->getIterator());
   }
 }
 
@@ -97,6 +101,8 @@ void optimize_fully(llvm::Module& module, llvm::TargetMachine& machine) {
   builder.registerFunctionAnalyses(functions);
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, components, modules);
+  // Each phase takes its part of the kernel before anything is merged across parts.
+  modules.invalidate(module, llvm::AlwaysInlinerPass(false).run(module, modules));
   builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2).run(module, modules);
   bypass_full_masks(module);
 }
@@ -131,7 +137,7 @@ class Jit {
     idle_machines_[optimize].push_back(std::move(machine));
     const orc::ResourceTrackerSP tracker = library_.createResourceTracker();
     check(linker_.add(tracker, std::move(object)));
-    const auto entry = check(session_.lookup({&library_}, name)).toPtr<Entry>();
+    const auto entry = check(session_.lookup({&library_}, name)).toPtr<void*>();
     return {entry, {nullptr, [this, tracker](void*) { unload(*tracker); }}};
   }
 

@@ -5,12 +5,10 @@
 #include <string>
 #include <string_view>
 
-#include "cpu/runtime/abi.hpp"
-
 namespace cupola::cpu {
 
 struct MachineCode {
-  Entry entry = nullptr;
+  void* entry = nullptr;
   std::shared_ptr<void> owner;  ///< The code is unloaded with it.
 };
 

@@ -39,18 +39,20 @@ class LoadedKernel final : public Kernel {
 
  private:
   Code& code(const Launch& launch) const {
-    const bool checks = launch.checks != Checks::off;
+    const Checks checks = std::min(launch.checks, Checks::race);
+    const translate::Options options{checks, true, launch.block, volume(launch.cluster) > 1};
     const std::lock_guard lock(mutex_);
-    std::unique_ptr<Code>& code = code_[checks];
-    const double threads = static_cast<double>(volume(launch.grid)) * static_cast<double>(volume(launch.block));
-    if (!code) code = std::make_unique<Code>(program_, layout_, checks, launch.optimization, threads);
-    return *code;
+    QuickCode& quick = quick_.try_emplace(checks, program_, layout_, checks).first->second;
+    Code& code = code_.try_emplace(options, program_, layout_, quick, options).first->second;
+    code.prepare(launch);
+    return code;
   }
 
   const translate::Program& program_;
   const translate::Layout layout_;
   mutable std::mutex mutex_;
-  mutable std::unique_ptr<Code> code_[2];
+  mutable std::map<Checks, QuickCode> quick_;
+  mutable std::map<translate::Options, Code> code_;
 };
 
 class LoadedModule final : public Module {

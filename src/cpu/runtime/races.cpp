@@ -11,7 +11,7 @@ void join(RaceDetector::Clock& into, const RaceDetector::Clock& other) {
 }  // namespace
 
 bool RaceDetector::is_ordered(const Access& earlier, unsigned thread) const {
-  const Clock& clock = clocks_[thread];
+  const Clock& clock = *clocks_[thread];
   return earlier.time <= settled_ || earlier.thread == thread ||
          (earlier.thread < clock.size() && earlier.time <= clock[earlier.thread]);
 }
@@ -45,11 +45,26 @@ std::optional<RaceDetector::Race> RaceDetector::access(Access access, std::size_
 }
 
 void RaceDetector::publish(unsigned thread, Clock& clock) {
-  join(clock, clocks_[thread]);
+  join(clock, *clocks_[thread]);
   if (clock.size() <= thread) clock.resize(thread + 1);
   clock[thread] = now_++;
 }
 
-void RaceDetector::observe(unsigned thread, const Clock& clock) { join(clocks_[thread], clock); }
+void RaceDetector::observe(unsigned thread, const Clock& clock) {
+  const auto joined = std::make_shared<Clock>(*clocks_[thread]);
+  join(*joined, clock);
+  clocks_[thread] = joined;
+}
+
+void RaceDetector::meet(std::span<const unsigned> threads) {
+  const auto common = std::make_shared<Clock>(threads.back() + 1);
+  const Clock* previous = nullptr;
+  for (const unsigned thread : threads) {
+    if (clocks_[thread].get() != previous) join(*common, *(previous = clocks_[thread].get()));
+    (*common)[thread] = now_;
+  }
+  ++now_;
+  for (const unsigned thread : threads) clocks_[thread] = common;
+}
 
 }  // namespace cupola::cpu

@@ -3,7 +3,9 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 namespace cupola::cpu {
@@ -21,7 +23,7 @@ class RaceDetector {
     std::uint32_t time = 0;
   };
 
-  RaceDetector(std::size_t threads, std::size_t bytes) : clocks_(threads), bytes_(bytes) {}
+  RaceDetector(std::size_t threads, std::size_t bytes) : clocks_(threads, std::make_shared<Clock>()), bytes_(bytes) {}
 
   struct Race {
     Access earlier;
@@ -36,6 +38,8 @@ class RaceDetector {
   /// What `thread` has done and seen so far is ordered before whoever observes `clock` later.
   void publish(unsigned thread, Clock& clock);
   void observe(unsigned thread, const Clock& clock);
+  /// What each of the threads, in rising order, has done and seen so far is ordered before what any of them does next.
+  void meet(std::span<const unsigned> threads);
   /// The clock of the atomic variable at `address`. Distant variables may share one, which can only hide a race.
   Clock& clock_at(std::uint64_t address) { return variables_[address / 4 % variables_.size()]; }
 
@@ -47,7 +51,7 @@ class RaceDetector {
 
   bool is_ordered(const Access& earlier, unsigned thread) const;
 
-  std::vector<Clock> clocks_;
+  std::vector<std::shared_ptr<const Clock>> clocks_;  ///< Threads that have met share one.
   std::vector<Byte> bytes_;
   std::array<Clock, 509> variables_;
   std::uint32_t settled_ = 0;

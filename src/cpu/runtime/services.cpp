@@ -164,13 +164,13 @@ void* find_runtime_function(std::string_view name) {
     #function, reinterpret_cast<void*>(abi::function) \
   }
   static const std::pair<std::string_view, void*> functions[] = {
-      CUPOLA_GUARDED(stop),           CUPOLA_GUARDED(exit_thread),  CUPOLA_GUARDED(check_access),
-      CUPOLA_GUARDED(copy),           CUPOLA_GUARDED(barrier),      CUPOLA_GUARDED(warp),
-      CUPOLA_GUARDED(converge),       CUPOLA_GUARDED(poll),         CUPOLA_GUARDED(sleep),
-      CUPOLA_GUARDED(cluster_arrive), CUPOLA_GUARDED(cluster_wait), CUPOLA_GUARDED(mbarrier),
-      CUPOLA_GUARDED(vprintf),        CUPOLA_GUARDED(assertfail),   CUPOLA_GUARDED(malloc),
-      CUPOLA_GUARDED(aligned_malloc), CUPOLA_GUARDED(free),         CUPOLA_PLAIN(nanoseconds),
-      CUPOLA_PLAIN(compute),          CUPOLA_PLAIN(find_nth_bit),
+      CUPOLA_GUARDED(stop),         CUPOLA_GUARDED(exit_thread),    CUPOLA_GUARDED(check_access),
+      CUPOLA_GUARDED(check_within), CUPOLA_GUARDED(copy),           CUPOLA_GUARDED(barrier),
+      CUPOLA_GUARDED(warp),         CUPOLA_GUARDED(converge),       CUPOLA_GUARDED(poll),
+      CUPOLA_GUARDED(sleep),        CUPOLA_GUARDED(cluster_arrive), CUPOLA_GUARDED(cluster_wait),
+      CUPOLA_GUARDED(mbarrier),     CUPOLA_GUARDED(vprintf),        CUPOLA_GUARDED(assertfail),
+      CUPOLA_GUARDED(malloc),       CUPOLA_GUARDED(aligned_malloc), CUPOLA_GUARDED(free),
+      CUPOLA_PLAIN(nanoseconds),    CUPOLA_PLAIN(compute),          CUPOLA_PLAIN(find_nth_bit),
   };
 #undef CUPOLA_GUARDED
 #undef CUPOLA_PLAIN

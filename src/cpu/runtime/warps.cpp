@@ -8,18 +8,30 @@ namespace {
 
 constexpr Word with_predicate(Word value, bool predicate) { return value | Word{predicate} << 32; }
 
-Word shuffle(const Thread* lanes, Lanes present, int lane) {
-  const Thread& thread = lanes[lane];
-  const int b = static_cast<int>(thread.selector & 31);
-  const int clamp = static_cast<int>(thread.selector >> 32 & 31);
-  const int segment = static_cast<int>(thread.selector >> 40 & 31);
-  const int limit = (lane & segment) | (clamp & ~segment);
-  int source = (lane & segment) | (b & ~segment);
-  if (thread.kind == WarpKind::shuffle_up) source = lane - b;
-  if (thread.kind == WarpKind::shuffle_down) source = lane + b;
-  if (thread.kind == WarpKind::shuffle_xor) source = lane ^ b;
-  if (thread.kind == WarpKind::shuffle_up ? source < limit : source > limit) return thread.value;
-  return with_predicate((present >> source & 1) != 0 ? lanes[source].value : 0, true);
+/// Each has an item for every lane.
+struct Exchange {
+  const Word* values;
+  const Word* selectors;
+  Word* results;
+};
+
+template <WarpKind kind>
+void shuffle(Exchange exchange, Lanes present) {
+  for_each_bit(present, [&](unsigned index) {
+    const auto lane = static_cast<int>(index);
+    const Word selector = exchange.selectors[lane];
+    const int b = static_cast<int>(selector & 31);
+    const int clamp = static_cast<int>(selector >> 32 & 31);
+    const int segment = static_cast<int>(selector >> 40 & 31);
+    const int limit = (lane & segment) | (clamp & ~segment);
+    const int source = kind == WarpKind::shuffle_up     ? lane - b
+                       : kind == WarpKind::shuffle_down ? lane + b
+                       : kind == WarpKind::shuffle_xor  ? lane ^ b
+                                                        : (lane & segment) | (b & ~segment);
+    const bool in_range = kind == WarpKind::shuffle_up ? source >= limit : source <= limit;
+    const int taken = in_range ? source : lane;
+    exchange.results[lane] = with_predicate((present >> taken & 1) != 0 ? exchange.values[taken] : 0, in_range);
+  });
 }
 
 std::uint32_t combine(WarpKind kind, std::uint32_t a, std::uint32_t b) {
@@ -44,38 +56,53 @@ std::uint32_t combine(WarpKind kind, std::uint32_t a, std::uint32_t b) {
   }
 }
 
-void compute_results(WarpKind kind, Thread* lanes, Lanes present) {
+void compute_results(WarpKind kind, Exchange exchange, Lanes present) {
+  const Word* const values = exchange.values;
   const unsigned leader = std::countr_zero(present);
   const auto holding = [&](Word value) {
     Lanes found = 0;
-    for_each_bit(present, [&](unsigned lane) { found |= Lanes{lanes[lane].value == value} << lane; });
+    for_each_bit(present, [&](unsigned lane) { found |= Lanes{values[lane] == value} << lane; });
     return found;
   };
   const auto each = [&](auto result) {
-    for_each_bit(present, [&](unsigned lane) { lanes[lane].result = result(lane); });
+    for_each_bit(present, [&](unsigned lane) { exchange.results[lane] = result(lane); });
   };
   const auto all = [&](Word result) { each([&](unsigned) { return result; }); };
   switch (kind) {
     case WarpKind::sync:
       return;
     case WarpKind::shuffle_up:
+      return shuffle<WarpKind::shuffle_up>(exchange, present);
     case WarpKind::shuffle_down:
+      return shuffle<WarpKind::shuffle_down>(exchange, present);
     case WarpKind::shuffle_xor:
+      return shuffle<WarpKind::shuffle_xor>(exchange, present);
     case WarpKind::shuffle_index:
-      return each([&](unsigned lane) { return shuffle(lanes, present, static_cast<int>(lane)); });
+      return shuffle<WarpKind::shuffle_index>(exchange, present);
     case WarpKind::ballot:
       return all(with_predicate(holding(1), holding(1) == present));
     case WarpKind::match_any:
-      return each([&](unsigned lane) { return holding(lanes[lane].value); });
+      return each([&](unsigned lane) { return holding(values[lane]); });
     case WarpKind::match_all:
-      return all(holding(lanes[leader].value) == present ? with_predicate(present, true) : 0);
+      return all(holding(values[leader]) == present ? with_predicate(present, true) : 0);
     case WarpKind::elect:
       return each([&](unsigned lane) { return with_predicate(leader, lane == leader); });
     default:
-      auto total = static_cast<std::uint32_t>(lanes[leader].value);
-      for_each_bit(present & (present - 1), [&](unsigned lane) { total = combine(kind, total, lanes[lane].value); });
+      auto total = static_cast<std::uint32_t>(values[leader]);
+      for_each_bit(present & (present - 1), [&](unsigned lane) { total = combine(kind, total, values[lane]); });
       return all(total);
   }
+}
+
+void compute_results(WarpKind kind, Thread* lanes, Lanes present) {
+  if (kind == WarpKind::sync) return;
+  std::array<Word, warp_size> values;
+  std::array<Word, warp_size> selectors;
+  std::array<Word, warp_size> results;
+  for_each_bit(present,
+               [&](unsigned lane) { values[lane] = lanes[lane].value, selectors[lane] = lanes[lane].selector; });
+  compute_results(kind, {values.data(), selectors.data(), results.data()}, present);
+  for_each_bit(present, [&](unsigned lane) { lanes[lane].result = results[lane]; });
 }
 
 }  // namespace
@@ -95,6 +122,25 @@ Word Block::warp_operation(Thread& thread) {
   return thread.result;
 }
 
+bool Block::operate_at_once(WarpKind kind, unsigned warp, Lanes arrived) {
+  const unsigned first = warp * warp_size;
+  const Lanes* const masks = column<Lanes>(mask_column) + first;
+  const Exchange exchange{column<Word>(value_column) + first, column<Word>(selector_column) + first,
+                          column<Word>(result_column) + first};
+  const Lanes existing = first_lanes(threads_.size() - first);
+  for (Lanes left = arrived; left != 0;) {
+    const Lanes members = masks[std::countr_zero(left)];
+    const Lanes group = members & existing;
+    if ((group & ~left) != 0 || (group & left & -left) == 0) return false;
+    Lanes differences = 0;
+    for_each_bit(group, [&](unsigned lane) { differences |= masks[lane] ^ members; });
+    if (differences != 0) return false;
+    compute_results(kind, exchange, group);
+    left &= ~group;
+  }
+  return true;
+}
+
 void Block::try_warp_operation(const Thread& thread) {
   Warp& warp = warps_[thread.warp()];
   const Lanes present = thread.members & warp.live;
@@ -107,12 +153,12 @@ void Block::try_warp_operation(const Thread& thread) {
   if (!same) return;
 
   compute_results(thread.kind, lanes, present);
-  if (cluster_->races && thread.kind == WarpKind::sync) {
-    RaceDetector::Clock clock;
-    for_each_bit(thread.members, [&](unsigned lane) {
-      if (thread.warp() * warp_size + lane < threads_.size()) cluster_->races->publish(number(lanes[lane]), clock);
-    });
-    for_each_bit(present, [&](unsigned lane) { cluster_->races->observe(number(lanes[lane]), clock); });
+  if (cluster_->races) {  // Only `syncwarp` promises an order, but cooperative groups rely on that of a shuffle too.
+    std::array<unsigned, warp_size> numbers{};
+    std::size_t count = 0;
+    const Lanes existing = first_lanes(threads_.size() - thread.warp() * warp_size);
+    for_each_bit(thread.members & existing, [&](unsigned lane) { numbers[count++] = number(lanes[lane]); });
+    cluster_->races->meet(std::span(numbers).first(count));
   }
   warp.operating &= ~present;
   wake(thread.warp(), present);

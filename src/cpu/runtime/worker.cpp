@@ -58,9 +58,7 @@ void Worker::run(Grid& grid, unsigned seat) {
 
 void Worker::size_stacks(const Code& code) {
   const Word growth = code.traits().unbounded_stack ? stack_limit() : 0;
-  const translate::Layout& layout = code.layout();
-  const Word padding = translate::first_local_address * (layout.routines.size() + 1);
-  local_bytes = translate::align_up(layout.info.local_bytes + padding + growth, 4096);
+  local_bytes = translate::align_up(code.layout().local_extent() + growth, 4096);
   reserved_stack = runtime_stack_bytes + code.stack_bytes();
   stacks.reset(local_bytes + reserved_stack + (growth == 0 ? 0 : code.stack_bytes() + growth));
 }

@@ -23,7 +23,7 @@ void convert_address(Emitter& e) {
 
 /// Whether a shared address belongs to this block rather than to another of its cluster.
 Value is_own(Emitter& e, Value shared_address) {
-  const Value origin = e.block_field(i32, offsetof(BlockState, shared_origin));
+  const Value origin = e.shared_origin();
   return e.icmp("ult", e.op("sub", e.resize(shared_address, 32), origin),
                 e.block_field(i32, offsetof(BlockState, shared_stride)));
 }

@@ -134,10 +134,10 @@ class Call {
 /// A thread that exits on purpose, as one that raises does, has skipped no barrier.
 void exit_thread(Emitter& e) {
   if (e.function().is_kernel) {
-    if (e.checks_barriers()) e.store(word(0), e.thread_field(offsetof(ThreadState, skipped)));
+    e.forget_skipped_barriers();
     return e.leave();
   }
-  e.traits.waits = true;
+  e.needs_fiber();
   e.service(nothing, "exit_thread", e.add_site());
   e.line("unreachable");
 }

@@ -67,10 +67,17 @@ void survey(const Program& program, Routine& routine) {
   routine.frame_bytes = emitter.frame_bytes;
 }
 
-Emitter::Emitter(Compilation& compilation, const Routine& routine)
+std::string function_name(const Routine& routine, Form form) {
+  return concat("@f", routine.number, form == Form::phased ? ".phased" : form == Form::eager ? ".eager" : "");
+}
+
+Emitter::Emitter(Compilation& compilation, const Routine& routine, Form form, const Phases* phases)
     : compilation_(compilation),
       routine_(routine),
+      form_(form),
+      phases_(phases),
       uses_(ptx::register_uses(function())),
+      effects_(compilation.options.optimized ? function().body.size() : 1),
       instruction_(function().body.data()),
       arguments_{fresh(pointer), fresh(pointer)},
       thread_(arguments_[0]),
@@ -80,6 +87,8 @@ Emitter::Emitter(Compilation& compilation, const Routine& routine)
   if (function().is_kernel) {
     kernel_parameters_ = lay_out_parameters(function());
     arguments_.insert(arguments_.end(), {fresh(pointer), fresh(i32), fresh(i32), fresh(i32)});
+    if (form == Form::eager) arguments_.push_back(fresh(pointer));                              // The known ranges.
+    if (phases) arguments_.insert(arguments_.end(), {fresh(pointer), fresh(i64), fresh(i32)});  // Columns, rank, phase.
     if (!kernel_parameters_.empty() &&
         kernel_parameters_.back().offset + kernel_parameters_.back().size > largest_parameters) {
       routine.unit->fail(function().line, concat("the parameters take more than ", largest_parameters, " bytes"));
@@ -97,7 +106,9 @@ Emitter::Emitter(Compilation& compilation, const Routine& routine)
   flow_.emplace(*routine.unit, function());
   places_ = flow_->places(has_place);
   awaited_loads_ = ptx::awaited_loads(function(), *flow_);
-  if (compilation.options.checks) plan_barrier_checks();
+  if (compilation.options.checks == Checks::off) return;
+  origins_.emplace(function());
+  plan_barrier_checks();
 }
 
 void Emitter::lay_out_frame() {
@@ -134,6 +145,10 @@ std::uint64_t Emitter::skip_bit() const {
   return found == skip_bits_.end() ? 0 : found->second;
 }
 
+void Emitter::forget_skipped_barriers() {
+  if (compilation_.options.checks != Checks::off && form_ != Form::eager) store(word(0), skipped(), plain_access);
+}
+
 void Emitter::enter() {
   const Traits kernel = compilation_.layout ? compilation_.layout->traits : Traits{};
   const bool is_kernel = function().is_kernel;
@@ -141,7 +156,7 @@ void Emitter::enter() {
     const Value top = thread_field(offsetof(ThreadState, local_top));
     caller_top_ = is_kernel ? word(first_local_address) : load(i64, top);
     frame_ = op("and", op("add", caller_top_, frame_alignment_ - 1), ~(frame_alignment_ - 1));
-    store(op("add", frame_, frame_bytes), top);
+    store(op("add", frame_, frame_bytes), top, plain_access);
   }
   if (kernel.unbounded_stack) {
     check_stack();
@@ -174,11 +189,13 @@ void Emitter::leave() {
     }
   }
   if (caller_top_ && !function().is_kernel) store(caller_top_, thread_field(offsetof(ThreadState, local_top)));
-  line("ret void");
+  if (form_ == Form::phased) return end_phase(no_phase, true);
+  line(form_ == Form::eager ? "ret i32 0" : "ret void");
 }
 
 std::string Emitter::emit() {
   enter();
+  if (phases_) enter_phase();
   for (const ptx::Instruction& instruction : function().body) {
     instruction_ = &instruction;
     emit_instruction();
@@ -190,8 +207,8 @@ std::string Emitter::emit() {
   }
   compilation_.result.stack_bytes += 16 * value_count();
   compilation_.result.traits.merge(traits);
-  return concat("define internal void @f", routine_.number, '(', join(arguments_, ", "), ") ",
-                function().is_kernel ? "alwaysinline " : "", "#0 {\n", text(), "}\n");
+  return concat("define internal ", form_ == Form::plain ? nothing : i32, ' ', function_name(routine_, form_), '(',
+                join(arguments_, ", "), ") ", function().is_kernel ? "alwaysinline " : "", "#0 {\n", text(), "}\n");
 }
 
 void Emitter::emit_instruction() {
@@ -202,15 +219,15 @@ void Emitter::emit_instruction() {
     start(labelled->second);
   }
   if (const auto rejoined = rejoined_bits_.find(here); rejoined != rejoined_bits_.end()) {
-    const Value skipped = thread_field(offsetof(ThreadState, skipped));
-    store(op("or", load(i64, skipped), rejoined->second), skipped);
+    store(op("or", load(i64, skipped()), rejoined->second), skipped());
   }
+  if (phases_ && phases_->cuts.contains(here) && phases_->cuts.at(here).is_turn) cut({});
 
   const Block after = block();
   const bool guarded = instruction_->guard != ptx::none;
   if (guarded) {
     const Block body = block();
-    const Value guard = load(i1, register_slot(instruction_->guard));
+    const Value guard = read_register(instruction_->guard);
     branch(guard, instruction_->guard_negated ? after : body, instruction_->guard_negated ? body : after);
     start(body);
   }
@@ -253,7 +270,11 @@ Block Emitter::edge(std::uint32_t label) {
 }
 
 void Emitter::emit_back_edge(std::uint32_t header) {
-  poll_interrupt();
+  if (!phases_ || phases_->inner_loops.contains(header)) {
+    poll_interrupt();
+  } else {
+    add_site();  // The runtime looks between phases, but all forms number their sites alike.
+  }
   const auto end = places_.loop_ends.find(header);
   if (routine_.traits.converges || (compilation_.layout->traits.converges && !routine_.callees.empty())) {
     if (end != places_.loop_ends.end()) service(i64, "converge", add_site(), {place(end->second)});
@@ -280,13 +301,13 @@ void Emitter::check_stack() {
 Value Emitter::place(std::uint32_t number) { return op("add", first_place_, op("mul", place_step_, number)); }
 
 Value Emitter::converge() {
-  traits.waits = true;
+  needs_fiber();
   return resize(service(i64, "converge", add_site(), {place(places_.instructions[position()])}), 32);
 }
 
 void Emitter::poll(Value address, Value seen) {
   if (function().is_kernel && flow_ && !flow_->in_loop(position())) return;
-  traits.waits |= flow_.has_value();
+  if (flow_) needs_fiber();
   if (seen.bits() > 64) seen = op("xor", extract(seen, 0, 64), extract(seen, 64, 64));
   service(nothing, "poll", add_site(), {address, seen});
 }
@@ -298,7 +319,7 @@ void Emitter::call_routine(const Routine& callee, std::vector<Value> parameters)
     store(place_step_, thread_field(offsetof(ThreadState, span)));
   }
   parameters.insert(parameters.begin(), {thread_, block_});
-  call(nothing, concat("@f", callee.number), parameters);
+  call(nothing, function_name(callee), parameters);
 }
 
 Value Emitter::block_field(IrType type, std::size_t field) {
@@ -310,6 +331,18 @@ Value Emitter::block_field(IrType type, std::size_t field) {
 Value Emitter::thread_index(unsigned axis) {
   if (function().is_kernel) return arguments_[3 + axis];
   return load(i32, thread_field(offsetof(ThreadState, tid) + 4 * axis));
+}
+
+Value Emitter::block_extent(unsigned axis) {
+  const Options& options = compilation_.options;
+  return options.optimized ? constant(i32, options.block[axis])
+                           : block_field(i32, offsetof(BlockState, ntid) + 4 * axis);
+}
+
+Value Emitter::shared_origin() {
+  const Options& options = compilation_.options;
+  if (options.optimized && !options.clustered) return constant(i32, 0);
+  return block_field(i32, offsetof(BlockState, shared_origin));
 }
 
 Value Emitter::add_site(Site site) {

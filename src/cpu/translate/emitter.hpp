@@ -5,10 +5,12 @@
 #include <map>
 
 #include "cpu/ptx/flow.hpp"
+#include "cpu/ptx/origins.hpp"
 #include "cpu/ptx/registers.hpp"
 #include "cpu/ptx/spins.hpp"
 #include "cpu/runtime/abi.hpp"
 #include "cpu/translate/builder.hpp"
+#include "cpu/translate/phases.hpp"
 #include "cpu/translate/program.hpp"
 
 namespace cupola::cpu::translate {
@@ -32,12 +34,23 @@ struct Compilation {
 inline constexpr std::string_view plain_access = ", align 1, !llvm.access.group !2";
 inline constexpr std::string_view invariant = ", !invariant.load !1";
 
+/// How a kernel's own function is written.
+enum class Form : std::uint8_t {
+  plain,
+  phased,  ///< It runs one phase, and returns the next.
+  eager,   ///< It returns 1 where the plain form would have the runtime check an access, and otherwise 0.
+};
+
+std::string function_name(const Routine& routine, Form form = Form::plain);
+
 class Emitter : public Builder {
  public:
-  Emitter(Compilation& compilation, const Routine& routine);
+  Emitter(Compilation& compilation, const Routine& routine, Form form = Form::plain, const Phases* phases = nullptr);
 
   /// The function's definition.
   std::string emit();
+  std::span<const Effects> all_effects() const { return effects_; }
+  const ptx::Flow& flow() const { return *flow_; }
 
   // Modifiers. Each must be taken once, or the instruction is refused.
 
@@ -89,6 +102,8 @@ class Emitter : public Builder {
   Value host_pointer(const Operand& operand, Space space);
   /// The same, for an access of `site.size` bytes that is checked now or when it runs.
   Value access(const Operand& operand, Site site);
+  /// Checks an access at the `host` pointer, which was computed from `base`.
+  void check(Value host, const Operand& base, Site site);
   /// Where a `.param` variable is held.
   Value parameter(std::uint32_t variable);
   const ptx::Variable& variable(const Operand& operand) const { return function().variables[operand.index]; }
@@ -98,6 +113,9 @@ class Emitter : public Builder {
   Value block_field(IrType type, std::size_t offset);
   Value thread_field(std::size_t offset) { return this->offset(thread_, offset); }
   Value thread_index(unsigned axis);
+  Value block_extent(unsigned axis);
+  /// The shared address at which this block's part starts.
+  Value shared_origin();
   Value add_site(Site site = {});
   /// Calls a function of the runtime with the thread, the site and the arguments, each as a word.
   Value service(IrType result, std::string_view name, Value site, std::initializer_list<Value> arguments = {});
@@ -111,7 +129,11 @@ class Emitter : public Builder {
   /// Waits until the warp has converged here, and gives the lanes that came.
   Value converge();
   std::uint64_t skip_bit() const;
-  bool checks_barriers() const { return compilation_.options.checks; }
+  void forget_skipped_barriers();
+  /// Waits at a barrier of the whole block or in an operation of a warp, and gives the result.
+  Value meet(Wait wait, Site site, Value value, Value members = {}, Value selector = {});
+  /// Notes that the instruction needs the thread to have a fiber.
+  void needs_fiber() { traits.waits = effects().waits = true; }
 
   // Control flow.
 
@@ -142,14 +164,27 @@ class Emitter : public Builder {
   void emit_back_edge(std::uint32_t header);
   Value place(std::uint32_t number);
   Value register_slot(std::uint32_t index);
+  Value read_register(std::uint32_t index);
+  Effects& effects() { return effects_[compilation_.options.optimized ? position() : 0]; }
+  Value skipped() { return phases_ ? skipped_ : thread_field(offsetof(ThreadState, skipped)); }
+  std::optional<std::pair<Value, Value>> bounds(const Operand& base, Site& site);
+  void give_up();
+  Value cell(std::uint32_t column, IrType type);
+  void enter_phase();
+  void end_phase(std::uint32_t next, bool keeps_skipped);
+  void cut(const Wait& wait);
   Value address_of(const Operand& operand);
   Value call_runtime(IrType result, std::string_view name, const std::vector<Value>& arguments,
                      std::string_view attributes);
 
   Compilation& compilation_;
   const Routine& routine_;
+  const Form form_;
+  const Phases* const phases_;
   const std::vector<ptx::RegisterUse> uses_;
-  std::optional<ptx::Flow> flow_;  ///< Absent during a survey.
+  std::optional<ptx::Origins> origins_;  ///< Absent without checks.
+  std::vector<Effects> effects_;         ///< By instruction. Only optimising needs them apart.
+  std::optional<ptx::Flow> flow_;        ///< Absent during a survey.
   ptx::Flow::Places places_;
   std::set<std::uint32_t> awaited_loads_;
   std::map<std::uint32_t, std::uint64_t> skip_bits_;      ///< By barrier.
@@ -176,6 +211,8 @@ class Emitter : public Builder {
   Value first_place_;
   Value place_step_;
   Value carry_;
+  Value skipped_;
+  std::map<std::uint32_t, Block> resumptions_;  ///< Where each phase starts, by the instruction of its cut.
 };
 
 struct Rule {

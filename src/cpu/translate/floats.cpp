@@ -65,7 +65,7 @@ Value power_of_two(Emitter& e, Value power) {
   const Value fraction = e.op("fmul", e.op("fsub", x, e.op("fsub", shifted, shifter)), number(std::numbers::ln2));
   Value series = number(1.0 / 40320);
   for (const double factorial : {5040, 720, 120, 24, 6, 2, 1, 1}) {
-    series = e.op("fadd", e.op("fmul", series, fraction), number(1 / factorial));
+    series = e.intrinsic("fma", {series, fraction, number(1 / factorial)});
   }
   return e.cast("fptrunc", e.op("fmul", series, e.as_real(e.op("shl", e.as_bits(shifted), 52))), real(32));
 }

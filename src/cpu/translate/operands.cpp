@@ -1,6 +1,5 @@
 // The emitter's view of one instruction: its modifiers, operands and addresses.
 #include <algorithm>
-#include <bit>
 
 #include "cpu/translate/emitter.hpp"
 
@@ -115,6 +114,11 @@ Value Emitter::register_slot(std::uint32_t index) {
   return registers_[index];
 }
 
+Value Emitter::read_register(std::uint32_t index) {
+  if (compilation_.options.optimized) effects().reads.push_back(index);
+  return load(integer(function().registers[index]), register_slot(index));
+}
+
 Value Emitter::carry() {
   if (!carry_) {
     carry_ = slot(i1);
@@ -136,7 +140,7 @@ Value Emitter::read_number(const Operand& source, Type type) {
       const unsigned width = function().registers[source.index];
       if (width != bits) fail(concat("a register of ", width, " bits stands where ", bits, " are needed"));
       if (!source.name.empty()) refuse(concat("the selector .", source.name));
-      const Value value = load(integer(bits), register_slot(source.index));
+      const Value value = read_register(source.index);
       return source.negated ? invert(value) : source.value != 0 ? op("add", value, source.value) : value;
     }
     case Kind::special: {
@@ -171,6 +175,7 @@ void Emitter::write(const Operand& destination, Value value) {
   if (!destination.name.empty()) refuse(concat("the selector .", destination.name));
   const unsigned width = function().registers[destination.index];
   if (width != value.bits()) fail(concat("a register of ", width, " bits cannot take a result of ", value.bits()));
+  if (compilation_.options.optimized) effects().writes.push_back(destination.index);
   store(as_bits(value), register_slot(destination.index));
 }
 
@@ -217,7 +222,7 @@ Value Emitter::address_of(const Operand& operand) {
         offset = layout->dynamic_shared_offset;
         for (const Extent& extent : layout->shared) offset = extent.variable == named ? extent.offset : offset;
       }
-      return op("add", resize(block_field(i32, offsetof(BlockState, shared_origin)), 64), offset + operand.value);
+      return op("add", resize(shared_origin(), 64), offset + operand.value);
     }
     default:
       return word(program().address(*named) + operand.value);
@@ -234,7 +239,8 @@ Value Emitter::window(Space space) {
       if (function().is_kernel) return arguments_[2];
       return block_field(pointer, offsetof(BlockState, parameters));
     case Space::local:
-      if (!local_) local_ = at_entry([&] { return load(pointer, thread_field(offsetof(ThreadState, local))); });
+      if (!local_)
+        local_ = at_entry([&] { return load(pointer, thread_field(offsetof(ThreadState, local)), plain_access); });
       return local_;
     default:
       return {};
@@ -258,7 +264,7 @@ Value Emitter::host_pointer(const Operand& operand, Space space) {
     const Value start = window(space);
     if (width != 64 && (width != 32 || !start)) fail("the address register is too narrow");
     // An address in a window has 32 bits, and may lie below zero until its displacement is added.
-    const Value address = resize(resize(load(integer(width), register_slot(base.index)), start ? 32 : 64), 64, true);
+    const Value address = resize(resize(read_register(base.index), start ? 32 : 64), 64, true);
     return offset(offset(start ? start : constant(pointer, 0), address), base.value);
   }
   const Space home = space_of(base, space);
@@ -284,16 +290,7 @@ Value Emitter::access(const Operand& operand, Site site) {
   if (site.writes && (site.space == Space::param || site.space == Space::constant))
     fail("the state space is read-only");
   const Value host = host_pointer(operand, site.space);
-  if (!compilation_.options.checks) return host;
-
-  const Value number = add_site(site);
-  const Value address = as_bits(host);
-  const auto check = [&] { service(nothing, "check_access", number, {address}); };
-  if (!compilation_.options.optimized) return check(), host;
-  const Value known = offset(block_field(pointer, offsetof(BlockState, known)), number.payload * sizeof(KnownRange));
-  const Value distance = op("sub", address, load(i64, known));
-  const Value steps = intrinsic("fshr", {distance, distance, word(std::countr_zero(site.alignment))});
-  rarely(icmp("uge", steps, load(i64, offset(known, offsetof(KnownRange, count)))), check);
+  check(host, operand.items[0], site);
   return host;
 }
 

@@ -62,12 +62,25 @@ struct Site {
   std::uint32_t size = 0;
   std::uint32_t alignment = 1;
   bool writes = false;
-  bool strong = false;  ///< Atomic or volatile.
+  bool strong = false;                    ///< Atomic or volatile.
+  const ptx::Variable* origin = nullptr;  ///< What its address was computed from, if that is known.
 
   // Of a barrier.
   bool aligned = false;        ///< All threads must wait at this very instruction.
   std::uint64_t skip_bit = 0;  ///< In ThreadState::skipped.
 };
+
+/// What a thread waits for before it starts a phase.
+struct Wait {
+  enum class Kind : std::uint8_t { turn, barrier, warp };
+  Kind kind = Kind::turn;
+  std::uint8_t operation = 0;  ///< A BarrierKind or a WarpKind.
+  std::uint32_t id = 0;        ///< Of the barrier.
+  std::uint32_t site = 0;
+};
+
+/// The local address at which a kernel's frame may start.
+inline constexpr std::uint64_t first_local_address = 256;
 
 /// Where a kernel's parameters and shared variables lie, with gaps between the latter that catch overruns.
 struct Layout {
@@ -77,22 +90,31 @@ struct Layout {
   std::uint64_t dynamic_shared_offset = 0;
   bool uses_dynamic_shared = false;
   KernelInfo info;
+
+  /// The local addresses that one chain of calls without recursion can reach.
+  std::uint64_t local_extent() const { return info.local_bytes + first_local_address * (routines.size() + 1); }
 };
 
 struct Translation {
-  std::string ir;  ///< It defines `entry`, an Entry.
+  std::string ir;           ///< It defines `entry`, an Entry or, if there are `waits`, a PhaseEntry.
+  std::vector<Wait> waits;  ///< By phase.
+  std::uint64_t columns = 0;
   std::vector<Site> sites;
   Traits traits;
   std::uint64_t stack_bytes = 0;  ///< A bound on the host frames of one chain of calls without recursion.
 };
 
 struct Options {
-  bool checks = false;
+  Checks checks = Checks::off;
   bool optimized = false;  ///< Favour the speed of the code over that of its compilation. The sites are the same.
-};
 
-/// The local address at which a kernel's frame may start.
-inline constexpr std::uint64_t first_local_address = 256;
+  // Optimised code serves one shape of launch.
+  Dim3 block{1, 1, 1};
+  bool clustered = false;
+
+  std::uint32_t threads() const { return block[0] * block[1] * block[2]; }
+  auto operator<=>(const Options&) const = default;
+};
 
 constexpr std::uint64_t align_up(std::uint64_t value, std::uint64_t alignment) {
   return (value + alignment - 1) / alignment * alignment;

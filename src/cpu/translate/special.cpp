@@ -20,7 +20,7 @@ Value fixed(Emitter&) {
 }
 
 constexpr Axis tid = [](Emitter& e, unsigned axis) { return e.thread_index(axis); };
-constexpr Axis ntid = extent<offsetof(BlockState, ntid)>;
+constexpr Axis ntid = [](Emitter& e, unsigned axis) { return e.block_extent(axis); };
 constexpr Axis ctaid = extent<offsetof(BlockState, ctaid)>;
 constexpr Axis nctaid = extent<offsetof(BlockState, nctaid)>;
 constexpr Axis cluster_nctaid = extent<offsetof(BlockState, cluster_nctaid)>;
@@ -48,7 +48,7 @@ Value workspace(Emitter& e) { return e.block_field(i64, offsetof(BlockState, gri
 template <std::uint32_t offset>
 Value reserved_shared(Emitter& e) {
   e.traits.reserved_shared = true;
-  return e.op("add", field<offsetof(BlockState, shared_origin)>(e), offset);
+  return e.op("add", e.shared_origin(), offset);
 }
 
 constexpr std::pair<std::string_view, Axis> vectors[] = {

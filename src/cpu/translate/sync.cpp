@@ -11,8 +11,7 @@ WarpKind operator+(WarpKind first, int steps) { return static_cast<WarpKind>(sta
 
 /// The member mask is the last operand.
 Value warp_call(Emitter& e, WarpKind kind, std::size_t mask, Value value = word(0), Value selector = word(0)) {
-  e.traits.waits = true;
-  return e.service(i64, "warp", e.add_site(), {word(kind), e.read(mask, b32), value, selector});
+  return e.meet({Wait::Kind::warp, static_cast<std::uint8_t>(kind)}, {}, value, e.read(mask, b32), selector);
 }
 
 void write_result(Emitter& e, Value result) { e.write_pair(e.resize(result, 32), e.extract(result, 32, 1)); }
@@ -59,12 +58,12 @@ void reduce(Emitter& e) {
 
 void cluster_barrier(Emitter& e) {
   const bool waits = e.require({"arrive", "wait"}) != 0;
+  e.needs_fiber();
   e.ignore({"aligned", "release", "relaxed", "acquire"});
   e.service(nothing, waits ? "cluster_wait" : "cluster_arrive", e.add_site());
 }
 
 void barrier(Emitter& e) {
-  e.traits.waits = true;
   if (e.take("cluster")) return cluster_barrier(e);
   if (e.take("warp")) {
     require_sync(e);
@@ -78,9 +77,19 @@ void barrier(Emitter& e) {
   if (reduces) kind += e.require({"popc", "and", "or"});
   const std::size_t first = reduces ? 1 : 0;
   const bool counted = e.operand_count() > 2 * first + 1;
-  const Value result = e.service(i64, "barrier", e.add_site({.aligned = aligned && !counted, .skip_bit = e.skip_bit()}),
-                                 {word(kind), e.read(first, b32), counted ? e.read(first + 1, b32) : word(0),
-                                  reduces ? e.read(first + 1 + counted, pred) : word(0)});
+  const Site site{.aligned = aligned && !counted, .skip_bit = e.skip_bit()};
+  const Value id = e.read(first, b32);
+  const Value vote = reduces ? e.read(first + 1 + counted, pred) : word(0);
+  Value result;
+  if (!counted && id.is_constant && id.payload < barrier_count &&
+      static_cast<BarrierKind>(kind) != BarrierKind::arrive) {
+    result = e.meet({Wait::Kind::barrier, static_cast<std::uint8_t>(kind), static_cast<std::uint32_t>(id.payload)},
+                    site, vote);
+  } else {
+    e.needs_fiber();
+    const Value threads = counted ? e.read(first + 1, b32) : word(0);
+    result = e.service(i64, "barrier", e.add_site(site), {word(kind), id, threads, vote});
+  }
   if (reduces) e.write(e.resize(result, e.take_type(kind == 2 ? "u32" : "pred").width));
 }
 
@@ -106,7 +115,7 @@ void mbarrier(Emitter& e) {
     e.write(
         apply(arrival == 0 ? arrive : arrive_drop, 1, !expects && e.operand_count() > 2 ? e.read(2, b32) : word(1)));
   } else if (e.choose({"test_wait", "try_wait"}) >= 0) {
-    e.traits.waits = true;
+    e.needs_fiber();
     const bool parity = e.take("parity");
     if (e.operand_count() > 3) e.read(3, b32);
     e.write(e.resize(apply(parity ? test_parity : test_state, 1, e.read(2, parity ? b32 : ptx::b64)), 1));
@@ -139,7 +148,7 @@ constexpr Rule rules[] = {
      }},
     {"nanosleep",
      [](Emitter& e) {
-       e.traits.waits = true;
+       e.needs_fiber();
        e.service(nothing, "sleep", e.add_site(), {e.read(0, e.take_type("u32"))});
      }},
 };

@@ -1,0 +1,59 @@
+// The checks of accesses, as far as translated code makes them itself. What it cannot clear goes to the runtime.
+#include <bit>
+
+#include "cpu/translate/emitter.hpp"
+
+namespace cupola::cpu::translate {
+
+/// The host address of the shared or local array that `base` points into, and its size. Notes the array in `site`.
+std::optional<std::pair<Value, Value>> Emitter::bounds(const Operand& base, Site& site) {
+  const std::optional<ptx::Origin> origin = origins_->find(base);
+  if (!origin) return std::nullopt;
+  const Operand name{.kind = origin->kind, .index = origin->index, .value = origin->offset};
+  const Space space = space_of(name, Space::generic);
+  if ((space != Space::shared && space != Space::local) || (site.space != space && site.space != Space::generic))
+    return std::nullopt;
+  site.origin = name.kind == Operand::Kind::variable ? &variable(name) : entity(name).variable;
+  const Value size = space == Space::shared && is_dynamic_shared(*site.origin)
+                         ? resize(block_field(i32, offsetof(BlockState, dynamic_shared_size)), 64)
+                         : word(origin->size != 0 ? origin->size : site.origin->size);
+  return std::pair(offset(window(space), address_of(name)), size);
+}
+
+void Emitter::check(Value host, const Operand& base, Site site) {
+  const Options& options = compilation_.options;
+  if (options.checks == Checks::off) return;
+  const auto array = bounds(base, site);
+  const Value number = add_site(site);
+  const Value address = as_bits(host);
+  effects().accesses = true;
+  effects().stores |= site.writes;
+  const auto ask_runtime = [&] {
+    if (form_ == Form::eager) return give_up();
+    if (!array) return void(service(nothing, "check_access", number, {address}));
+    service(nothing, "check_within", number, {address, array->first, array->second});
+  };
+  if (!options.optimized || (array && options.checks >= Checks::race)) return ask_runtime();
+
+  if (array) {
+    const Value distance = op("sub", address, as_bits(array->first));
+    const Value starts = intrinsic("usub.sat", {array->second, word(site.size - 1)});
+    // A shared array is more aligned than any access.
+    const Value low_bits = op("and", site.origin->space == Space::shared ? distance : address, site.alignment - 1);
+    return rarely(op("or", icmp("uge", distance, starts), icmp("ne", low_bits, 0)), ask_runtime);
+  }
+  const Value table = form_ == Form::eager ? arguments_[6] : block_field(pointer, offsetof(BlockState, known));
+  const auto known = [&](std::size_t field) {
+    return load(i64, offset(table, number.payload * sizeof(KnownRange) + field));
+  };
+  const Value distance = op("sub", address, known(offsetof(KnownRange, first)));
+  const Value steps = intrinsic("fshr", {distance, distance, word(std::countr_zero(site.alignment))});
+  rarely(icmp("uge", steps, known(offsetof(KnownRange, count))), ask_runtime);
+}
+
+void Emitter::give_up() {
+  line("ret i32 1");
+  start(block());
+}
+
+}  // namespace cupola::cpu::translate
