@@ -1,6 +1,5 @@
 """Loads one tile of a matrix into shared memory with the tensor memory accelerator (TMA)."""
 
-# needs a GPU
 import sys
 
 import numpy as np

@@ -1,6 +1,5 @@
 """Enlarges an image with the GPU's bilinear filter, from a texture into a surface."""
 
-# needs a GPU
 import numpy as np
 from cupola import core
 from cupola.core.texture import OpaqueArrayOptions, ResourceDescriptor, TextureObjectOptions

@@ -37,7 +37,8 @@ struct Fault {
     race,
     stack_overflow,
     cancelled,
-    failure,  ///< The kernel could not be compiled, or the host ran out of memory.
+    unsupported,  ///< What a texture or a tensor map asks for.
+    failure,      ///< The kernel could not be compiled, or the host ran out of memory.
   };
   Kind kind;
   std::string message;  ///< Complete: the cause, the kernel, the block, the thread and the source line.
@@ -126,6 +127,52 @@ void add_allocation(const void* address, std::size_t size);
 
 /// Forgets the allocation that starts at `address`. A later access is reported as one to freed memory.
 void remove_allocation(const void* address);
+
+/// What a texture or surface object stands for.
+struct Texture {
+  enum class Kind : std::uint8_t { unsigned_integer, signed_integer, real };
+  enum class Edge : std::uint8_t { wrap, clamp, mirror, border };
+  struct Level {
+    std::byte* start = nullptr;
+    Dim3 extents{1, 1, 1};  ///< Of one layer. Rows, slices and layers follow each other by `pitch`.
+    std::size_t pitch = 0;
+  };
+  std::vector<Level> levels;
+  std::uint32_t layers = 0;
+  Kind kind = Kind::real;
+  unsigned channels = 1;
+  unsigned channel_bytes = 4;
+  bool is_surface = false;
+  std::string_view unsupported;  ///< What keeps kernels from using it, if anything.
+
+  std::array<Edge, 3> edges{Edge::border, Edge::border, Edge::border};
+  std::array<float, 4> border{};
+  bool normalized = false;    ///< Coordinates run from 0 to 1.
+  bool as_fractions = false;  ///< Short integers are read as floats of at most 1.
+  bool interpolates = false;
+  bool blends_levels = false;
+  float lowest_level = 0;
+  float highest_level = 0;
+};
+
+void add_texture(std::uint64_t handle, Texture texture);
+void remove_texture(std::uint64_t handle);
+
+/// What the 128 opaque bytes of a tensor map hold. The innermost axis comes first.
+struct TensorMap {
+  static constexpr std::uint32_t encoded = 0x7e45'0b0c;
+  std::uint64_t address = 0;
+  std::array<std::uint64_t, 4> strides{};  ///< Of the outer axes, in bytes.
+  std::array<std::uint32_t, 5> last{};     ///< The highest index along each axis.
+  std::uint32_t mark = encoded;
+  std::array<std::uint16_t, 5> box{1, 1, 1, 1, 1};
+  std::uint8_t rank = 0;
+  std::uint8_t element_bytes = 0;
+  std::uint8_t alignment = 0;      ///< That the address must have.
+  std::uint8_t swizzle_bytes = 0;  ///< 16 if there is no swizzle.
+  std::uint8_t fills_with_nan = 0;
+  std::uint8_t is_plain = 0;  ///< Kernels can use it: a tile is all the elements in the box, unconverted.
+};
 
 /// A device function that the host supplies. Each argument and the result are scalars, widened to 64 bits.
 using HostFunction = std::uint64_t (*)(const std::uint64_t* arguments);

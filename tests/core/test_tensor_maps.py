@@ -50,7 +50,6 @@ def load(stream, kernel, pinned):
     return run
 
 
-@pytest.mark.gpu
 def test_tiled_load(upload, load):
     descriptor = upload(MATRIX).as_tensor_map((4, 8))
     gc.collect()
@@ -59,10 +58,46 @@ def test_tiled_load(upload, load):
     assert (load(TILED, descriptor, 8, 2) == -MATRIX[2:6, 8:16]).all()
 
 
-@pytest.mark.gpu
 def test_a_strided_view_is_padded_with_zeros(upload, load):
     descriptor = upload(MATRIX, (8, 12), (64, 1)).as_tensor_map(options=core.TensorMapDescriptorOptions(box_dim=(4, 8)))
     assert (load(TILED, descriptor, 8, 6) == np.pad(MATRIX[::2, :12], (0, 8))[6:10, 8:16]).all()
+
+
+def test_a_swizzle_exchanges_pieces_of_rows(stream, kernel, pinned, upload):
+    descriptor = upload(MATRIX).as_tensor_map((8, 32), swizzle=core.TensorMapSwizzle.SWIZZLE_128B)
+    body = TILED.replace("alignas(128) float tile[32]", "alignas(1024) float tile[256]")
+    body = body.replace("[%0], 128;", "[%0], 1024;").replace("i < 32", "i < 256")
+    out, values = pinned(np.zeros((8, 8, 4), np.float32))
+    k = kernel("const __grid_constant__ Map map, int x, int y, float* out", body, DECLARATIONS)
+    core.launch(stream, core.LaunchConfig(grid=1, block=1), k, descriptor, 0, 8, out)
+    stream.sync()
+    rows, pieces = np.ogrid[:8, :8]
+    assert (values[rows, pieces ^ rows].reshape(8, 32) == MATRIX[8:]).all()
+
+
+def test_a_tiled_store_is_cut_off_at_the_edge(stream, upload, load):
+    view, result = upload(MATRIX), np.empty_like(MATRIX)
+    store = r"""
+      __shared__ alignas(128) float tile[32];
+      for (int i = 0; i < 32; ++i) tile[i] = -i;
+      asm volatile("fence.proxy.async; cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%1, %2}], [%3];"
+                   "cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;"
+                   :: "l"(&map), "r"(x), "r"(y), "r"(shared(tile)) : "memory");
+    """
+    load(store, view.as_tensor_map((4, 8)), 28, 13)
+    view.copy_to(result, stream)
+    stream.sync()
+    expected = MATRIX.copy()
+    expected[13:, 28:] = -np.arange(32).reshape(4, 8)[:3, :4]
+    assert (result == expected).all()
+
+
+@pytest.mark.cpu
+def test_the_cpu_device_names_the_maps_that_it_cannot_use(upload, load):
+    with pytest.raises(Exception, match="does not support tensor maps with .*element strides"):
+        load(TILED, upload(MATRIX).as_tensor_map((8, 8), element_strides=(2, 1)), 0, 0)
+    with pytest.raises(Exception, match="has 3 axes, and the instruction 2"):
+        load(TILED, upload(MATRIX[None]).as_tensor_map((1, 4, 8)), 0, 0)
 
 
 @pytest.mark.gpu

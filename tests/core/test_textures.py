@@ -1,4 +1,4 @@
-"""Opaque arrays, textures and surfaces. Only a GPU can sample them."""
+"""Opaque arrays, textures and surfaces."""
 
 import gc
 
@@ -106,7 +106,6 @@ def test_a_texture_passes_as_its_handle(device, stream, kernel, pinned, array_of
     assert (resource.kind, resource.format, resource.width) == ("array", None, None)
 
 
-@pytest.mark.gpu
 @pytest.mark.parametrize(
     ("options", "place", "expected"),
     [
@@ -125,7 +124,6 @@ def test_sampling(device, array_of, sample, options, place, expected):
     assert sample(texture, f"tex2D<float>(t, {place})") == expected
 
 
-@pytest.mark.gpu
 def test_textures_over_buffers(device, stream, pinned, sample):
     buffer = pinned(np.arange(128), np.uint8)[0].copy_to(device.allocate(128, stream=stream), stream=stream)
     bytes_ = {"format": np.uint8, "num_channels": 1}
@@ -136,7 +134,6 @@ def test_textures_over_buffers(device, stream, pinned, sample):
     assert sample(scaled, "tex2D<float>(t, 3.5f, 1.5f)") == pytest.approx(67 / 255)
 
 
-@pytest.mark.gpu
 def test_sampling_a_level(device, stream, sample):
     mipmap = device.create_mipmapped_array({"shape": (2, 2), "format": "float32", "num_channels": 1, "num_levels": 2})
     for level in range(2):
@@ -146,7 +143,6 @@ def test_sampling_a_level(device, stream, sample):
     assert [sample(texture, f"tex2DLod<float>(t, .5f, .5f, {level}.f)") for level in range(2)] == [5, 6]
 
 
-@pytest.mark.gpu
 def test_a_kernel_writes_a_surface(device, stream, kernel, array_of):
     values = np.zeros((2, 4), np.int32)
     array = array_of(values, is_surface_load_store=True)
@@ -158,3 +154,53 @@ def test_a_kernel_writes_a_surface(device, stream, kernel, array_of):
     array.copy_to(values, stream=stream)
     stream.sync()
     assert values.ravel().tolist() == list(range(8))
+
+
+@pytest.mark.parametrize(
+    ("mode", "padding"), [("wrap", "wrap"), ("clamp", "edge"), ("mirror", "symmetric"), ("border", "constant")]
+)
+def test_filtering_across_the_edges_of_a_volume(device, stream, kernel, pinned, array_of, mode, padding):
+    volume = np.random.default_rng(0).integers(0, 64, (2, 4, 8)).astype(np.float16)
+    options = {"address_mode": mode, "normalized_coords": True, "filter_mode": "linear"}
+    resource = ResourceDescriptor.from_opaque_array(array_of(volume))
+    texture = device.create_texture_object(resource=resource, options=options)
+    expected = np.pad(volume.astype(np.float32), 2, padding)
+    for _ in range(3):  # A corner between texels has the mean of the eight around it.
+        expected = np.moveaxis(expected[1:] + expected[:-1], 0, 2) / 2
+    out, values = pinned(np.zeros_like(expected, order="C"))
+    corners = kernel(
+        "cudaTextureObject_t t, float* out",
+        "int x = threadIdx.x, y = threadIdx.y, z = threadIdx.z;"
+        "out[x + 11 * (y + 7 * z)] = tex3D<float>(t, (x - 1) / 8.f, (y - 1) / 4.f, (z - 1) / 2.f);",
+    )
+    core.launch(stream, core.LaunchConfig(grid=1, block=expected.shape[::-1]), corners, texture, out)
+    stream.sync()
+    np.testing.assert_allclose(values, expected, atol=0.05)
+
+
+@pytest.mark.cpu  # A GPU wants an array that was made for gathering.
+def test_gathering_takes_four_neighbours(device, array_of, sample):
+    texture = device.create_texture_object(resource=ResourceDescriptor.from_opaque_array(array_of(np.float32([[1, 2], [3, 4]]))))
+    assert [sample(texture, f"tex2Dgather<float4>(t, 1.f, 1.f).{name}") for name in "xyzw"] == [3, 4, 2, 1]
+
+
+def test_a_surface_is_read_beyond_its_edge(device, array_of, sample):
+    array = array_of(np.int16([[1, -2], [3, 4]]), is_surface_load_store=True)
+    surface = device.create_surface_object(resource=ResourceDescriptor.from_opaque_array(array))
+    assert [sample(surface, f"surf2Dread<short>(t, 8, -1, cudaBoundaryMode{m})") for m in ("Clamp", "Zero")] == [-2, 0]
+
+
+@pytest.mark.cpu
+def test_the_cpu_device_reports_misuse(device, array_of, sample):
+    resource = ResourceDescriptor.from_opaque_array(array_of(np.zeros((2, 2), np.int32), is_surface_load_store=True))
+    surface, texture = device.create_surface_object(resource=resource), device.create_texture_object(resource=resource)
+    stale = texture.handle
+    texture.close()
+    for handle, expression, text in [
+        (surface, "surf2Dread<int>(t, 8, 1)", "out-of-bounds read of 4 bytes at byte 8 of row 1"),
+        (surface, "surf2Dread<int>(t, 1, 1)", "misaligned"),
+        (surface, "surf2DLayeredread<int>(t, 0, 0, 0)", "has no layers"),
+        (stale, "tex2D<int>(t, 0, 0)", "no texture object, or one that has been destroyed"),
+    ]:
+        with pytest.raises(Exception, match=text):
+            sample(handle, expression)

@@ -186,3 +186,27 @@ def test_linked_units_share_visible_symbols_and_keep_their_own(link_ptx):
     second = ".global .u32 own = 2; .visible .global .u32 exported = 3;"
     second += function(".visible", "theirs", "own") + function(".visible", "overridden", "own")
     assert results(link_ptx(first, second), "k", 1, count=3) == [3, 2, 2]
+
+
+@pytest.mark.parametrize(
+    ("instruction", "reference"),
+    [
+        ("vadd.u32.u32.u32.add d, a, b.h1, c", lambda a, b, c: a + (b >> 16) + c),
+        ("vsub.u32.u32.u32.sat d, a, b", lambda a, b, c: max(a - b, 0)),
+        ("vabsdiff.u32.u32.u32 d, a.b1, b.b3", lambda a, b, c: abs((a >> 8 & 255) - (b >> 24))),
+        ("vmin.u32.u32.u32.max d, a, b, c", lambda a, b, c: max(min(a, b), c)),
+        ("vshr.u32.u32.u32.clamp.add d, a, b.b0, c", lambda a, b, c: (a >> (b & 255)) + c),
+        ("vshl.u32.u32.u32.wrap d, a, b", lambda a, b, c: a << b % 32),
+        ("vset.s32.s32.lt d, a, b", lambda a, b, c: a ^ 1 << 31 < b ^ 1 << 31),
+        ("vset4.u32.u32.ge d, a, b, c", lambda a, b, c: sum((a >> i & 255 >= b >> i & 255) << i for i in (0, 8, 16, 24))),
+    ],
+    ids=lambda value: value.split()[0] if isinstance(value, str) else "",
+)
+def test_video_instructions(load_ptx, instruction, reference):
+    rows = np.random.default_rng(0).integers(0, 2**32, (64, 4), np.uint32)
+    expected = [reference(*row[:3]) % 2**32 for row in rows.tolist()]
+    load_ptx(
+        ".entry k(.param .u64 rows) { .reg .b64 p; .reg .b32 a, b, c, d; ld.param.u64 p, [rows]; mov.u32 a, %tid.x;"
+        f"mad.wide.u32 p, a, 16, p; ld.v4.b32 {{a, b, c, d}}, [p]; {instruction}; st.b32 [p], d; }}"
+    ).launch(1, 64, rows)
+    assert rows[:, 0].tolist() == expected

@@ -1,9 +1,10 @@
-// Arrays, and the texture and surface objects that describe them. Kernels cannot sample these on the CPU device.
+// Arrays, and the texture and surface objects that describe them.
 #include "cpu/driver/array.hpp"
 
 #include <bit>
 
 #include "cpu/driver/context.hpp"
+#include "cpu/engine.hpp"
 #include "driver/array_format.hpp"
 
 namespace cupola::cpu::api {
@@ -16,11 +17,13 @@ struct MipmappedArray : Object {
 
 struct Surface : Object {
   using Object::Object;
+  ~Surface() override { remove_texture(id()); }
   CUDA_RESOURCE_DESC resource{};
 };
 
 struct Texture : Object {
   using Object::Object;
+  ~Texture() override { remove_texture(id()); }
   CUDA_RESOURCE_DESC resource{};
   CUDA_TEXTURE_DESC sampling{};
   std::optional<CUDA_RESOURCE_VIEW_DESC> view;
@@ -65,6 +68,79 @@ void check_resource(const CUDA_RESOURCE_DESC& resource) {
     require(pitched.pitchInBytes >= row, "the pitch is less than a row");
     check_range(pitched.devPtr, (pitched.height - 1) * pitched.pitchInBytes + row);
   }
+}
+
+void describe_format(cpu::Texture& texture, CUarray_format format, unsigned channels) {
+  using enum cpu::Texture::Kind;
+  texture.kind = format >= CU_AD_FORMAT_HALF          ? real
+                 : format >= CU_AD_FORMAT_SIGNED_INT8 ? signed_integer
+                                                      : unsigned_integer;
+  texture.channels = channels;
+  texture.channel_bytes = channel_size(format);
+}
+
+void add_level(cpu::Texture& texture, CUdeviceptr start, std::size_t pitch, std::size_t width, std::size_t height = 1,
+               std::size_t depth = 1) {
+  const auto extent = [](std::size_t count) { return static_cast<std::uint32_t>(std::min<std::size_t>(count, ~0U)); };
+  texture.levels.push_back(
+      {reinterpret_cast<std::byte*>(start), {extent(width), extent(height), extent(depth)}, pitch});
+}
+
+void add_level(cpu::Texture& texture, const Array& array) {
+  const CUDA_ARRAY3D_DESCRIPTOR& shape = array.descriptor;
+  describe_format(texture, shape.Format, shape.NumChannels);
+  if ((shape.Flags & CUDA_ARRAY3D_CUBEMAP) != 0) texture.unsupported = "cubemaps";
+  if ((shape.Flags & CUDA_ARRAY3D_LAYERED) != 0) texture.layers = array.layers();
+  add_level(texture, array.memory->address, array.row_bytes(), shape.Width, array.rows(),
+            texture.layers != 0 ? 1 : array.layers());
+}
+
+/// The resource as kernels see it. It has been checked.
+cpu::Texture describe(const CUDA_RESOURCE_DESC& resource) {
+  const auto& [linear, pitched] = std::tie(resource.res.linear, resource.res.pitch2D);
+  cpu::Texture texture;
+  if (resource.resType == CU_RESOURCE_TYPE_ARRAY) {
+    add_level(texture, find<Array>(resource.res.array.hArray));
+  } else if (resource.resType == CU_RESOURCE_TYPE_MIPMAPPED_ARRAY) {
+    for (const auto& level : find<MipmappedArray>(resource.res.mipmap.hMipmappedArray).levels)
+      add_level(texture, *level);
+  } else if (resource.resType == CU_RESOURCE_TYPE_LINEAR) {
+    describe_format(texture, linear.format, linear.numChannels);
+    const std::size_t width = linear.sizeInBytes / element_size_of(linear.format, linear.numChannels);
+    require(width != 0, "the memory is smaller than an element");
+    add_level(texture, linear.devPtr, linear.sizeInBytes, width);
+  } else {
+    describe_format(texture, pitched.format, pitched.numChannels);
+    add_level(texture, pitched.devPtr, pitched.pitchInBytes, pitched.width, pitched.height);
+  }
+  return texture;
+}
+
+cpu::Texture describe(const Texture& object) {
+  using Edge = cpu::Texture::Edge;
+  const CUDA_TEXTURE_DESC& sampling = object.sampling;
+  cpu::Texture texture = describe(object.resource);
+  texture.as_fractions = (sampling.flags & CU_TRSF_READ_AS_INTEGER) == 0 && texture.channel_bytes < 4;
+  if (object.view) texture.unsupported = "resource views";
+  if ((sampling.flags & CU_TRSF_SRGB) != 0) texture.unsupported = "sRGB textures";
+  if (object.resource.resType == CU_RESOURCE_TYPE_LINEAR) return texture;
+
+  texture.normalized = (sampling.flags & CU_TRSF_NORMALIZED_COORDINATES) != 0;
+  for (int axis = 0; axis < 3; ++axis) {
+    require(sampling.addressMode[axis] <= CU_TR_ADDRESS_MODE_BORDER, "an address mode is unknown");
+    const auto edge = static_cast<Edge>(sampling.addressMode[axis]);
+    texture.edges[axis] = texture.normalized || edge == Edge::border ? edge : Edge::clamp;
+  }
+  std::ranges::copy(sampling.borderColor, texture.border.begin());
+  texture.interpolates = sampling.filterMode == CU_TR_FILTER_MODE_LINEAR;
+  texture.blends_levels = sampling.mipmapFilterMode == CU_TR_FILTER_MODE_LINEAR && texture.levels.size() > 1;
+  texture.lowest_level = sampling.minMipmapLevelClamp;
+  texture.highest_level = sampling.maxMipmapLevelClamp;
+  if (texture.levels.size() > 1 && sampling.mipmapLevelBias != 0) texture.unsupported = "a bias of mipmap levels";
+  if ((texture.interpolates || texture.blends_levels) && texture.kind != cpu::Texture::Kind::real &&
+      !texture.as_fractions)
+    texture.unsupported = "linear filtering of a texture that is read as integers";
+  return texture;
 }
 
 template <class T>
@@ -138,6 +214,7 @@ CUPOLA_API(cuTexObjectCreate, 5000, CUtexObject* handle, const CUDA_RESOURCE_DES
   texture->sampling = at(sampling);
   if (view != nullptr) texture->view = *view;
   require(handle != nullptr);
+  add_texture(texture->id(), describe(*texture));
   *handle = texture->publish().value;
 }
 
@@ -163,6 +240,9 @@ CUPOLA_API(cuSurfObjectCreate, 5000, CUsurfObject* handle, const CUDA_RESOURCE_D
   require((find<Array>(resource->res.array.hArray).descriptor.Flags & CUDA_ARRAY3D_SURFACE_LDST) != 0,
           "the array was not created for surfaces");
   surface->resource = *resource;
+  cpu::Texture described = describe(*resource);
+  described.is_surface = true;
+  add_texture(surface->id(), std::move(described));
   *handle = surface->publish().value;
 }
 

@@ -117,6 +117,8 @@ CUresult code_of(Fault::Kind kind) {
       return CUDA_ERROR_ASSERT;
     case Fault::Kind::stack_overflow:
       return CUDA_ERROR_HARDWARE_STACK_ERROR;
+    case Fault::Kind::unsupported:
+      return CUDA_ERROR_NOT_SUPPORTED;
     default:
       return CUDA_ERROR_LAUNCH_FAILED;
   }

@@ -1,7 +1,9 @@
-// Tensor maps are checked by the rules of sm_90 and can be passed around, but no kernel can use one.
+// Tensor maps are checked by the rules of sm_90 and encoded as the engine reads them.
 #include <algorithm>
+#include <cstring>
 
 #include "cpu/driver/api.hpp"
+#include "cpu/engine.hpp"
 
 namespace cupola::cpu::api {
 namespace {
@@ -24,8 +26,8 @@ void check_address(const void* address, std::size_t alignment) {
           "the address is null or not aligned");
 }
 
-/// `row` is the number of elements along the innermost axis of the box.
-void encode(CUtensorMap* map, const Tensor& tensor, cuuint32_t row) {
+/// An im2col map gives only the innermost extent of its `box`.
+void encode(CUtensorMap* map, const Tensor& tensor, std::span<const cuuint32_t> box) {
   constexpr std::size_t element_sizes[] = {1, 2, 4, 4, 8, 8, 2, 4, 8, 2, 4, 4, 4};
   require(map != nullptr && reinterpret_cast<std::uintptr_t>(map) % 64 == 0, "the map is not aligned to 64 bytes");
   require(tensor.type < std::size(element_sizes), "sm_90 has no such element type");
@@ -34,7 +36,7 @@ void encode(CUtensorMap* map, const Tensor& tensor, cuuint32_t row) {
   require(tensor.fill == CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE || tensor.type >= CU_TENSOR_MAP_DATA_TYPE_FLOAT16,
           "only floats can be filled with NaN");
   const bool is_wide = tensor.interleave == CU_TENSOR_MAP_INTERLEAVE_32B;
-  const std::size_t alignment = is_wide ? 32 : 16, row_bytes = row * element_sizes[tensor.type];
+  const std::size_t alignment = is_wide ? 32 : 16, row_bytes = box[0] * element_sizes[tensor.type];
   check_address(tensor.address, alignment);
   if (tensor.interleave == CU_TENSOR_MAP_INTERLEAVE_NONE) {
     require(row_bytes % 16 == 0, "a row of the box is not a multiple of 16 bytes");
@@ -53,9 +55,22 @@ void encode(CUtensorMap* map, const Tensor& tensor, cuuint32_t row) {
   for (const cuuint32_t step : items(tensor.steps, tensor.rank)) {
     require(step != 0 && step <= 8, "an element stride is not within 1 to 8");
   }
-  *map = {{reinterpret_cast<cuuint64_t>(tensor.address), alignment, tensor.type, tensor.rank}};
-  std::copy_n(tensor.extents, tensor.rank, &map->opaque[4]);
-  std::copy_n(tensor.strides, tensor.rank - 1, &map->opaque[9]);
+  TensorMap encoded{.address = reinterpret_cast<cuuint64_t>(tensor.address)};
+  std::copy_n(tensor.strides, tensor.rank - 1, encoded.strides.begin());
+  std::transform(tensor.extents, tensor.extents + tensor.rank, encoded.last.begin(),
+                 [](cuuint64_t n) { return n - 1; });
+  std::ranges::copy(box, encoded.box.begin());
+  encoded.rank = tensor.rank;
+  encoded.element_bytes = element_sizes[tensor.type];
+  encoded.alignment = alignment;
+  encoded.swizzle_bytes = 16 << tensor.swizzle;
+  encoded.fills_with_nan = tensor.fill != CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE;
+  encoded.is_plain = box.size() == tensor.rank && tensor.interleave == CU_TENSOR_MAP_INTERLEAVE_NONE &&
+                     tensor.type < CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 &&
+                     (tensor.swizzle == CU_TENSOR_MAP_SWIZZLE_NONE || row_bytes == encoded.swizzle_bytes) &&
+                     std::all_of(tensor.steps, tensor.steps + tensor.rank, [](cuuint32_t step) { return step == 1; });
+  *map = {};
+  std::memcpy(map, &encoded, sizeof encoded);
 }
 
 }  // namespace
@@ -67,7 +82,7 @@ CUPOLA_API(cuTensorMapEncodeTiled, 12000, CUtensorMap* map, CUtensorMapDataType 
   require(rank >= 1 && rank <= 5, "a tensor has 1 to 5 axes");
   for (const cuuint32_t extent : items(box, rank))
     require(extent != 0 && extent <= 256, "the box is not within 1 to 256");
-  encode(map, {type, rank, address, extents, strides, steps, interleave, swizzle, promotion, fill}, box[0]);
+  encode(map, {type, rank, address, extents, strides, steps, interleave, swizzle, promotion, fill}, {box, rank});
 }
 
 CUPOLA_API(cuTensorMapEncodeIm2col, 12000, CUtensorMap* map, CUtensorMapDataType type, cuuint32_t rank, void* address,
@@ -81,13 +96,16 @@ CUPOLA_API(cuTensorMapEncodeIm2col, 12000, CUtensorMap* map, CUtensorMapDataType
   for (const int* corner : {lower, upper}) {
     for (const int offset : items(corner, rank - 2)) require(offset >= -reach && offset < reach, "a corner is too far");
   }
-  encode(map, {type, rank, address, extents, strides, steps, interleave, swizzle, promotion, fill}, channels);
+  encode(map, {type, rank, address, extents, strides, steps, interleave, swizzle, promotion, fill}, {&channels, 1});
 }
 
 CUPOLA_API(cuTensorMapReplaceAddress, 12000, CUtensorMap* map, void* address) {
-  require(at(map).opaque[1] != 0, "the map has not been encoded");
-  check_address(address, map->opaque[1]);
-  map->opaque[0] = reinterpret_cast<cuuint64_t>(address);
+  TensorMap encoded;
+  std::memcpy(static_cast<void*>(&encoded), &at(map), sizeof encoded);
+  require(encoded.mark == TensorMap::encoded && encoded.alignment != 0, "the map has not been encoded");
+  check_address(address, encoded.alignment);
+  encoded.address = reinterpret_cast<cuuint64_t>(address);
+  std::memcpy(map, &encoded, sizeof encoded);
 }
 
 }  // namespace cupola::cpu::api

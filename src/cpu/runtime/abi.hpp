@@ -99,6 +99,8 @@ enum class WarpKind : std::uint8_t {
   bit_or,
   bit_xor,
   elect,
+  multiply,  ///< This and the next work on matrices.
+  rearrange,
 };
 enum class MbarrierKind : std::uint8_t { init, arrive, arrive_drop, expect, complete, test_state, test_parity };
 
@@ -119,6 +121,24 @@ struct Recipe {
   std::uint32_t finite = 0;  ///< Saturate rather than overflow.
 };
 
+/// How an instruction addresses a texture or a surface, in one word.
+struct Fetch {
+  enum class Outside : std::uint32_t { trap, clamp, zero };
+  std::uint8_t axes = 1;
+  bool layered = false;
+  bool whole = false;         ///< The coordinates are integers.
+  std::uint8_t gathered = 0;  ///< One more than the channel to take from four neighbours.
+  Outside outside = Outside::trap;
+};
+
+/// Its operands and results.
+struct Texel {
+  std::array<std::uint32_t, 4> channels;
+  std::array<std::uint32_t, 3> coordinates;
+  std::uint32_t layer;
+  float level;
+};
+
 /// Translated code calls these by name. `site` indexes the kernel's sites, and tells where a fault is.
 namespace abi {
 
@@ -129,6 +149,10 @@ void check_access(ThreadState* thread, Word site, Word address);
 void check_within(ThreadState* thread, Word site, Word address, Word start, Word size);
 /// `site` describes the source, and the next site the destination. What the source lacks is zeroed.
 void copy(ThreadState* thread, Word site, Word to, Word from, Word size, Word source_size);
+/// `site` describes the tensor's side, and the next site the tile's. Returns the size of the tile.
+Word copy_tile(ThreadState* thread, Word site, Word tile, const TensorMap* map, Word rank, const std::int32_t* corner);
+void sample(ThreadState* thread, Word site, Word handle, Word fetch, Texel* texel);
+void use_surface(ThreadState* thread, Word site, Word handle, Word fetch, Texel* texel);
 
 /// `threads` is 0 for the whole block.
 Word barrier(ThreadState* thread, Word site, Word kind, Word id, Word threads, Word vote);

@@ -151,6 +151,10 @@ Range readable_range(const Thread& thread, Word site, Word address, Word size) {
   return region.range;
 }
 
+void check_range(const Thread& thread, Word site, Word address, Word size) {
+  if (size != 0 && thread.block->checked()) check(thread, site, address, size);
+}
+
 void judge_suspect(Cluster& cluster) {
   const auto& [thread, site, earlier, address, before] = *cluster.suspect;
   if (std::memcmp(before.data(), reinterpret_cast<const void*>(address), before.size()) != 0) {
@@ -185,10 +189,8 @@ void abi::check_within(ThreadState* state, Word site, Word address, Word start, 
 void abi::copy(ThreadState* state, Word site, Word to, Word from, Word size, Word source_size) {
   const Thread& thread = thread_of(state);
   source_size = std::min(source_size, size);
-  if (thread.block->checked()) {
-    if (source_size != 0) check(thread, site, from, source_size);
-    if (size != 0) check(thread, site + 1, to, size);
-  }
+  check_range(thread, site, from, source_size);
+  check_range(thread, site + 1, to, size);
   if (source_size != 0) std::memmove(reinterpret_cast<void*>(to), reinterpret_cast<const void*>(from), source_size);
   std::memset(reinterpret_cast<void*>(to + source_size), 0, size - source_size);
 }

@@ -18,6 +18,7 @@ void Block::configure(Cluster& cluster, unsigned rank, unsigned seat) {
   position_in_cluster_ = unflatten(rank, cluster_nctaid);
   first_number_ = rank * volume(ntid);
   version_ = nullptr;
+  textures.clear();
 }
 
 void Block::create_threads(std::uint32_t count) {

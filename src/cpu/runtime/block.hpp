@@ -3,6 +3,7 @@
 #pragma once
 
 #include <bit>
+#include <map>
 
 #include "cpu/runtime/fiber.hpp"
 #include "cpu/runtime/grid.hpp"
@@ -70,6 +71,8 @@ class Block : public BlockState {
   /// The thread's number in the cluster.
   unsigned number(const Thread& thread) const;
   void forget_known_ranges();
+
+  std::map<Word, std::shared_ptr<const Texture>> textures;  ///< Those that this launch has used, by handle.
 
   // These run on the thread's fiber, and may throw Fault.
 

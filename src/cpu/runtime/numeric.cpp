@@ -1,9 +1,9 @@
 // Arithmetic that the host lacks: small formats, and rounding in a given direction.
+#include "cpu/runtime/numeric.hpp"
+
 #include <bit>
 #include <cfenv>
 #include <cmath>
-
-#include "cpu/runtime/abi.hpp"
 
 namespace cupola::cpu {
 namespace {
@@ -33,18 +33,6 @@ Encoding encoding_of(Format format) {
 }
 
 double power_of_two(int exponent) { return std::bit_cast<double>(static_cast<Word>(exponent + 1023) << 52); }
-
-double decode_float(Format format, Word bits) {
-  if (format == Format::f64) return std::bit_cast<double>(bits);
-  if (format == Format::f32 || format == Format::tf32) return std::bit_cast<float>(static_cast<std::uint32_t>(bits));
-  const Encoding encoding = encoding_of(format);
-  const Word size = bits & encoding.nan();
-  const int exponent = std::max(static_cast<int>(size >> encoding.fraction_bits), 1);
-  const Word significand = size - (static_cast<Word>(exponent - 1) << encoding.fraction_bits);
-  double value = static_cast<double>(significand) * power_of_two(exponent - encoding.bias() - encoding.fraction_bits);
-  if (size >= encoding.overflow()) value = size == encoding.overflow() && encoding.has_infinity ? INFINITY : NAN;
-  return (bits & encoding.sign()) != 0 ? -value : value;
-}
 
 Exact decode(Format format, Word bits) {
   if (format != Format::s64 && format != Format::u64) return {decode_float(format, bits)};
@@ -110,6 +98,23 @@ Word apply_to_doubles(const Recipe& recipe, Word a, Word b, Word c) {
 }
 
 }  // namespace
+
+double decode_float(Format format, Word bits) {
+  if (format == Format::f64) return std::bit_cast<double>(bits);
+  if (format == Format::f32 || format == Format::tf32) return std::bit_cast<float>(static_cast<std::uint32_t>(bits));
+  const Encoding encoding = encoding_of(format);
+  const Word size = bits & encoding.nan();
+  const int exponent = std::max(static_cast<int>(size >> encoding.fraction_bits), 1);
+  const Word significand = size - (static_cast<Word>(exponent - 1) << encoding.fraction_bits);
+  double value = static_cast<double>(significand) * power_of_two(exponent - encoding.bias() - encoding.fraction_bits);
+  if (size >= encoding.overflow()) value = size == encoding.overflow() && encoding.has_infinity ? INFINITY : NAN;
+  return (bits & encoding.sign()) != 0 ? -value : value;
+}
+
+Word encode_float(Format format, double value) {
+  if (format == Format::f32 && !std::isnan(value)) return std::bit_cast<std::uint32_t>(static_cast<float>(value));
+  return encode({value}, {.to = format});
+}
 
 Word abi::compute(Word packed, Word a, Word b, Word c) {
   const auto recipe = std::bit_cast<Recipe>(packed);

@@ -165,7 +165,8 @@ void* find_runtime_function(std::string_view name) {
   }
   static const std::pair<std::string_view, void*> functions[] = {
       CUPOLA_GUARDED(stop),         CUPOLA_GUARDED(exit_thread),    CUPOLA_GUARDED(check_access),
-      CUPOLA_GUARDED(check_within), CUPOLA_GUARDED(copy),           CUPOLA_GUARDED(barrier),
+      CUPOLA_GUARDED(check_within), CUPOLA_GUARDED(copy),           CUPOLA_GUARDED(copy_tile),
+      CUPOLA_GUARDED(sample),       CUPOLA_GUARDED(use_surface),    CUPOLA_GUARDED(barrier),
       CUPOLA_GUARDED(warp),         CUPOLA_GUARDED(converge),       CUPOLA_GUARDED(poll),
       CUPOLA_GUARDED(sleep),        CUPOLA_GUARDED(cluster_arrive), CUPOLA_GUARDED(cluster_wait),
       CUPOLA_GUARDED(mbarrier),     CUPOLA_GUARDED(vprintf),        CUPOLA_GUARDED(assertfail),

@@ -1,5 +1,6 @@
 // Operations among the lanes of a warp. The last lane to arrive works out the results of all.
 #include "cpu/runtime/block.hpp"
+#include "cpu/runtime/matrices.hpp"
 #include "cpu/runtime/report.hpp"
 #include "support/text.hpp"
 
@@ -94,8 +95,23 @@ void compute_results(WarpKind kind, Exchange exchange, Lanes present) {
   }
 }
 
+void operate_on_matrices(Thread* lanes, Lanes present) {
+  const Thread& leader = lanes[std::countr_zero(present)];
+  WarpOperands operands;
+  for (unsigned lane = 0; lane < warp_size; ++lane) {
+    if ((present >> lane & 1) == 0 || lanes[lane].site != leader.site) {
+      throw fault_at(leader, leader.site, Fault::Kind::barrier,
+                     concat("a matrix instruction needs all 32 lanes of the warp, but lane ", lane, " is missing"));
+    }
+    operands[lane] = reinterpret_cast<MatrixOperands*>(lanes[lane].value);
+  }
+  leader.kind == WarpKind::multiply ? multiply(std::bit_cast<Product>(leader.selector), operands)
+                                    : rearrange(std::bit_cast<Rearrangement>(leader.selector), operands);
+}
+
 void compute_results(WarpKind kind, Thread* lanes, Lanes present) {
   if (kind == WarpKind::sync) return;
+  if (kind >= WarpKind::multiply) return operate_on_matrices(lanes, present);
   std::array<Word, warp_size> values;
   std::array<Word, warp_size> selectors;
   std::array<Word, warp_size> results;

@@ -17,8 +17,8 @@ const Rules* find_rules(std::string_view opcode) {
   static const auto& table = *[] {
     auto* rules = new std::unordered_map<std::string_view, Rules>;
     for (const Rule& rule : float_rules()) (*rules)[rule.opcode] = {rule.emit, rule.emit};
-    for (const auto group :
-         {integer_rules(), movement_rules(), memory_rules(), address_rules(), control_rules(), sync_rules()}) {
+    for (const auto group : {integer_rules(), movement_rules(), memory_rules(), address_rules(), control_rules(),
+                             sync_rules(), copy_rules(), video_rules(), matrix_rules(), texture_rules()}) {
       for (const Rule& rule : group) (*rules)[rule.opcode].otherwise = rule.emit;
     }
     return rules;
@@ -29,8 +29,7 @@ const Rules* find_rules(std::string_view opcode) {
 
 bool is_refused(std::string_view opcode) {
   constexpr std::string_view opcodes =
-      " clusterlaunchcontrol istypep ldmatrix mma movmatrix multimem stmatrix suld suq sured sust tcgen05 tensormap"
-      " tex tld4 txq vabsdiff vadd vmad vmax vmin vset vset2 vset4 vshl vshr vsub wgmma wmma ";
+      " clusterlaunchcontrol istypep multimem suq sured tcgen05 tensormap txq vmad wgmma ";
   return opcodes.find(concat(' ', opcode, ' ')) != std::string_view::npos;
 }
 

@@ -34,6 +34,8 @@ struct Compilation {
 inline constexpr std::string_view plain_access = ", align 1, !llvm.access.group !2";
 inline constexpr std::string_view invariant = ", !invariant.load !1";
 
+inline constexpr std::uint64_t scratch_bytes = 256;
+
 /// How a kernel's own function is written.
 enum class Form : std::uint8_t {
   plain,
@@ -116,6 +118,8 @@ class Emitter : public Builder {
   Value block_extent(unsigned axis);
   /// The shared address at which this block's part starts.
   Value shared_origin();
+  /// Room for what one instruction exchanges with the runtime.
+  Value scratch() { return scratch_ ? scratch_ : scratch_ = slot(scratch_bytes); }
   Value add_site(Site site = {});
   /// Calls a function of the runtime with the thread, the site and the arguments, each as a word.
   Value service(IrType result, std::string_view name, Value site, std::initializer_list<Value> arguments = {});
@@ -211,6 +215,7 @@ class Emitter : public Builder {
   Value first_place_;
   Value place_step_;
   Value carry_;
+  Value scratch_;
   Value skipped_;
   std::map<std::uint32_t, Block> resumptions_;  ///< Where each phase starts, by the instruction of its cut.
 };
@@ -228,8 +233,15 @@ std::span<const Rule> memory_rules();
 std::span<const Rule> address_rules();
 std::span<const Rule> control_rules();
 std::span<const Rule> sync_rules();
+std::span<const Rule> copy_rules();
+std::span<const Rule> video_rules();
+std::span<const Rule> matrix_rules();
+std::span<const Rule> texture_rules();
 
 Value read_special(Emitter& e, const Operand& special);
+Value lane_index(Emitter& e);
+/// Scopes make no difference on the host, and neither do hints for the caches. A cache policy is the last operand.
+void take_hints(Emitter& e);
 /// Whether a generic address lies in a state space other than the global one.
 Value lies_in(Emitter& e, Space space, Value address);
 Value mbarrier_address(Emitter& e, std::size_t operand, Space space);

@@ -103,33 +103,6 @@ void sum_of_differences(Emitter& e) {
   e.write(e.op("add", absolute_difference(e, type, e.read(1, type), e.read(2, type)), e.read(3, type)));
 }
 
-/// The video instructions on two or four lanes, such as vabsdiff4.
-void video(Emitter& e) {
-  const std::string_view opcode = e.instruction().opcode;
-  const std::string_view op = opcode.substr(1, opcode.size() - 2);
-  const unsigned lanes = opcode.back() - '0';
-  const unsigned width = 32 / lanes;
-  const Type types[] = {e.take_type("u32 s32"), e.take_type("u32 s32"), e.take_type("u32 s32")};
-  const Type wide{Type::Kind::signed_int, 32};
-  const bool saturate = e.take("sat");
-  Value sum = e.read(3, b32);
-  Value results[4];
-  for (unsigned i = 0; i < lanes; ++i) {
-    const auto lane = [&](int side) {
-      return e.resize(e.extract(e.read(side, b32), i * width, width), 32, types[side].is_signed());
-    };
-    const Value a = lane(1);
-    const Value b = lane(2);
-    Value result = op == "absdiff"              ? absolute_difference(e, wide, a, b)
-                   : op == "min" || op == "max" ? e.intrinsic(signed_name(wide, op), {a, b})
-                                                : e.op(op == "sub" ? "sub" : "add", a, b);
-    if (op == "avrg") result = e.op("ashr", e.op("add", result, e.resize(e.icmp("sge", result, 0), 32)), 1);
-    sum = e.op("add", sum, result);
-    results[i] = saturate ? clamp_integer(e, result, true, width, types[0].is_signed()) : e.resize(result, width);
-  }
-  e.write(e.take("add") ? sum : e.pack(std::span(results, lanes)));
-}
-
 void dot_product(Emitter& e) {
   const unsigned terms = e.instruction().opcode == "dp4a" ? 4 : 2;
   const unsigned first_byte = terms == 2 ? 2 * e.require({"lo", "hi"}) : 0;
@@ -272,18 +245,6 @@ constexpr Rule rules[] = {
     {"max", extremum},
     {"sad", sum_of_differences},
     {"dp2a", dot_product},
-    {"vadd2", video},
-    {"vadd4", video},
-    {"vsub2", video},
-    {"vsub4", video},
-    {"vavrg2", video},
-    {"vavrg4", video},
-    {"vabsdiff2", video},
-    {"vabsdiff4", video},
-    {"vmin2", video},
-    {"vmin4", video},
-    {"vmax2", video},
-    {"vmax4", video},
     {"dp4a", dot_product},
     {"and", logic},
     {"or", logic},

@@ -1,4 +1,4 @@
-// Loads, stores, atomics and copies.
+// Loads, stores and atomics.
 #include <bit>
 
 #include "cpu/translate/arithmetic.hpp"
@@ -11,13 +11,6 @@ using ptx::b64;
 constexpr std::string_view storable = "b8 b16 b32 b64 b128 u8 u16 u32 u64 s8 s16 s32 s64 f16 f16x2 bf16 bf16x2 f32 f64";
 
 unsigned take_vector(Emitter& e) { return 1U << (e.choose({"v2", "v4", "v8"}) + 1); }
-
-/// Scopes make no difference on the host, and neither do hints for the caches. A cache policy is the last operand.
-void take_hints(Emitter& e) {
-  if (e.take("L2::cache_hint")) e.read(e.operand_count() - 1, b64);
-  e.ignore({"L1::", "L2::"});
-  e.choose({"cta", "cluster", "gpu", "sys"});
-}
 
 /// LLVM's ordering for the instruction's `.sem`, if it has one.
 std::string_view take_ordering(Emitter& e) {
@@ -213,51 +206,17 @@ void atomic(Emitter& e) {
   }
 }
 
-/// An asynchronous copy is done at once, which is one of the orders that the GPU allows.
-void copy(Emitter& e) {
-  const ptx::Instruction& instruction = e.instruction();
-  if (instruction.has("tensor") || instruction.has("reduce") || instruction.has("multicast::cluster")) e.refuse();
-  e.require({"async"});
-  const bool bulk = e.take("bulk");
-  if (e.choose({"commit_group", "wait_group", "wait_all", "prefetch"}) >= 0) {
-    e.ignore_rest();
-    return;
-  }
-  if (e.take("mbarrier")) {
-    e.require({"arrive"});
-    const Value barrier = mbarrier_address(e, 0, e.take_space());
-    e.take_type("b64");
-    if (e.take("noinc")) e.service(i64, "mbarrier", e.add_site(), {word(MbarrierKind::arrive), barrier, word(1)});
-    return;
-  }
-  const std::size_t count = e.operand_count() - instruction.has("L2::cache_hint");
-  take_hints(e);
-  e.choose({"ca", "cg", "bulk_group"});
-  const Space to = e.take_space();
-  const Space from = e.take_space();
-  const Value size = e.read(2, b32);
-  if (!bulk && (!size.is_constant || !std::has_single_bit(size.payload))) e.fail("the size must be 4, 8 or 16");
-  Value source_size = size;
-  if (!bulk && count > 3) {
-    const Operand& limit = e.operand(3);
-    const bool is_predicate = limit.kind == Operand::Kind::reg && e.function().registers[limit.index] == 1;
-    source_size = is_predicate ? e.select(e.invert(e.read(limit, ptx::pred)), size, 0) : e.read(limit, b32);
-  }
-  const auto alignment = static_cast<std::uint32_t>(bulk ? 16 : size.payload);
-  const Value site = e.add_site({.space = from, .alignment = alignment});
-  e.add_site({.space = to, .alignment = alignment, .writes = true});
-  e.service(nothing, "copy", site,
-            {e.host_pointer(e.operand(0), to), e.host_pointer(e.operand(1), from), size, source_size});
-  if (bulk && e.take("mbarrier::complete_tx::bytes")) {
-    e.service(i64, "mbarrier", e.add_site(), {word(MbarrierKind::complete), mbarrier_address(e, 3, to), size});
-  }
-}
-
 constexpr Rule rules[] = {
-    {"ld", load}, {"ldu", load}, {"st", store}, {"atom", atomic}, {"red", atomic}, {"cp", copy},
+    {"ld", load}, {"ldu", load}, {"st", store}, {"atom", atomic}, {"red", atomic},
 };
 
 }  // namespace
+
+void take_hints(Emitter& e) {
+  if (e.take("L2::cache_hint")) e.read(e.operand_count() - 1, b64);
+  e.ignore({"L1::", "L2::"});
+  e.choose({"cta", "cluster", "gpu", "sys"});
+}
 
 std::span<const Rule> memory_rules() { return rules; }
 

@@ -36,8 +36,7 @@ Value rank(Emitter& e, Axis index, Axis size) {
   return result;
 }
 
-Value lane(Emitter& e) { return e.op("and", rank(e, tid, ntid), warp_size - 1); }
-Value from_lane(Emitter& e, std::uint32_t pattern) { return e.op("shl", constant(i32, pattern), lane(e)); }
+Value from_lane(Emitter& e, std::uint32_t pattern) { return e.op("shl", constant(i32, pattern), lane_index(e)); }
 Value cluster_size(Emitter& e) {
   return e.op("mul", e.op("mul", cluster_nctaid(e, 0), cluster_nctaid(e, 1)), cluster_nctaid(e, 2));
 }
@@ -63,7 +62,7 @@ constexpr std::pair<std::string_view, Axis> vectors[] = {
 };
 
 constexpr std::pair<std::string_view, Value (*)(Emitter&)> scalars[] = {
-    {"%laneid", lane},
+    {"%laneid", lane_index},
     {"%warpid", [](Emitter& e) { return e.op("udiv", rank(e, tid, ntid), warp_size); }},
     {"%nwarpid", fixed<64>},
     {"%smid", field<offsetof(BlockState, smid)>},
@@ -98,6 +97,8 @@ constexpr std::pair<std::string_view, Value (*)(Emitter&)> scalars[] = {
 };
 
 }  // namespace
+
+Value lane_index(Emitter& e) { return e.op("and", rank(e, tid, ntid), warp_size - 1); }
 
 Value read_special(Emitter& e, const Operand& special) {
   for (const auto& [name, read] : vectors) {
