@@ -99,6 +99,10 @@ KERNEL skipped(int* out, int n) {
   if (threadIdx.x < n) __syncthreads();  // skipped
   out[threadIdx.x] = 1;
 }
+KERNEL idle(int* out, int n) {
+  out[threadIdx.x] = 1;
+  if (threadIdx.x < n) __syncthreads();  // idle
+}
 KERNEL early(int* out, int n) {
   if (threadIdx.x >= n) return;
   __syncthreads();  // early
@@ -201,6 +205,7 @@ def report(module, kernel, n, grid=1, block=8, **options):
         ("trap", 0, "trapped"),
         ("asserts", 0, "Assertion `n < 0` failed"),
         ("skipped", 3, r"(?s)never reach a barrier.*thread \(3, 0, 0\) went around it.* 3 of 8"),
+        ("idle", 3, "never reach a barrier"),
         ("uneven", 12, "barrier"),
         ("apart", 3, "different barriers"),
         ("deadlock", 3, "deadlock: some of the lanes 0xff"),

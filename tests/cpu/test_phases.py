@@ -65,6 +65,19 @@ KERNEL dwindling(long long* data, int turns) {
   }
 }
 
+// Each thread waits for the one after it, the last for the next block. Some have a warp operation to finish first.
+KERNEL relay(volatile long long* data, int lanes) {
+  int i = blockIdx.x * SIZE + RANK;
+  __syncthreads();
+  if (RANK % 32 >= lanes) {
+    data[i] = 0;
+    return;
+  }
+  int step = __popc(__ballot_sync(ALL, 1));
+  while (data[i + 1] < 0) {}
+  data[i] = data[i + 1] + step;
+}
+
 // One load goes to different allocations, and what is stored depends on what was there.
 KERNEL either(long long* data, long long* other) {
   int i = blockIdx.x * SIZE + RANK;
@@ -131,6 +144,14 @@ def test_threads_go_on_after_others_have_ended(run):
         live &= (turn <= 1) | (np.arange(96) % 5 != turn)
         expected += live * (live.sum() + live.reshape(-1, 32).sum(1).repeat(32))
     run("dwindling", data, np.int32(5), expected)
+
+
+@pytest.mark.parametrize("lanes", [32, 20])
+def test_threads_spin_until_others_have_written(run, lanes):
+    expected = np.zeros(BLOCKS * 96 + 1, int)
+    for i in reversed(range(BLOCKS * 96)):
+        expected[i] = (i % 32 < lanes) * (expected[i + 1] + lanes)
+    run("relay", np.append(np.full(BLOCKS * 96, -1), 0), np.int32(lanes), expected)
 
 
 def test_a_thread_whose_access_needs_a_closer_look_runs_once(run):

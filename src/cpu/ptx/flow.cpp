@@ -221,6 +221,15 @@ Flow::Places Flow::places(bool (*counts)(const Instruction&)) const {
   return result;
 }
 
+/// Whether the kernel ends with a branch that holds nothing but its only barrier. That is no early return.
+bool Flow::is_idle_branch(std::uint32_t block, std::uint32_t join) const {
+  const Indices& before = predecessors_[block];
+  if (before.size() != 1 || successors_[block] != Indices{join} || predecessors_[join].size() != 2) return false;
+  if (!function_.is_kernel || std::ranges::count(predecessors_[join], before[0]) != 1) return false;
+  return blocks_[block].end - blocks_[block].first == 1 && function_.body[blocks_[join].first].opcode == "ret" &&
+         std::ranges::count_if(function_.body, &Instruction::is_block_barrier) == 1;
+}
+
 std::uint32_t Flow::rejoin_after(std::uint32_t barrier) const {
   const std::uint32_t start = block_of_[barrier];
   std::uint32_t last_copy = blocks_[start].rank;
@@ -235,7 +244,7 @@ std::uint32_t Flow::rejoin_after(std::uint32_t barrier) const {
     std::uint32_t above = join;
     while (above != none && above != start) above = dominator_[above];
     const bool avoidable = above == none || blocks_[join].depth < blocks_[start].depth;
-    if (avoidable) return blocks_[join].work_follows ? blocks_[join].first : none;
+    if (avoidable) return blocks_[join].work_follows || is_idle_branch(start, join) ? blocks_[join].first : none;
   }
   return none;
 }

@@ -51,6 +51,7 @@ class Flow {
   void find_loops(const std::vector<std::uint32_t>& position);
   void sort(const std::vector<std::uint32_t>& position);
   void find_work();
+  bool is_idle_branch(std::uint32_t block, std::uint32_t join) const;
 
   const Unit& unit_;
   const Function& function_;

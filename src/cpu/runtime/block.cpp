@@ -196,6 +196,8 @@ void Block::spin(Thread& thread, Word wake) {
   suspend(thread);
 }
 
+void Block::stall(Thread& thread) { together_ ? void(stalled_ = true) : spin(thread); }
+
 Word Block::converge(Thread& thread, Word place) {
   warps_[thread.warp()].converging |= thread.lane_bit();
   thread.value = place;
@@ -230,7 +232,7 @@ void abi::poll(ThreadState* state, Word site, Word address, Word value) {
   const Word seen = (address + (site << 48)) * 0x9e37'79b9'7f4a'7c15 + value;
   const bool repeated = seen == thread.last_poll && ++thread.repetitions % 4 == 0;
   if (thread.polls++ % 17 == 0) thread.last_poll = seen;
-  if (repeated || thread.polls % 1024 == 0) thread.block->spin(thread);
+  if (repeated || thread.polls % 1024 == 0) thread.block->stall(thread);
 }
 
 void abi::sleep(ThreadState* state, Word, Word nanoseconds) {

@@ -79,6 +79,8 @@ class Block : public BlockState {
   [[noreturn]] void exit(Thread& thread);
   /// Gives way until all other threads of this worker have had their turn. There is no hurry before `wake`.
   void spin(Thread& thread, Word wake = 0);
+  /// The same for a thread in a loop that polls, which need not give way at once.
+  void stall(Thread& thread);
   Word converge(Thread& thread, Word place);
   Word warp_operation(Thread& thread);
   Word barrier(Thread& thread, BarrierKind kind, Word id, Word threads, bool vote);
@@ -153,6 +155,7 @@ class Block : public BlockState {
   const Version* version_ = nullptr;
   Pages columns_;
   bool together_ = false;  ///< The first thread's fiber runs the phases of all.
+  bool stalled_ = false;   ///< Meanwhile, some thread has turned out to spin.
   Dim3 position_in_cluster_{};
   unsigned first_number_ = 0;
   std::vector<Thread> threads_;

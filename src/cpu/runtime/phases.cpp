@@ -6,8 +6,24 @@
 #include "cpu/runtime/block.hpp"
 
 namespace cupola::cpu {
+namespace {
 
 using translate::Wait;
+
+/// The first of the numbers after `first` that differs from it, or else `count`.
+std::uint32_t end_of_run(const std::uint32_t* numbers, std::uint32_t first, std::uint32_t count) {
+  std::uint32_t last = first + 1;
+  while (last < count && numbers[last] == numbers[first]) {
+    // Comparing the numbers with their neighbours takes a few instructions for a whole vector of them.
+    const std::uint32_t step = std::min(count - last, 64U);
+    if (std::memcmp(numbers + last - 1, numbers + last, step * sizeof *numbers) != 0) break;
+    last += step;
+  }
+  while (last < count && numbers[last] == numbers[first]) ++last;
+  return last;
+}
+
+}  // namespace
 
 void Block::prepare_phases() {
   create_threads(volume(ntid));
@@ -34,40 +50,36 @@ void Block::run_phase(std::uint32_t phase, std::uint32_t first, std::uint32_t la
 bool Block::run_together() {
   const auto count = static_cast<std::uint32_t>(threads_.size());
   const std::uint32_t* const next = column<std::uint32_t>(phase_column);
-  const auto end_of_run = [&](std::uint32_t first) {
-    // Comparing the numbers with their neighbours takes a few instructions for a whole vector of them.
-    constexpr std::uint32_t step = 64;
-    std::uint32_t last = first + 1;
-    while (count - last >= step && std::memcmp(next + last - 1, next + last, step * sizeof *next) == 0) last += step;
-    if (count - last < step && std::memcmp(next + last - 1, next + last, (count - last) * sizeof *next) == 0)
-      return count;
-    while (next[last] == next[first]) ++last;
-    return last;
-  };
-
   run_phase(0, 0, count);
-  for (bool moved = true; moved;) {
-    moved = false;
-    for (std::uint32_t first = 0; first < count;) {
+  for (;;) {
+    bool moved = false;
+    bool spinning = false;
+    bool held_up = false;  // By something other than a barrier, which cannot open while any thread spins.
+    for (std::uint32_t first = 0, last = 0; first < count; first = last) {
       const std::uint32_t phase = next[first];
-      const std::uint32_t last = end_of_run(first);
+      last = end_of_run(next, first, count);
       if (phase == no_phase && last - first == count) return true;
-      const std::uint32_t freed = phase == no_phase ? first : release(version_->waits[phase], first, last);
-      if (freed != first) {
+      if (phase == no_phase) continue;
+      const Wait& wait = version_->waits[phase];
+      if (const std::uint32_t freed = release(wait, first, last); freed != first) {
+        stalled_ = false;
         run_phase(phase, first, freed);
-        moved = true;
-      } else {
-        const bool by_warps = phase != no_phase && version_->waits[phase].kind == Wait::Kind::warp;
-        first = by_warps ? std::min(last, (first / warp_size + 1) * warp_size) : last;
+        (stalled_ ? spinning : moved) = true;
+        last = stalled_ ? freed : first;
+      } else if (wait.kind != Wait::Kind::barrier) {
+        held_up = true;
+        if (wait.kind == Wait::Kind::warp) last = std::min(last, (first / warp_size + 1) * warp_size);
       }
     }
+    if (spinning ? held_up : !moved) return false;
+    if (spinning) spin(threads_[0]);
   }
-  return false;
 }
 
 /// Ends the wait of as many threads from `first` on as it can, and returns the one that follows them.
 std::uint32_t Block::release(const Wait& wait, std::uint32_t first, std::uint32_t last) {
   if (wait.kind == Wait::Kind::turn) return last;
+  if (wait.kind == Wait::Kind::fiber) return first;
   if (wait.kind == Wait::Kind::barrier) {
     if (last - first != threads_.size()) return first;
     if (const auto kind = static_cast<BarrierKind>(wait.operation); kind != BarrierKind::sync) {

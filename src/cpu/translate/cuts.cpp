@@ -56,6 +56,12 @@ void Emitter::cut(const Wait& wait) {
   if (keeps_skipped && !skip_bits_.empty()) store(load(i64, cell(skipped_column, i64), plain_access), skipped_);
 }
 
+void Emitter::cut_before_instruction() {
+  const auto found = phases_->cuts.find(position());
+  if (found != phases_->cuts.end() && found->second.is_before)
+    cut({found->second.needs_fiber ? Wait::Kind::fiber : Wait::Kind::turn});
+}
+
 Value Emitter::meet(Wait wait, Site site, Value value, Value members, Value selector) {
   wait.site = add_site(site).payload;
   traits.waits = effects().meets = true;

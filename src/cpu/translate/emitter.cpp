@@ -220,7 +220,7 @@ void Emitter::emit_instruction() {
   if (const auto rejoined = rejoined_bits_.find(here); rejoined != rejoined_bits_.end()) {
     store(op("or", load(i64, skipped()), rejoined->second), skipped());
   }
-  if (phases_ && phases_->cuts.contains(here) && phases_->cuts.at(here).is_turn) cut({});
+  if (phases_) cut_before_instruction();
 
   const Block after = block();
   const bool guarded = instruction_->guard != ptx::none;
@@ -306,7 +306,7 @@ Value Emitter::converge() {
 
 void Emitter::poll(Value address, Value seen) {
   if (function().is_kernel && flow_ && !flow_->in_loop(position())) return;
-  if (flow_) needs_fiber();
+  if (flow_) traits.waits = effects().polls = true;
   if (seen.bits() > 64) seen = op("xor", extract(seen, 0, 64), extract(seen, 64, 64));
   service(nothing, "poll", add_site(), {address, seen});
 }

@@ -137,7 +137,7 @@ class Emitter : public Builder {
   /// Waits at a barrier of the whole block or in an operation of a warp, and gives the result.
   Value meet(Wait wait, Site site, Value value, Value members = {}, Value selector = {});
   /// Notes that the instruction needs the thread to have a fiber.
-  void needs_fiber() { traits.waits = effects().waits = true; }
+  void needs_fiber() { traits.waits = effects().needs_fiber = true; }
 
   // Control flow.
 
@@ -177,6 +177,7 @@ class Emitter : public Builder {
   void enter_phase();
   void end_phase(std::uint32_t next, bool keeps_skipped);
   void cut(const Wait& wait);
+  void cut_before_instruction();
   Value address_of(const Operand& operand);
   Value call_runtime(IrType result, std::string_view name, const std::vector<Value>& arguments,
                      std::string_view attributes);

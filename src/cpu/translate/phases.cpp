@@ -50,7 +50,8 @@ class Planner {
 
   std::optional<Phases> plan(bool turns) {
     if (turns) add_turns();
-    if (plan_.cuts.empty() || !cuts_spare_hidden_state() || !is_small()) return std::nullopt;
+    if (plan_.cuts.empty() || !cut_before_other_waits() || !cuts_spare_hidden_state() || !is_small())
+      return std::nullopt;
     find_recomputable();
     for (std::uint32_t reg = 0; reg < readers_.size(); ++reg) keep_across_cuts(reg);
     for (const Indices& loop : loops_) {
@@ -60,13 +61,13 @@ class Planner {
   }
 
  private:
-  void add_cut(std::uint32_t instruction, bool is_turn) {
+  void add_cut(std::uint32_t instruction, bool is_before) {
     const auto phase = static_cast<std::uint32_t>(plan_.cuts.size() + 1);
-    cuts_[instruction] = &(plan_.cuts[instruction] = {phase, is_turn});
+    cuts_[instruction] = &(plan_.cuts[instruction] = {phase, is_before});
   }
 
   /// Whether every thread that comes to the instruction stops there.
-  bool stops(std::uint32_t i) const { return cuts_[i] && (cuts_[i]->is_turn || body_[i].guard == none); }
+  bool stops(std::uint32_t i) const { return cuts_[i] && (cuts_[i]->is_before || body_[i].guard == none); }
 
   /// Visits each instruction that `edges` lead to from those `pending`, and goes on from it if `visit` says so.
   template <class Visit>
@@ -118,6 +119,23 @@ class Planner {
     }
   }
 
+  /// A thread that spins comes to a cut at each attempt. One that gets a fiber keeps it, so a loop would gain nothing.
+  bool cut_before_other_waits() {
+    for (const Indices& loop : loops_) {
+      if (std::ranges::any_of(loop, [&](std::uint32_t i) { return effects_[i].needs_fiber; })) return false;
+    }
+    std::uint32_t start = 0;  // Of the straight piece of code.
+    for (std::uint32_t i = 0; i < body_.size(); ++i) {
+      if (!follows_on(i) || successors_[i - 1].size() != 1 || effects_[i - 1].meets || cuts_[i]) start = i;
+      if (!effects_[i].polls && !effects_[i].needs_fiber) continue;
+      if (!cuts_[start]) add_cut(start, true);
+      cuts_[start]->needs_fiber |= effects_[i].needs_fiber;
+    }
+    return true;
+  }
+
+  bool follows_on(std::uint32_t i) const { return predecessors_[i].size() == 1 && predecessors_[i][0] == i - 1; }
+
   /// The carry flag and the parameters of calls have no columns.
   bool cuts_spare_hidden_state() const {
     std::map<std::uint32_t, std::uint32_t> cuts_before;  // By parameter, at its first mention.
@@ -126,7 +144,7 @@ class Planner {
     for (std::uint32_t i = 0; i < body_.size(); ++i) {
       const Instruction& instruction = body_[i];
       cuts += cuts_[i] != nullptr;
-      has_carry &= !cuts_[i] && predecessors_[i].size() == 1 && predecessors_[i][0] == i - 1;
+      has_carry &= !cuts_[i] && follows_on(i);
       const std::string_view op = instruction.opcode;
       if (!has_carry && (op == "addc" || op == "subc" || op == "madc")) return false;
       has_carry |= instruction.has("cc") && instruction.guard == none;
@@ -199,10 +217,10 @@ class Planner {
     const auto overwrites = [&](std::uint32_t i) { return body_[i].guard == none && writes(i); };
     std::set<std::uint32_t> crossed;
     for (const std::uint32_t i : readers_[reg]) {
-      if (cuts_[i] && cuts_[i]->is_turn) crossed.insert(i);
+      if (cuts_[i] && cuts_[i]->is_before) crossed.insert(i);
     }
     walk(readers_[reg], predecessors_, [&](std::uint32_t i) {
-      if (cuts_[i] && !(cuts_[i]->is_turn ? overwrites(i) : writes(i))) crossed.insert(i);
+      if (cuts_[i] && !(cuts_[i]->is_before ? overwrites(i) : writes(i))) crossed.insert(i);
       return !overwrites(i);
     });
     if (crossed.empty() || writers_[reg].empty()) return;
@@ -237,7 +255,6 @@ class Planner {
 
 std::optional<Phases> plan_phases(const ptx::Function& kernel, const ptx::Flow& flow, std::span<const Effects> effects,
                                   bool turns) {
-  if (std::ranges::any_of(effects, &Effects::waits)) return std::nullopt;
   return Planner(kernel, flow, effects).plan(turns);
 }
 

@@ -15,7 +15,8 @@ struct Effects {
   Indices reads;  ///< Registers.
   Indices writes;
   bool meets = false;  ///< It is a barrier of the whole block or an operation of a warp, at which a phase can end.
-  bool waits = false;  ///< It gives way to other threads in a manner that needs a fiber.
+  bool polls = false;  ///< It may be what a loop spins on.
+  bool needs_fiber = false;  ///< It gives way to other threads in any other manner.
   bool accesses = false;
   bool stores = false;
 };
@@ -23,9 +24,10 @@ struct Effects {
 struct Phases {
   struct Cut {
     std::uint32_t phase = 0;  ///< The one that starts here. The kernel's first has the number 0.
-    bool is_turn = false;     ///< It lies before the first instruction of a loop, not within one that meets.
-    Indices live;             ///< The registers that are loaded from their columns afterwards.
-    Indices changed;          ///< Those among them that must be stored first.
+    bool is_before = false;   ///< It lies before its instruction, not within one that meets.
+    bool needs_fiber = false;
+    Indices live;     ///< The registers that are loaded from their columns afterwards.
+    Indices changed;  ///< Those among them that must be stored first.
   };
   std::map<std::uint32_t, Cut> cuts;               ///< By instruction.
   std::map<std::uint32_t, std::uint32_t> columns;  ///< By register.

@@ -72,7 +72,7 @@ struct Site {
 
 /// What a thread waits for before it starts a phase.
 struct Wait {
-  enum class Kind : std::uint8_t { turn, barrier, warp };
+  enum class Kind : std::uint8_t { turn, barrier, warp, fiber };
   Kind kind = Kind::turn;
   std::uint8_t operation = 0;  ///< A BarrierKind or a WarpKind.
   std::uint32_t id = 0;        ///< Of the barrier.

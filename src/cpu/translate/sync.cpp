@@ -89,6 +89,7 @@ void barrier(Emitter& e) {
     e.needs_fiber();
     const Value threads = counted ? e.read(first + 1, b32) : word(0);
     result = e.service(i64, "barrier", e.add_site(site), {word(kind), id, threads, vote});
+    e.forget_skipped_barriers();
   }
   if (reduces) e.write(e.resize(result, e.take_type(kind == 2 ? "u32" : "pred").width));
 }
