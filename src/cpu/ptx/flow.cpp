@@ -170,6 +170,12 @@ void Flow::find_work() {
   }
 }
 
+bool Flow::leads_to(std::uint32_t a, std::uint32_t b) const {
+  std::uint32_t block = block_of_[b];
+  while (block != none && blocks_[block].rank > blocks_[block_of_[a]].rank) block = dominator_[block];
+  return a < b && block == block_of_[a];
+}
+
 Indices Flow::successors(std::uint32_t instruction) const {
   const std::uint32_t block = block_of_[instruction];
   if (instruction + 1 < blocks_[block].end) return {instruction + 1};

@@ -12,6 +12,9 @@ class Flow {
 
   bool in_loop(std::uint32_t instruction) const { return blocks_[block_of_[instruction]].depth > 0; }
 
+  /// Whether every path to instruction `b` has passed `a`, which stands before it.
+  bool leads_to(std::uint32_t a, std::uint32_t b) const;
+
   /// The instructions that can run right after one.
   std::vector<std::uint32_t> successors(std::uint32_t instruction) const;
 

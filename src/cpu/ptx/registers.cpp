@@ -76,4 +76,30 @@ std::vector<RegisterUse> register_uses(const Function& function) {
   return uses;
 }
 
+std::vector<bool> single_assignments(const Function& function, const Flow& flow) {
+  std::vector<bool> single(function.registers.size(), true);
+  for (const Variable& variable : function.variables) {
+    if (variable.reg != none) single[variable.reg] = false;
+  }
+  Indices writers(single.size(), none);
+  Indices read;
+  Indices written;
+  for (std::uint32_t i = 0; i < function.body.size(); ++i) {
+    const Instruction& instruction = function.body[i];
+    read.assign(instruction.guard != none, instruction.guard);
+    written.clear();
+    for (const Operand& operand : instruction.operands) {
+      const bool is_result = &operand == instruction.operands.data() && operand.kind != Operand::Kind::address;
+      collect_registers(operand, is_result ? written : read);
+    }
+    for (const std::uint32_t reg : read)
+      single[reg] = single[reg] && writers[reg] != none && flow.leads_to(writers[reg], i);
+    for (const std::uint32_t reg : written) {
+      single[reg] = single[reg] && writers[reg] == none && instruction.guard == none;
+      writers[reg] = i;
+    }
+  }
+  return single;
+}
+
 }  // namespace cupola::cpu::ptx

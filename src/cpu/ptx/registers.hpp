@@ -1,7 +1,7 @@
 // What a look at a whole function tells about its registers.
 #pragma once
 
-#include "cpu/ptx/syntax.hpp"
+#include "cpu/ptx/flow.hpp"
 
 namespace cupola::cpu::ptx {
 
@@ -17,5 +17,8 @@ struct RegisterUse {
 void collect_registers(const Operand& operand, std::vector<std::uint32_t>& registers);
 
 std::vector<RegisterUse> register_uses(const Function& function);
+
+/// For each register, whether one instruction alone writes it, and always before it is read. Most are like that.
+std::vector<bool> single_assignments(const Function& function, const Flow& flow);
 
 }  // namespace cupola::cpu::ptx

@@ -7,6 +7,8 @@ namespace {
 
 /// A launch of this many threads would spend longer in quick code than optimising takes.
 constexpr double many_threads = 1 << 21;
+/// The blocks of a cooperative launch all start at once, and so cannot change over.
+constexpr double many_cooperating_threads = 1 << 12;
 
 /// Roughly what optimising costs for each byte of IR.
 constexpr Word nanoseconds_per_byte = 1000;
@@ -31,7 +33,8 @@ void Code::prepare(const Launch& launch) {
   if (version_ != nullptr) return;
   const double threads = static_cast<double>(volume(launch.grid)) * static_cast<double>(volume(launch.block));
   const bool at_once = launch.optimization == Optimization::always ||
-                       (launch.optimization == Optimization::automatic && threads >= many_threads);
+                       (launch.optimization == Optimization::automatic &&
+                        threads >= (launch.cooperative ? many_cooperating_threads : many_threads));
   at_once ? optimize() : void(version_ = &quick_.version());
   final_ = at_once || launch.optimization == Optimization::never;
 }

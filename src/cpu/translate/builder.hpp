@@ -77,9 +77,13 @@ class Builder {
   template <class... Pieces>
   void line(const Pieces&... pieces) {
     using cupola::append;
+    if (muted_) return;
     (append(*out_, pieces), ...);
     *out_ += '\n';
   }
+
+  /// Nothing is written from now on.
+  void mute() { muted_ = true; }
 
   Value fresh(IrType type) { return {type, false, count_++}; }
   Value op(std::string_view name, Value a, Term b);
@@ -140,6 +144,7 @@ class Builder {
   std::string body_;
   std::string* out_ = &body_;
   std::uint64_t count_ = 0;
+  bool muted_ = false;
 };
 
 /// The metadata that the builder's text refers to.

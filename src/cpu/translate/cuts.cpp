@@ -15,7 +15,7 @@ Value Emitter::cell(std::uint32_t column, IrType type) {
 }
 
 void Emitter::enter_phase() {
-  for (const std::uint32_t index : phases_->recomputed) {
+  for (const std::uint32_t index : phases_->recomputed) {  // A register that is assigned once keeps this value.
     instruction_ = &function().body[index];
     apply_rule();
   }

@@ -81,6 +81,8 @@ Emitter::Emitter(Compilation& compilation, const Routine& routine, Form form, co
       arguments_{fresh(pointer), fresh(pointer)},
       thread_(arguments_[0]),
       block_(arguments_[1]),
+      assigned_once_(function().registers.size()),
+      values_(function().registers.size()),
       registers_(function().registers.size()),
       parameters_(function().variables.size()) {
   if (function().is_kernel) {
@@ -101,8 +103,15 @@ Emitter::Emitter(Compilation& compilation, const Routine& routine, Form form, co
     if (label.instruction != ptx::none) blocks_.try_emplace(label.instruction, block());
   }
   lay_out_frame();
-  if (!compilation.layout) return;
+  if (!compilation.layout) {
+    mute();
+    return;
+  }
   flow_.emplace(*routine.unit, function());
+  assigned_once_ = ptx::single_assignments(function(), *flow_);
+  if (phases) {
+    for (const auto& [reg, column] : phases->columns) assigned_once_[reg] = false;
+  }
   places_ = flow_->places(has_place);
   awaited_loads_ = ptx::awaited_loads(function(), *flow_);
   if (compilation.options.checks == Checks::off) return;

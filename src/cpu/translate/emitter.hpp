@@ -1,5 +1,5 @@
 // Translates one function. Each instruction is a Rule, which takes its modifiers and operands from the Emitter.
-// A register is a stack slot that holds an integer of its width; LLVM turns the slots into SSA form.
+// A register is an integer of its width. Unless it is assigned once, it is a stack slot that LLVM turns into SSA form.
 #pragma once
 
 #include <map>
@@ -202,7 +202,9 @@ class Emitter : public Builder {
   std::vector<Value> arguments_;
   Value thread_;
   Value block_;
-  std::vector<Value> registers_;
+  std::vector<bool> assigned_once_;
+  std::vector<Value> values_;     ///< Of the registers that are assigned once.
+  std::vector<Value> registers_;  ///< The slots of the others.
   std::vector<Value> parameters_;
   std::vector<Parameter> kernel_parameters_;
   std::map<std::uint32_t, std::uint64_t> frame_offsets_;  ///< By variable.

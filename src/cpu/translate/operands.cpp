@@ -116,7 +116,7 @@ Value Emitter::register_slot(std::uint32_t index) {
 
 Value Emitter::read_register(std::uint32_t index) {
   if (compilation_.options.optimized) effects().reads.push_back(index);
-  return load(integer(function().registers[index]), register_slot(index));
+  return values_[index] ? values_[index] : load(integer(function().registers[index]), register_slot(index));
 }
 
 Value Emitter::carry() {
@@ -176,7 +176,10 @@ void Emitter::write(const Operand& destination, Value value) {
   const unsigned width = function().registers[destination.index];
   if (width != value.bits()) fail(concat("a register of ", width, " bits cannot take a result of ", value.bits()));
   if (compilation_.options.optimized) effects().writes.push_back(destination.index);
-  store(as_bits(value), register_slot(destination.index));
+  if (!assigned_once_[destination.index]) return store(as_bits(value), register_slot(destination.index));
+  // Rules tell literals from registers, and must do so alike in every form of the function.
+  if (!values_[destination.index])
+    values_[destination.index] = value.is_constant ? cast("bitcast", value, integer(width)) : as_bits(value);
 }
 
 void Emitter::write_extended(const Operand& destination, Value value, Type type) {
