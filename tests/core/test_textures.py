@@ -180,7 +180,9 @@ def test_filtering_across_the_edges_of_a_volume(device, stream, kernel, pinned, 
 
 @pytest.mark.cpu  # A GPU wants an array that was made for gathering.
 def test_gathering_takes_four_neighbours(device, array_of, sample):
-    texture = device.create_texture_object(resource=ResourceDescriptor.from_opaque_array(array_of(np.float32([[1, 2], [3, 4]]))))
+    texture = device.create_texture_object(
+        resource=ResourceDescriptor.from_opaque_array(array_of(np.float32([[1, 2], [3, 4]])))
+    )
     assert [sample(texture, f"tex2Dgather<float4>(t, 1.f, 1.f).{name}") for name in "xyzw"] == [3, 4, 2, 1]
 
 

@@ -198,7 +198,10 @@ def test_linked_units_share_visible_symbols_and_keep_their_own(link_ptx):
         ("vshr.u32.u32.u32.clamp.add d, a, b.b0, c", lambda a, b, c: (a >> (b & 255)) + c),
         ("vshl.u32.u32.u32.wrap d, a, b", lambda a, b, c: a << b % 32),
         ("vset.s32.s32.lt d, a, b", lambda a, b, c: a ^ 1 << 31 < b ^ 1 << 31),
-        ("vset4.u32.u32.ge d, a, b, c", lambda a, b, c: sum((a >> i & 255 >= b >> i & 255) << i for i in (0, 8, 16, 24))),
+        (
+            "vset4.u32.u32.ge d, a, b, c",
+            lambda a, b, c: sum((a >> i & 255 >= b >> i & 255) << i for i in (0, 8, 16, 24)),
+        ),
     ],
     ids=lambda value: value.split()[0] if isinstance(value, str) else "",
 )

@@ -6,7 +6,6 @@
 namespace cupola::cpu::translate {
 namespace {
 
-using ptx::b32;
 using ptx::b64;
 constexpr std::string_view storable = "b8 b16 b32 b64 b128 u8 u16 u32 u64 s8 s16 s32 s64 f16 f16x2 bf16 bf16x2 f32 f64";
 
