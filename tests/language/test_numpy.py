@@ -15,6 +15,8 @@ EDGES = np.array([0.0, -0.0, 0.5, -2.5, 800.0, np.inf, -np.inf, np.nan])
         "m.sum(axis=0), np.prod(m, -1), m.max(axis=1), m.argmin(0), (m > 0).any(axis=1), a.mean(axis=0)",
         "m.std(axis=0, ddof=1), a.sum(dtype=np.float32), np.ptp(a), m.cumsum(), np.sum(a[0]), np.prod(m.shape)",
         "np.sort(m), np.sort(m, axis=0), np.argsort(m.ravel(), kind='stable'), np.median(m), np.median(a[1:])",
+        "np.lib.stride_tricks.as_strided(a, (3, 2), (8, 8)), np.frombuffer(m, np.int32, 3, 12), np.atleast_2d(a[0])",
+        "np.atleast_2d(a), np.atleast_1d(m), np.flipud(m), np.fliplr(m), np.isscalar(a[0]), np.isrealobj(a * 1j)",
         "m.T.sort(), a.sort()",
         "np.searchsorted((-1.5, 2.0), a), np.searchsorted((1, 2), 2, side='right')",
         "np.interp(a, (0, 2, 5), (1, 2, -1)), np.unravel_index(7, m.shape), (a * 1j).conj(), min(reversed(a))",

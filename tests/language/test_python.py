@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from cupola import cuda, types
 from cupola.cuda.experimental import consteval, current_target_options
+from cupola.extending import register_jitable
 
 VALUES = np.array([3.0, -1.5, 2.0, 7.25, 0.5])
 WEIGHTS, CORNERS, PRIMES, BITS = [0.5, 2.0, 4.0], [[1, 2], [3, 4]], {2, 3, 5}, 64
@@ -52,6 +53,48 @@ def side_by_side(a):
 @pytest.mark.parametrize("function", [resumed, in_pairs, side_by_side])
 def test_iterators(agrees, function):
     agrees(function, VALUES)
+
+
+def test_a_nested_function_assigns_nonlocal_variables(agrees):
+    def function(a):
+        total, calls = 0, 0
+
+        def add(x):
+            nonlocal total
+
+            def count():
+                nonlocal calls
+                calls += 1
+
+            count()
+            if x < 0:
+                return -1
+            total += x
+            return total
+
+        for item in a:
+            add(add(item) if item > 1 else item)
+        return total, add(*(1,)), total, calls
+
+    agrees(function, VALUES)
+
+
+def test_a_rounded_float_is_an_index(agrees):
+    pick = register_jitable(lambda a, i: a[i])
+
+    def function(a, x):
+        low = math.floor(x)
+        if low < -2:
+            low = -2
+        return a[low], a[min(math.ceil(-x) + 1, len(a) - 1) :], a.reshape(1, -1)[0, low], pick(a, math.trunc(x))
+
+    agrees(function, VALUES, -2.5)
+
+
+def test_an_array_of_one_item_has_a_truth(agrees):
+    agrees(lambda a: (bool(a[:1]), not a[0:1] - 3), VALUES)
+    with pytest.raises(ValueError, match="ambiguous"):
+        cuda.jit(lambda a: a.fill(not a))[1, 1](VALUES.copy())
 
 
 def test_an_exhausted_iterator_raises():

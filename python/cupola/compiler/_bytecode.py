@@ -45,6 +45,7 @@ _REFUSED = {
     "patterns other than constants are": "MATCH_CLASS MATCH_SEQUENCE MATCH_MAPPING",
 }
 _FUNCTION_PARTS = {8: "set_captures", 16: "set_annotations", 4: "set_annotations", 1: "set_defaults"}
+_OUTER_ASSIGNMENTS = "assignments to nonlocal variables of the host are"
 _IS_GENERATOR = 0x20 | 0x80 | 0x200
 
 
@@ -90,6 +91,16 @@ def _decode(code: CodeType) -> list[_Raw]:
     return decoded
 
 
+def _assigned_captures(code: CodeType) -> list[str]:
+    """The variables that the code, or code inside it, declares `nonlocal` and assigns."""
+    if not code.co_freevars:
+        return []
+    variables = variables_of(code)
+    assigned = {variables[raw.argument] for raw in _decode(code) if raw.name == "STORE_DEREF"}
+    assigned.update(name for each in code.co_consts if isinstance(each, CodeType) for name in _assigned_captures(each))
+    return [name for name in code.co_freevars if name in assigned]
+
+
 class _Reader:
     def __init__(self, code: CodeType, names: Names) -> None:
         self.code, self.names = code, names
@@ -100,6 +111,7 @@ class _Reader:
         self.position: Position = (code.co_firstlineno, -1, -1)
         self.keywords: tuple[str, ...] = ()
         self.jumps: list[int] = []
+        self.assigned = _assigned_captures(code) if names.captures_are_arguments else []
 
     def emit(self, opcode: str, number: int = 0, payload: Any = None) -> None:
         self.result.append((opcode, number, payload, self.position))
@@ -212,8 +224,8 @@ class _Reader:
                 self.outer_name(self.variables[argument], True)
             case "LOAD_DEREF":
                 self.emit("load", argument)
-            case "STORE_DEREF" if argument >= self.first_capture:
-                self.refuse("assignments to nonlocal variables are")
+            case "STORE_DEREF" if argument >= self.first_capture and not self.assigned:
+                self.refuse(_OUTER_ASSIGNMENTS)
             case "STORE_DEREF":
                 self.emit("store", argument)
             case "LOAD_GLOBAL" if self.code.co_names[argument >> 1].startswith("@py"):
@@ -311,7 +323,7 @@ class _Reader:
         elif name in ("RETURN_VALUE", "RETURN_CONST"):
             if name == "RETURN_CONST":
                 self.constant(self.code.co_consts[raw.argument])
-            self.emit("give_back")
+            self.give_back()
         elif name == "RAISE_VARARGS" and raw.argument > 0:
             if raw.argument == 2:
                 self.emit("pop")
@@ -325,6 +337,24 @@ class _Reader:
         else:
             return False
         return True
+
+    def give_back(self) -> None:
+        """A function that assigns its captures returns them after its result, for the caller to store."""
+        for name in self.assigned:
+            self.emit("load", self.variables.index(name, self.first_capture))
+        if self.assigned:
+            self.emit("operation", 1 + len(self.assigned), "tuple.build")
+        self.emit("give_back")
+
+    def define(self, code: CodeType) -> None:
+        if code.co_name in ("<listcomp>", "<setcomp>", "<dictcomp>"):
+            self.refuse("comprehensions are")
+        assigned = _assigned_captures(code)
+        if not self.names.captures_are_arguments and set(assigned) & set(self.code.co_freevars):
+            self.refuse(_OUTER_ASSIGNMENTS)
+        if assigned:
+            self.emit("assigns", 0, tuple(assigned))
+        self.emit("function", 0, self.names.nested(code))
 
     def gather(self, name: str, items: int) -> None:
         if name == "RETURN_GENERATOR":
@@ -355,10 +385,7 @@ class _Reader:
                     self.emit("pop")
                 self.emit("call_spread")
             case "MAKE_FUNCTION":
-                code = self.code.co_consts[previous.argument]
-                if code.co_name in ("<listcomp>", "<setcomp>", "<dictcomp>"):
-                    self.refuse("comprehensions are")
-                self.emit("function", 0, self.names.nested(code))
+                self.define(self.code.co_consts[previous.argument])
                 for flag, opcode in _FUNCTION_PARTS.items():
                     if _VERSION < (3, 13) and argument & flag:
                         self.emit(opcode)

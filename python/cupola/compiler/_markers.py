@@ -69,6 +69,8 @@ def builtin_name(value: Any) -> str | None:
     if vars(numpy).get(name) is value:
         is_scalar_class = isinstance(value, type) and issubclass(value, numpy.generic)
         return None if is_scalar_class and name not in _NUMPY_CLASSES else "numpy." + name
+    if name == "as_strided" and isinstance(module, str) and module.startswith("numpy.lib"):
+        return name
     if module == "numpy.linalg" and not isinstance(value, type):
         return "numpy.linalg." + name
     if name == "from_buffer" and type(getattr(value, "__self__", None)).__name__ in ("FFI", "CompiledFFI"):

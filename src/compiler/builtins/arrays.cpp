@@ -241,6 +241,15 @@ Value broadcast_to(Call& c) {
   return view.value();
 }
 
+Value as_strided(Call& c) {
+  ArrayView view = self(c).strided(c.e);
+  if (c.has(1)) view.shape = as_indices(c.e, c[1], "an extent");
+  if (c.has(2)) view.strides = as_indices(c.e, c[2], "a stride");
+  if (c.has(1) && !c.has(2)) view.strides = ArrayView(view.data, view.element, view.shape).strided(c.e).strides;
+  if (view.strides.size() != view.rank()) c.refuse("there must be a stride for each axis");
+  return view.value();
+}
+
 Value diagonal(Call& c) {
   ArrayView view = self(c).strided(c.e);
   if (view.rank() != 2) c.refuse("it takes a matrix");
@@ -296,6 +305,7 @@ constexpr Builtin table[] = {
     {"numpy.flip", "m axis?", flip},
     {"numpy.expand_dims", "a axis", expand_dims},
     {"numpy.broadcast_to", "array shape", broadcast_to},
+    {"as_strided", "x shape? strides?", as_strided},
     {"numpy.diagonal", "a", diagonal},
     {"numpy.copyto", "dst src", [](Call& c) { return c.e.apply("array.fill", c.arguments); }},
     {"numpy.ascontiguousarray", "a", [](Call& c) { return contiguous(c).value(); }},

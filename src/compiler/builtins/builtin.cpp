@@ -29,8 +29,6 @@ std::string_view family_of(const Type& type) {
   switch (type.kind()) {
     case Kind::array:
       return "array";
-    case Kind::tuple:
-      return "tuple";
     case Kind::range:
       return "range";
     case Kind::slice:

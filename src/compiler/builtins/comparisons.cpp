@@ -150,6 +150,7 @@ Value extreme(Call& c) {
     const Reg a = promoted(c, best, *type).reg(), b = promoted(c, item, *type).reg();
     const bool is_signed = (*type)->is_signed || type->is_time();
     best = scalar(*type, greatest ? e.max(a, b, is_signed) : e.min(a, b, is_signed));
+    best.parts[0].whole = a.whole && b.whole;
   }
   return best;
 }

@@ -41,6 +41,14 @@ Value foldable(Call& c) {
   });
 }
 
+/// The result is a float, as in Numba-CUDA, and can be an index, as in Python.
+template <double (*fold)(double)>
+Value rounded(Call& c) {
+  Value result = foldable<fold>(c);
+  result.parts[0].whole = true;
+  return result;
+}
+
 /// One that libdevice has under the same name.
 Value library(Call& c) {
   const std::string_view name = c.leaf() == "gamma" ? "tgamma" : c.leaf();
@@ -136,9 +144,9 @@ constexpr Builtin table[] = {
     {"math.cbrt", "x", dialect},
     {"math.copysign", "x y", dialect},
     {"math.sqrt", "x", foldable<std::sqrt>},
-    {"math.ceil", "x", foldable<std::ceil>},
-    {"math.floor", "x", foldable<std::floor>},
-    {"math.trunc", "x", foldable<std::trunc>},
+    {"math.ceil", "x", rounded<std::ceil>},
+    {"math.floor", "x", rounded<std::floor>},
+    {"math.trunc", "x", rounded<std::trunc>},
     {"math.roundeven", "x", dialect},
     {"math.fabs", "x", [](Call& c) { return apply_float(c, 1, [&](const Regs& x) { return c.e.abs(x[0]); }); }},
     {"math.gamma", "x", library},

@@ -75,7 +75,10 @@ Value numeric(Call& c) {
   }
   if (first.type.is_time() || last.type.is_time()) return time_arithmetic(c, first, last);
   if (!first.type.is_number() || !last.type.is_number()) refuse_operands(c);
-  return lower(c);
+  Value result = lower(c);
+  if (result.is(Kind::real))
+    result.parts[0].whole = first.whole() && last.whole() && c.leaf() != "truediv" && c.leaf() != "pow";
+  return result;
 }
 
 void check_divisor(Scope& e, const Value& divisor) {

@@ -20,7 +20,9 @@ Value convert_number(Scope& e, const Value& value, const Type& to) {
   if (to.is(Kind::boolean)) return truth_value(truth(e, value));
   if (!to.is(Kind::complex)) {
     if (value.is(Kind::complex)) fail("cannot convert ", value.type, " to ", to, "; take .real or abs() first");
-    return scalar(to, convert_scalar(e, value.reg(), value.type->is_signed, to));
+    Reg converted = convert_scalar(e, value.reg(), value.type->is_signed, to);
+    converted.whole = to.is(Kind::real) && value.whole();
+    return scalar(to, converted);
   }
   Value result = zero_value(to);
   for (std::size_t i = 0; i < value.parts.size(); ++i) {
@@ -210,9 +212,13 @@ Reg truth(Scope& e, const Value& value) {
     case Kind::object:
       if (value.type.is(Role::type)) fail("the type ", value.type.element(), " is neither true nor false");
       return value.type.is(Role::other) ? truth(e, e.evaluate("bool", {value})) : bit(true);
-    case Kind::array:
-      if (value.type.rank() == 0) return truth(e, load(e, ArrayView(value).first()));
-      fail("the truth of a whole array is ambiguous; use .any() or .all()");
+    case Kind::array: {
+      constexpr char ambiguous[] = "the truth of an array is ambiguous unless it has one item; use .any() or .all()";
+      const Reg several = e.compare(Test::ne, ArrayView(value).size(e), i64(1));
+      if (several.is(1)) fail(ambiguous);
+      e.raise_if(several, "ValueError", ambiguous);
+      return truth(e, load(e, ArrayView(value).first()));
+    }
     default:
       fail("a value of type ", value.type, " is neither true nor false");
   }
@@ -220,6 +226,7 @@ Reg truth(Scope& e, const Value& value) {
 
 Reg as_index(Scope& e, const Value& value, std::string_view what) {
   const Value number = operand(e, value);
+  if (number.is(Kind::real) && number.whole()) return convert(e, number, int64).reg();
   if (number.is(Kind::real)) fail(what, " must be an integer, not ", value.type, "; use int(), or // for /");
   if (!number.type.is_integral()) fail(what, " must be an integer, not ", value.type);
   return e.resize(number.reg(), Repr::i64, number.type->is_signed);

@@ -25,6 +25,7 @@ struct Reg {
 
   Repr repr = Repr::i1;
   Form form = Form::dynamic;
+  bool whole = false;     ///< A float that is known to hold an integer, as `math.floor` gives.
   std::int64_t bits = 0;  ///< The SSA number; the sign-extended integer (i1: 0 or 1) or a double's bits; the global.
 
   bool known() const { return form == Form::constant; }
@@ -42,7 +43,9 @@ Reg zero(Repr repr);
 inline Reg i64(std::int64_t value) { return integer(Repr::i64, value); }
 inline Reg i32(std::int64_t value) { return integer(Repr::i32, value); }
 inline Reg bit(bool value) { return integer(Repr::i1, value); }
-inline Reg address_of(std::size_t global) { return {Repr::ptr, Reg::Form::global, static_cast<std::int64_t>(global)}; }
+inline Reg address_of(std::size_t global) {
+  return {.repr = Repr::ptr, .form = Reg::Form::global, .bits = static_cast<std::int64_t>(global)};
+}
 
 std::string_view spelling(Repr repr);
 inline void append(std::string& out, Repr repr) { out += spelling(repr); }
@@ -95,7 +98,7 @@ class Emitter {
   Emitter(Module& target, bool silent, bool fast) : module(target), muted(silent), fastmath(fast) {}
 
   // Text.
-  Reg fresh(Repr repr) { return {repr, Reg::Form::dynamic, muted ? 0 : next_id_++}; }
+  Reg fresh(Repr repr) { return {.repr = repr, .bits = muted ? 0 : next_id_++}; }
   Reg op(Repr result, std::initializer_list<Piece> text);
   void statement(std::initializer_list<Piece> text);
   /// An operation whose result is not a scalar. Returns its SSA name.

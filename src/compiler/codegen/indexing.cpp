@@ -61,10 +61,11 @@ Reg wrap_index(Scope& e, const Value& index, Reg extent, unsigned axis) {
   if (index.is(Kind::array) && index.type.rank() > 0) fail("an array can only be the whole index; loop over its items");
   const Value number = index.is(Kind::array) ? load(e, ArrayView(index).first()) : operand(e, index);
   const Reg given = as_index(e, number, "an array index");
+  const bool is_signed = number.type->is_signed || number.is(Kind::real);
   Reg wrapped = given;
-  if (number.type->is_signed && (given.known() || e.options.boundscheck)) {
+  if (is_signed && (given.known() || e.options.boundscheck)) {
     wrapped = e.add(given, e.select(e.compare(Test::lt, given, i64(0)), extent, i64(0)));
-  } else if (number.type->is_signed) {
+  } else if (is_signed) {
     // The backend drops this where it can prove that the index is not negative.
     wrapped = e.call_external("cupola_wrap_index", {Repr::i64}, {given, extent})[0];
   }

@@ -41,15 +41,16 @@ std::uint64_t Reg::unsigned_bits() const {
 
 Reg integer(Repr repr, std::int64_t value) {
   const unsigned unused = 64 - bit_width(repr);
-  return {repr, Reg::Form::constant, repr == Repr::i1 ? value & 1 : value << unused >> unused};
+  return {.repr = repr, .form = Reg::Form::constant, .bits = repr == Repr::i1 ? value & 1 : value << unused >> unused};
 }
 
 Reg real(Repr repr, double value) {
-  return {repr, Reg::Form::constant,
-          std::bit_cast<std::int64_t>(repr == Repr::f64 ? value : static_cast<float>(value))};
+  return {.repr = repr,
+          .form = Reg::Form::constant,
+          .bits = std::bit_cast<std::int64_t>(repr == Repr::f64 ? value : static_cast<float>(value))};
 }
 
-Reg zero(Repr repr) { return {repr, Reg::Form::constant, 0}; }
+Reg zero(Repr repr) { return {.repr = repr, .form = Reg::Form::constant, .bits = 0}; }
 
 Reg Emitter::binary(std::string_view name, Reg a, Reg b, Overflow overflow) {
   // Fast math never assumes that NaN and infinity are absent, so tests for them keep working.

@@ -19,6 +19,8 @@ struct Value {
   bool is(Kind kind) const { return type.is(kind); }
   /// Whether every part is a number known at compile time.
   bool known() const;
+  /// Whether it is an integer, or a float that is known to hold one.
+  bool whole() const { return type.is_integral() || (is(Kind::real) && reg().whole); }
   /// Whether the host can have the value: it is known, or is one of the host's own.
   bool fixed() const { return origin || known(); }
   /// Of a tuple or another type that is its members laid end to end.

@@ -15,11 +15,11 @@ bool has_target(const Bytecode& instruction) {
 
 Opcode opcode_named(std::string_view name) {
   constexpr std::string_view names[] = {
-      "constant",    "null",         "load",         "load_cell",       "store",       "unbind",   "pop",
-      "copy",        "swap",         "attribute",    "set_attribute",   "operation",   "set_item", "call",
-      "call_spread", "list",         "list_append",  "list_extend",     "list_finish", "unpack",   "unpack_star",
-      "function",    "set_captures", "set_defaults", "set_annotations", "jump",        "jump_if",  "for_iter",
-      "give_back",   "raise",        "refuse"};
+      "constant",    "null",      "load",         "load_cell",     "store",           "unbind",   "pop",
+      "copy",        "swap",      "attribute",    "set_attribute", "operation",       "set_item", "call",
+      "call_spread", "list",      "list_append",  "list_extend",   "list_finish",     "unpack",   "unpack_star",
+      "assigns",     "function",  "set_captures", "set_defaults",  "set_annotations", "jump",     "jump_if",
+      "for_iter",    "give_back", "raise",        "refuse"};
   static_assert(std::size(names) == static_cast<std::size_t>(Opcode::refuse) + 1);
   const auto* found = std::find(std::begin(names), std::end(names), name);
   if (found == std::end(names)) throw std::invalid_argument(concat("unknown opcode ", name));

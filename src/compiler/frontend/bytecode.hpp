@@ -34,6 +34,7 @@ enum class Opcode : std::uint8_t {
   list_finish,      ///< list
   unpack,           ///< sequence of `number` items
   unpack_star,      ///< sequence with `number` items before the starred target and `extra` after it
+  assigns,          ///< The function that follows assigns the variables `names`, and returns them after its result.
   function,         ///< Pushes a function for the code `object`, with no captures or defaults.
   set_captures,     ///< tuple of cells, function
   set_defaults,     ///< tuple, function

@@ -47,7 +47,7 @@ Type strong(const Type& type) {
 
 bool has_constants(const Value& value) {
   return std::any_of(value.parts.begin(), value.parts.end(),
-                     [](const Reg& part) { return part.form != Reg::Form::dynamic; });
+                     [](const Reg& part) { return part.form != Reg::Form::dynamic || part.whole; });
 }
 
 }  // namespace

@@ -69,7 +69,9 @@ class Inference {
     Value next = anonymous(convert(e_, value, *type), true);
     const Regs before = joined ? convert(e_, *joined, *type).parts : next.parts;
     for (std::size_t i = 0; i < before.size(); ++i) {
-      if (before[i] != next.parts[i]) next.parts[i] = {before[i].repr};
+      Reg& part = next.parts[i];
+      if (before[i].form != part.form || before[i].bits != part.bits) part = {.repr = part.repr, .whole = part.whole};
+      part.whole = part.whole && before[i].whole;
     }
     joined = std::move(next);
   }

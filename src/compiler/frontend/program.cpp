@@ -15,7 +15,7 @@ std::string key_of(const Function& function, const Options& options, const Value
                            options.lineinfo, options.boundscheck, options.weak_scalars, result ? (*result)->key : "");
   for (const Value& argument : arguments) {
     key += concat("|", argument.type->key);
-    for (const Reg& part : argument.parts) key += concat(" ", static_cast<int>(part.form), part.bits);
+    for (const Reg& part : argument.parts) key += concat(" ", static_cast<int>(part.form), part.whole, part.bits);
   }
   return key;
 }
@@ -98,7 +98,8 @@ std::shared_ptr<const Graph> Program::graph_of(const Function& function) {
 Value anonymous(const Value& value, bool keep_constants) {
   Value result{value.type, value.parts};
   for (Reg& part : result.parts) {
-    if (!keep_constants || part.form == Reg::Form::dynamic) part = {part.repr};
+    if (!keep_constants || part.form == Reg::Form::dynamic)
+      part = {.repr = part.repr, .whole = keep_constants && part.whole};
   }
   return result;
 }
@@ -116,7 +117,10 @@ std::vector<Repr> varying_reprs(const Value& shape) { return reprs_of(varying_pa
 Value with_parts(const Value& shape, Regs::const_iterator& next) {
   Value value = shape;
   for (Reg& part : value.parts) {
-    if (part.form == Reg::Form::dynamic) part = *next++;
+    if (part.form != Reg::Form::dynamic) continue;
+    const bool whole = part.whole;
+    part = *next++;
+    part.whole = whole;
   }
   return value;
 }

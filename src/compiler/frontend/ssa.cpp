@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <optional>
 #include <unordered_map>
+#include <utility>
 
 #include "compiler/frontend/phis.hpp"
 
@@ -12,11 +13,11 @@ namespace cupola::compiler {
 namespace {
 
 struct Slot {
-  enum class Sort : std::uint8_t { value, null, list, cell };
+  enum class Sort : std::uint8_t { value, null, list, cell, assigner };
 
   NodeId node = unbound;
   Sort sort = Sort::value;
-  int variable = -1;  ///< Of a cell.
+  int variable = -1;  ///< Of a cell, or that names a function which assigns its captures.
 };
 
 /// A function defined in the kernel, as far as it can be followed without types.
@@ -24,12 +25,16 @@ struct Definition {
   int source = 0;
   std::vector<int> captures;
   std::optional<NodeId> defaults;
+  std::vector<int> assigned;  ///< Its `nonlocal` variables.
 };
 
 /// Thrown to end a block at a construct that kernels cannot hold.
 struct Refusal {
   const char* message;
 };
+
+constexpr char assigner_refused[] =
+    "a function that assigns nonlocal variables must be defined once, and called by name where it is defined";
 
 class Builder {
  public:
@@ -39,6 +44,8 @@ class Builder {
     split_into_blocks();
     for (const Bytecode& instruction : graph_.code) {
       if (instruction.opcode == Opcode::store) ++stores_[instruction.number];
+      if (instruction.opcode != Opcode::assigns) continue;
+      for (const std::string& name : instruction.names) ++stores_[variable_named(name)];
     }
     entry_stacks_.resize(graph_.blocks.size());
     entry_stacks_[0].emplace();
@@ -93,6 +100,7 @@ class Builder {
   NodeId pop() {
     const Slot slot = pop_slot();
     if (slot.sort == Slot::Sort::list) throw Refusal{lists_refused};
+    if (slot.sort == Slot::Sort::assigner) throw Refusal{assigner_refused};
     return slot.node;
   }
 
@@ -117,9 +125,28 @@ class Builder {
   std::vector<NodeId> pop_callee() {
     std::vector<NodeId> nodes;
     for (int i = 0; i < 2; ++i) {
-      if (const Slot slot = pop_slot(); slot.sort != Slot::Sort::null) nodes.insert(nodes.begin(), slot.node);
+      const Slot slot = pop_slot();
+      if (slot.sort == Slot::Sort::assigner) assigner_ = &named_closures_.at(slot.variable);
+      if (slot.sort == Slot::Sort::null) continue;
+      nodes.insert(nodes.begin(), slot.sort == Slot::Sort::assigner ? make_closure(*assigner_) : slot.node);
     }
     return nodes;
+  }
+
+  /// Pushes the result of a call, and stores the variables that the callee has assigned.
+  void finish_call(NodeId call) {
+    const Definition* callee = std::exchange(assigner_, nullptr);
+    if (!callee) return push(call);
+    push(add(Action::member, {call}, 0));
+    int member = 0;
+    for (const int variable : callee->assigned) {
+      variables_.write(block_, variable, add(Action::bind, {add(Action::member, {call}, ++member)}, variable));
+    }
+  }
+
+  int variable_named(const std::string& name) const {
+    const auto& all = function_.variables;
+    return static_cast<int>(std::find(all.begin(), all.end(), name) - all.begin());
   }
 
   int stack_variable(std::size_t depth) const {
@@ -150,14 +177,25 @@ class Builder {
 
   NodeId read(int variable, int depth = 0) {
     if (const auto found = named_closures_.find(variable); found != named_closures_.end()) {
+      if (!found->second.assigned.empty()) throw Refusal{assigner_refused};
       return make_closure(found->second, depth);
     }
     return add(Action::read, {variables_.read(block_, variable)}, variable);
   }
 
+  void load(int variable) {
+    const auto found = named_closures_.find(variable);
+    if (found == named_closures_.end() || found->second.assigned.empty()) return push(read(variable));
+    stack_.push_back({unbound, Slot::Sort::assigner, variable});
+  }
+
   /// Takes the instructions that complete the function made at `source_`, and the store that names it.
   void define_closure() {
     Definition definition{source_};
+    if (source_ > 0 && graph_.code[source_ - 1].opcode == Opcode::assigns) {
+      for (const std::string& name : graph_.code[source_ - 1].names)
+        definition.assigned.push_back(variable_named(name));
+    }
     const auto next_is = [&](Opcode opcode) { return graph_.code[source_ + 1].opcode == opcode; };
     for (; next_is(Opcode::set_captures) || next_is(Opcode::set_defaults) || next_is(Opcode::set_annotations);
          ++source_) {
@@ -172,6 +210,7 @@ class Builder {
       ++source_;
       return;
     }
+    if (!definition.assigned.empty()) throw Refusal{assigner_refused};
     for (const int variable : definition.captures) {
       const int assignments = stores_[variable] + (variable < std::ssize(function_.parameters));
       if (named && assignments > 1)
@@ -224,7 +263,7 @@ class Builder {
       case Opcode::null:
         return push(unbound, Slot::Sort::null);
       case Opcode::load:
-        return push(read(number));
+        return load(number);
       case Opcode::load_cell:
         return stack_.push_back({unbound, Slot::Sort::cell, number});
       case Opcode::store:
@@ -258,11 +297,11 @@ class Builder {
         const auto arguments = pop(number);
         auto operands = pop_callee();
         operands.insert(operands.end(), arguments.begin(), arguments.end());
-        return push(add(Action::call, std::move(operands), has_lists));
+        return finish_call(add(Action::call, std::move(operands), has_lists));
       }
       case Opcode::call_spread: {
         const NodeId arguments = pop_slot().node;
-        return push(add(Action::call_spread, {pop_callee().at(0), arguments}));
+        return finish_call(add(Action::call_spread, {pop_callee().at(0), arguments}));
       }
       case Opcode::list:
         freeze_lists(number);
@@ -277,6 +316,8 @@ class Builder {
       case Opcode::unpack:
       case Opcode::unpack_star:
         return unpack(instruction);
+      case Opcode::assigns:
+        return;
       case Opcode::function:
         return define_closure();
       case Opcode::set_captures:
@@ -329,6 +370,7 @@ class Builder {
   std::unordered_map<int, Definition> named_closures_;
   std::unordered_map<NodeId, std::vector<int>> cells_;
   std::vector<Slot> stack_;
+  const Definition* assigner_ = nullptr;  ///< The callee of the call being translated, if it assigns variables.
   int block_ = 0, source_ = 0;
 };
 

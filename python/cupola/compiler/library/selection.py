@@ -106,6 +106,23 @@ def _choose_concatenate(arrays: types.Type, axis: types.Type | None = None) -> A
     return concatenate
 
 
+def _at_least(a: Any, rank: Any) -> Any:
+    items = np.asarray(a)
+    return items[(None,) * (rank - items.ndim)]
+
+
+def _from_buffer(buffer: Any, dtype: Any = np.float64, count: Any = -1, offset: Any = 0) -> Any:
+    items = buffer.ravel().view(np.uint8)[offset:].view(dtype)
+    return items[: len(items) if count < 0 else count]
+
+
+implements("numpy.atleast_1d")(lambda a: lambda a: _at_least(a, 1))
+implements("numpy.atleast_2d")(lambda a: lambda a: _at_least(a, 2))
+implements("numpy.flipud")(lambda m: lambda m: m[::-1])
+implements("numpy.fliplr")(lambda m: lambda m: m[:, ::-1])
+implements("numpy.frombuffer")(lambda buffer, *more, **named: _from_buffer if isinstance(buffer, types.Array) else None)
+
+
 @implements("numpy.diff")
 def _choose_diff(a: types.Type) -> Any:
     if not isinstance(a, types.Array):
