@@ -28,6 +28,8 @@ void write(RecordWriter& record, const Facts& facts) {
   record.add(facts.small_grid, facts.overlapping, facts.reach.size(), facts.parameters.size());
   for (const compiler::Reach reach : facts.reach) record.add(static_cast<unsigned>(reach));
   for (const auto& [parameter, size, mask, bits] : facts.parameters) record.add(parameter, size, mask, bits);
+  record.add(facts.may_guess, facts.guessed_bound.size());
+  for (const auto& [kind, operand] : facts.guessed_bound) record.add(static_cast<unsigned>(kind), operand);
 }
 
 Facts read_facts(RecordReader& record) {
@@ -38,6 +40,11 @@ Facts read_facts(RecordReader& record) {
   for (compiler::KnownBits& fact : facts.parameters) {
     fact = {static_cast<std::uint32_t>(record.number()), static_cast<std::uint32_t>(record.number()), record.number(),
             record.number()};
+  }
+  facts.may_guess = record.number() != 0;
+  facts.guessed_bound.resize(record.number());
+  for (compiler::BoundStep& step : facts.guessed_bound) {
+    step = {static_cast<compiler::BoundStep::Kind>(record.number()), static_cast<std::uint32_t>(record.number())};
   }
   return facts;
 }
@@ -94,7 +101,8 @@ const Version& Build::compile(const LaunchView& launch) {
   const BlockingScope blocking;
   const std::lock_guard lock(compiling_);
   if (const Version* version = find(launch)) return *version;
-  return add_version(facts_for_next_version(launch));
+  const Version& version = add_version(facts_for_next_version(launch));
+  return version.guard.guessed_wrong(launch) ? add_version(facts_for_next_version(launch)) : version;
 }
 
 const Version& Build::latest() {
@@ -112,6 +120,9 @@ Facts Build::facts_for_next_version(const LaunchView& launch) {
   const Facts observed = observe(lowered_, launch);
   seen_ = seen_ ? common_facts(*seen_, observed) : observed;
   if (version_count() >= versions_in_full_detail) keep_only_sizes(*seen_);
+  for (unsigned index = 0; index < version_count(); ++index) {
+    if (versions_[index]->guard.guessed_wrong(launch)) seen_->may_guess = false;
+  }
   return *seen_;
 }
 

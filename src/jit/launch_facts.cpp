@@ -9,6 +9,7 @@ namespace cupola::jit {
 namespace {
 
 using compiler::ArrayParameter;
+using compiler::BoundStep;
 using compiler::Facts;
 using compiler::KnownBits;
 using compiler::Lowered;
@@ -93,6 +94,31 @@ bool has_small_grid(const LaunchView& launch) noexcept {
   return fits(0) && fits(1) && fits(2);
 }
 
+std::uint64_t combine(BoundStep::Kind kind, std::uint64_t a, std::uint64_t b) noexcept {
+  if (kind == BoundStep::Kind::sum) return a + b;
+  if (kind == BoundStep::Kind::product) return a * b;
+  return kind == BoundStep::Kind::shift ? a << std::min<std::uint64_t>(b, 32) : std::max(a, b);
+}
+
+/// The value of a formula, or `small_limit` if it is no less.
+std::uint64_t evaluate(std::span<const BoundStep> formula, const LaunchView& launch) noexcept {
+  std::uint64_t stack[compiler::deepest_bound + 1] = {};
+  unsigned size = 0;
+  for (const auto& [kind, operand] : formula) {
+    std::uint64_t value = operand;
+    if (kind == BoundStep::Kind::parameter32 || kind == BoundStep::Kind::parameter64) {
+      value = read(launch, operand, kind == BoundStep::Kind::parameter32 ? 4 : 8);
+    } else if (kind == BoundStep::Kind::blocks || kind == BoundStep::Kind::block_size) {
+      value = (kind == BoundStep::Kind::blocks ? launch.grid : launch.block)[operand];
+    } else if (kind != BoundStep::Kind::constant) {
+      size -= 2;
+      value = combine(kind, stack[size], stack[size + 1]);
+    }
+    stack[size++] = std::clamp<std::uint64_t>(value, 1, small_limit);
+  }
+  return stack[0];
+}
+
 /// Notes whether a parameter is small, and whether it is a multiple of the power of two `unit`.
 KnownBits coarsely(const LaunchView& launch, unsigned parameter, unsigned size, std::uint64_t unit) {
   const std::uint64_t value = read(launch, parameter, size);
@@ -138,7 +164,7 @@ void coarsen(KnownBits& fact, std::uint64_t low) {
 }  // namespace
 
 Facts observe(const Lowered& kernel, const LaunchView& launch) {
-  Facts facts;
+  Facts facts = {.may_guess = true};
   facts.small_grid = has_small_grid(launch);
   std::vector<Span> spans;
   for (const ArrayParameter& array : kernel.arrays) {
@@ -156,7 +182,9 @@ Facts observe(const Lowered& kernel, const LaunchView& launch) {
 }
 
 Facts typical_facts(const Lowered& kernel) {
-  Facts facts = {.small_grid = true, .overlapping = kernel.arrays.size() <= most_arrays_compared ? 0 : all_bits};
+  Facts facts = {.small_grid = true,
+                 .overlapping = kernel.arrays.size() <= most_arrays_compared ? 0 : all_bits,
+                 .may_guess = true};
   for (const ArrayParameter& array : kernel.arrays) {
     facts.reach.push_back(Reach::bytes32);
     facts.parameters.push_back({array.pointer, 8, wide_access - 1, 0});
@@ -174,6 +202,7 @@ Facts typical_facts(const Lowered& kernel) {
 Facts common_facts(const Facts& earlier, const Facts& latest) {
   Facts common = latest;
   common.small_grid = earlier.small_grid && latest.small_grid;
+  common.may_guess = earlier.may_guess && latest.may_guess;
   for (std::size_t i = 0; i < common.reach.size(); ++i) common.reach[i] = std::min(common.reach[i], earlier.reach[i]);
   for (std::size_t i = 0; i < common.parameters.size(); ++i) {
     KnownBits& fact = common.parameters[i];
@@ -188,14 +217,22 @@ void keep_only_sizes(Facts& facts) {
 }
 
 Guard::Guard(const Lowered& kernel, const Facts& assumed, std::uint64_t written, Overlap overlap)
-    : parameters_(assumed.parameters), small_grid_(assumed.small_grid), written_(written), overlap_(overlap) {
+    : parameters_(assumed.parameters),
+      guessed_bound_(assumed.guessed_bound),
+      small_grid_(assumed.small_grid),
+      written_(written),
+      overlap_(overlap) {
   for (std::size_t i = 0; i < assumed.reach.size(); ++i) {
     arrays_.push_back({kernel.arrays[i], byte_limit(kernel.arrays[i], assumed.reach[i])});
   }
 }
 
+bool Guard::guessed_wrong(const LaunchView& launch) const noexcept {
+  return !guessed_bound_.empty() && evaluate(guessed_bound_, launch) == small_limit;
+}
+
 bool Guard::admits(const LaunchView& launch) const noexcept {
-  std::uint64_t wrong = small_grid_ && !has_small_grid(launch);
+  std::uint64_t wrong = (small_grid_ && !has_small_grid(launch)) || guessed_wrong(launch);
   for (const KnownBits& fact : parameters_) wrong |= (read(launch, fact.parameter, fact.size) & fact.mask) ^ fact.bits;
 
   Span spans[most_arrays_compared + 1];

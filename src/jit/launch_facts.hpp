@@ -29,6 +29,8 @@ class Guard {
   Guard(const compiler::Lowered& kernel, const compiler::Facts& assumed, std::uint64_t written, Overlap overlap);
 
   bool admits(const LaunchView& launch) const noexcept;
+  /// Whether the launch has a product that is too large, which is one reason not to admit it.
+  bool guessed_wrong(const LaunchView& launch) const noexcept;
 
  private:
   struct Array {
@@ -36,6 +38,7 @@ class Guard {
     std::uint64_t byte_limit;
   };
   std::vector<compiler::KnownBits> parameters_;
+  std::vector<compiler::BoundStep> guessed_bound_;
   std::vector<Array> arrays_;
   bool small_grid_ = false;
   std::uint64_t written_ = 0;

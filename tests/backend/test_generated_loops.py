@@ -13,6 +13,7 @@ from cupola import cuda
 
 CONSTANTS = [0, 1, 1, 2, 3, 4, 7, 16, -1, -2, -5, 255, 1000, 2**16, 2**30, 2**31 - 1, -(2**31), 2**32 - 1, 2**40]
 THREADS = 6
+TABLES = {"STEPS": (1, -1, 0, 2), "BYTES": np.uint8([3, 200, 0, 127]), "WIDE": np.int64([-(2**31), 5, 2**31, 1])}
 
 
 class Program:
@@ -41,6 +42,8 @@ class Program:
         forms += [f"({first} {shift} {self.random.choice([1, 5, 31, 33])})" for shift in ("<<", ">>")]
         forms += [f"min({first}, {second})", f"max({first}, {second})", f"abs({first})"]
         forms += [f"({first} if {self.condition()} else {second})", f"i64(a[{self.index('a.size', depth - 1)}])"]
+        forms += [f"i64({self.random.choice(list(TABLES))}[{second} % 4])", f"({first} << (n & 7))"]
+        forms += [f"(({self.atom()} * {self.atom()} + {first}) {operator} {second})" for operator in ("//", "%")]
         forms += [f"i64(b[{self.index('len(b)', 0)}, {self.index('b.shape[1]', depth - 1)}])"]
         return self.random.choice(forms)
 
@@ -123,14 +126,14 @@ class Thread:
 @pytest.mark.parametrize("seed", range(*map(int, os.environ.get("GENERATED_SEEDS", "0:12").split(":"))))
 def test_generated_program(seed, version, launch):
     source = Program(seed).source
-    compiled, reference = {"cuda": cuda, "i64": np.int64}, {"wrap": wrap, "i64": int}
+    compiled, reference = {"cuda": cuda, "i64": np.int64, **TABLES}, {"wrap": wrap, "i64": int, **TABLES}
     exec(source, compiled)
     exec(ast.unparse(Wrapping().visit(ast.parse(source))), reference)
     kernel = cuda.jit(compiled["kernel"], cache=False)
 
     rng = np.random.default_rng(seed)
     dtype = rng.choice([np.int8, np.uint8, np.int32, np.uint32, np.int64])
-    for size, width, n, m in (256, 4, 12, 2**30 - 4), (301, 37, 5, 0), (9, 5, -3, 2**33):
+    for size, width, n, m in (256, 4, 12, 1000), (256, 4, 12, 2**30 - 4), (301, 37, 5, 0), (9, 5, -3, 2**33):
         a = rng.integers(-(2**63), 2**63, size).astype(dtype) >> rng.integers(0, 7, size).astype(dtype)
         b = rng.integers(-100, 100, (THREADS + 1, width), np.int32)
         expected = np.zeros((THREADS, 5), np.int64)

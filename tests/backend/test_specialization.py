@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 
 import numpy as np
 import pytest
@@ -423,3 +424,51 @@ def test_a_load_is_not_reused_after_a_store(version):
     walk(up, up, expected)
     cuda.jit(walk)[1, 1](on_device, on_device, out)
     assert out[0] == expected[0]
+
+
+def test_products_are_guessed_to_be_small_until_one_is_not(launch):
+    def spread(step, shift, period, out):
+        i = cuda.blockIdx.x * 4 + cuda.threadIdx.x
+        out[i] = (i * step + 1) % period + (i << shift) // period
+
+    def check(kernel, step, shift):
+        got = launch(kernel, 2, 4, step, shift, 1001, np.zeros(8, np.int64))
+        assert got.tolist() == [(i * step + 1) % 1001 + (i << shift) // 1001 for i in range(8)]
+
+    kernel = cuda.jit(spread)
+    check(kernel, 12_345, 9)
+    assert versions(kernel) == 1 and not re.search(r"(div|rem)\.u64", ptx_of(kernel))
+    for step, shift in (2**29 + 1, 9), (12_345, 31), (3, 1):
+        check(kernel, step, shift)
+    assert versions(kernel) == 2
+    check(cuda.jit(spread), 2**29 + 1, 40)
+
+
+def test_offsets_from_a_table_stay_small(launch):
+    steps = np.array([0, 1, -1, 2])
+
+    @cuda.jit
+    def kernel(a, out):
+        i = cuda.grid(1)
+        out[i] = a[(i + steps[i % 4]) % a.size]
+
+    a, i = np.arange(20.0), np.arange(20)
+    np.testing.assert_array_equal(launch(kernel, 1, 20, a, np.zeros(20)), a[(i + steps[i % 4]) % 20])
+    assert "rem.u64" not in ptx_of(kernel)
+
+
+def test_a_loop_with_several_ways_round_is_unrolled(launch):
+    @cuda.jit
+    def kernel(a, out):
+        y, x = cuda.grid(2)
+        total = 0.0
+        for dy, dx in (0, 1), (0, -1), (1, 0), (-1, 0):
+            if 0 <= y + dy < a.shape[0] and 0 <= x + dx < a.shape[1]:
+                total += a[y + dy, x + dx]
+        out[y, x] = total
+
+    a = np.arange(30.0).reshape(5, 6)
+    padded = np.pad(a, 1)
+    expected = padded[:-2, 1:-1] + padded[2:, 1:-1] + padded[1:-1, :-2] + padded[1:-1, 2:]
+    np.testing.assert_array_equal(launch(kernel, 1, (5, 6), a, np.zeros_like(a)), expected)
+    assert "Loop Header" not in ptx_of(kernel)

@@ -35,6 +35,25 @@ enum class Reach : std::uint8_t {
   bytes32,  ///< Fewer than 2^31 bytes away.
 };
 
+/// One step of a formula in postfix order, whose terms are sizes of the launch. No term counts for less than 1.
+struct BoundStep {
+  enum class Kind : std::uint8_t {
+    constant,
+    parameter32,
+    parameter64,
+    blocks,
+    block_size,
+    sum,
+    product,
+    shift,
+    greater,
+  } kind = Kind::constant;
+  std::uint32_t operand = 0;  ///< The constant, the parameter's index, or the axis.
+};
+
+/// No formula nests deeper.
+inline constexpr unsigned deepest_bound = 12;
+
 /// The default value states nothing, and gives the general version of a kernel.
 struct Facts {
   std::vector<KnownBits> parameters;
@@ -42,6 +61,9 @@ struct Facts {
   bool small_grid = false;   ///< No axis of the grid has more than `small_limit - largest_block` threads.
   /// Bit i is clear when array i shares no memory with another argument. Bit 63 stands for all further arrays.
   std::uint64_t overlapping = ~std::uint64_t{0};
+  /// Allows the guess that some products are small. The backend answers with `guessed_bound`.
+  bool may_guess = false;
+  std::vector<BoundStep> guessed_bound;  ///< If there is one, it is below `small_limit`.
 };
 
 /// The bit of an array in `Facts::overlapping` and like masks.

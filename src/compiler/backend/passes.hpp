@@ -16,6 +16,10 @@ namespace cupola::compiler {
 /// Sets the attributes that follow from the options and from the GPU's execution model.
 void prepare_module(llvm::Module& module, llvm::Function& entry, const BackendOptions& options);
 
+/// Gives each loop one back edge. CPython jumps to a loop's start from every `continue` and every condition that ends
+/// its body, and LLVM would make nested loops of that, which it can neither count nor unroll.
+void join_back_edges(llvm::Function& function, llvm::FunctionAnalysisManager& analyses);
+
 /// Fuses each multiplication that feeds only additions. Doing so once, before any fact about the launch is used, makes
 /// all versions of a kernel round alike, on every device. Nothing later fuses, ptxas included.
 void contract_multiply_add(llvm::Function& function);
@@ -46,6 +50,12 @@ KernelBounds apply_facts(llvm::Function& kernel, const Lowered& lowered, const F
 
 /// Tells LLVM that a kernel's pointer arguments point to global memory.
 void assume_global_arguments(llvm::Function& kernel);
+
+// guesses.cpp
+
+/// Takes those products to be small that would make a division wide, if a launch can tell that they are. They go into
+/// `bounds`, which then holds only until the kernel is next changed, and the launch's test goes into `assumed`.
+void guess_small_products(llvm::Function& kernel, ProductBounds& bounds, Facts& assumed);
 
 // narrow.cpp
 

@@ -113,13 +113,19 @@ class Pipeline {
   bool has_loops(Function& function) { return !analyses_.getResult<LoopAnalysis>(function).empty(); }
 
   void simplify(Function& function) {
+    join_back_edges(function, analyses_);
+    changed(function);
     run(function, tidy);
     if (request_.stage != Stage::nvvm_ir) contract_multiply_add(function);
     if (is_launched(function)) bounds_ = apply_facts(function, request_.lowered, request_.facts, result_.assumed);
     fold_by_ranges(function, bounds_.products);
     changed(function);
     run(function, tidy);
+    if (is_launched(function) && request_.facts.may_guess) {
+      guess_small_products(function, bounds_.products, result_.assumed);
+    }
     narrow_integers(function, bounds_);
+    bounds_.products.guessed.clear();
     changed(function);
   }
 

@@ -1,9 +1,11 @@
+#include <llvm/Analysis/LoopInfo.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/PatternMatch.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
 #include "compiler/backend/libdevice.hpp"
 #include "compiler/backend/markers.hpp"
@@ -93,6 +95,15 @@ void prepare_module(Module& module, Function& entry, const BackendOptions& optio
     entry.removeFnAttr(Attribute::NoInline);
     entry.addFnAttr(Attribute::AlwaysInline);
   }
+}
+
+void join_back_edges(Function& function, FunctionAnalysisManager& analyses) {
+  SmallVector<std::pair<BasicBlock*, SmallVector<BasicBlock*>>> loops;
+  for (const Loop* loop : analyses.getResult<LoopAnalysis>(function).getLoopsInPreorder()) {
+    if (loop->getNumBackEdges() > 1)
+      loop->getLoopLatches(loops.emplace_back(loop->getHeader(), SmallVector<BasicBlock*>()).second);
+  }
+  for (const auto& [header, latches] : loops) SplitBlockPredecessors(header, latches, "");
 }
 
 void contract_multiply_add(Function& function) {

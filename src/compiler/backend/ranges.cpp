@@ -2,10 +2,14 @@
 
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/PostOrderIterator.h>
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/Dominators.h>
+#include <llvm/IR/GlobalVariable.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/IR/PatternMatch.h>
+
+#include <cstring>
 
 #include "compiler/backend/facts.hpp"
 #include "compiler/backend/idioms.hpp"
@@ -132,6 +136,30 @@ std::optional<ConstantRange> product_bound(const Instruction& product, const Pro
     if (is_contained(shape, product.getOperand(1)) && take_factors(&product, unused)) return below(0, 2 * small_limit);
   }
   return std::nullopt;
+}
+
+/// What an aligned load can find, if it reads a short table of constants.
+ConstantRange range_of_table(const LoadInst& load) {
+  constexpr std::size_t longest = 4096;
+  const unsigned bytes = width(&load) / 8;
+  const auto* table = dyn_cast<GlobalVariable>(getUnderlyingObject(load.getPointerOperand()));
+  const bool known = table && table->isConstant() && table->hasDefinitiveInitializer();
+  const auto* data = known ? dyn_cast<ConstantDataArray>(table->getInitializer()) : nullptr;
+  const StringRef raw = data ? data->getRawDataValues() : "";
+  if (raw.empty() || raw.size() > longest || !isPowerOf2_32(bytes) || raw.size() < bytes ||
+      std::min(load.getAlign(), table->getAlign().valueOrOne()) < bytes) {
+    return ConstantRange::getFull(width(&load));
+  }
+  std::int64_t least = INT64_MAX;
+  std::int64_t greatest = INT64_MIN;
+  for (std::size_t at = 0; at + bytes <= raw.size(); at += bytes) {
+    std::uint64_t item = 0;
+    std::memcpy(&item, raw.data() + at, bytes);
+    least = std::min(least, SignExtend64(item, width(&load)));
+    greatest = std::max(greatest, SignExtend64(item, width(&load)));
+  }
+  return ConstantRange::getNonEmpty(APInt(width(&load), least, /*isSigned=*/true),
+                                    APInt(width(&load), greatest, /*isSigned=*/true) + 1);
 }
 
 /// Calls `visit` on each value that `condition` says something about.
@@ -323,6 +351,10 @@ class Ranges::Solver {
     const ConstantRange range = flags && flags->getNoWrapKind() != 0
                                     ? a.overflowingBinaryOp(operation.getOpcode(), b, flags->getNoWrapKind())
                                     : a.binaryOp(operation.getOpcode(), b);
+    if (bounds_.guessed.contains(&operation) && !a.isEmptySet() && !b.isEmptySet()) {
+      const bool natural = a.isAllNonNegative() && (operation.isShift() || b.isAllNonNegative());
+      return range.intersectWith(below(natural ? 0 : 1 - small_limit, small_limit), prefer_signed);
+    }
     if (operation.getOpcode() == Instruction::Mul && width(&operation) == 64) {
       if (const auto bound = product_bound(operation, bounds_)) return range.intersectWith(*bound, prefer_signed);
     }
@@ -334,6 +366,7 @@ class Ranges::Solver {
     const auto operand = [&](unsigned index) { return at(instruction.getOperandUse(index)); };
     if (const auto* phi = dyn_cast<PHINode>(&instruction)) return merge(*phi);
     if (const auto* call = dyn_cast<CallInst>(&instruction)) return evaluate_call(*call);
+    if (const auto* load = dyn_cast<LoadInst>(&instruction)) return range_of_table(*load);
     if (const auto* binary = dyn_cast<BinaryOperator>(&instruction)) return evaluate_binary(*binary);
     if (const auto* select = dyn_cast<SelectInst>(&instruction)) {
       return assuming(select->getTrueValue(), operand(1), select->getCondition(), true)

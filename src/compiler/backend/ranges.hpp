@@ -2,6 +2,7 @@
 #pragma once
 
 #include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/SmallPtrSet.h>
 #include <llvm/IR/ConstantRange.h>
 
 #include <vector>
@@ -21,6 +22,8 @@ struct ProductBounds {
   bool small_grid = false;  ///< As `Facts::small_grid`.
   /// The extents of arrays with fewer than 2^31 items.
   std::vector<std::vector<const llvm::Value*>> shapes;
+  /// Multiplications and left shifts whose magnitude is below `small_limit`.
+  llvm::SmallPtrSet<const llvm::Instruction*, 8> guessed;
 };
 
 /// An abstract interpretation over intervals. Unlike LLVM's own analyses it reasons by induction about loops whose step
