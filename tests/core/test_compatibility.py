@@ -1,5 +1,6 @@
 """What programs written for one release of cuda.core or another rely on."""
 
+import ctypes
 import importlib
 import pickle
 import types
@@ -7,7 +8,7 @@ import types
 import numpy as np
 import pytest
 from cupola import core
-from cupola.bindings import nvrtc
+from cupola.bindings import driver, nvrtc
 from cupola.core._utils.cuda_utils import handle_return
 from cupola.core.utils import StridedMemoryView
 
@@ -86,3 +87,10 @@ def test_a_subclass_of_the_pinned_resource_sees_its_frees():
 def test_a_marked_source_that_was_read_as_latin_1(device):
     source = 'extern "C" __global__ void k(int) {}'.encode("utf-8-sig").decode("latin-1")
     assert core.Program(source, "c++").compile("cubin").get_kernel("k").num_arguments == 1
+
+
+def test_each_way_to_name_a_function_for_occupancy(kernel):
+    function = ctypes.CFUNCTYPE(ctypes.c_size_t, ctypes.c_int)(lambda threads: 0 if threads <= 96 else 1 << 20)
+    address, wrap = ctypes.cast(function, ctypes.c_void_p).value, driver.CUoccupancyB2DSize
+    for handle in wrap(address), wrap(_ptr=address), wrap(_ptr=ctypes.addressof(function)):
+        assert kernel("").occupancy.max_potential_block_size(handle, 0).max_block_size <= 96

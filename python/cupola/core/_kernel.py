@@ -87,6 +87,17 @@ class KernelAttributes(AttributeView):
     cluster_scheduling_policy_preference = Attribute(15, int, "A CUclusterSchedulingPolicy.", writable=True)
 
 
+def _function_in(handle: Any) -> int:
+    """cuda.core wants a function's own address as the handle's `_ptr`, which elsewhere is where the address is stored."""
+    slot: int = handle.slot_address if hasattr(handle, "slot_address") else handle.getPtr()
+    with open("/proc/self/maps", "rb") as maps:
+        for span, rights, *_ in map(bytes.split, maps):
+            start, end = (int(edge, 16) for edge in span.split(b"-"))
+            if start <= slot < end and b"x" in rights:
+                return slot
+    return int(handle)
+
+
 class KernelOccupancy:
     """How many of a kernel's blocks and clusters the current device runs at once."""
 
@@ -105,7 +116,7 @@ class KernelOccupancy:
         `dynamic_shared_memory_needed` is a number of bytes, or a `CUoccupancyB2DSize` that computes it.
         """
         if type(dynamic_shared_memory_needed).__name__ == "CUoccupancyB2DSize":
-            found = self._kernel._max_block_size(0, block_size_limit, int(dynamic_shared_memory_needed))
+            found = self._kernel._max_block_size(0, block_size_limit, _function_in(dynamic_shared_memory_needed))
         elif hasattr(dynamic_shared_memory_needed, "__index__"):
             found = self._kernel._max_block_size(int(dynamic_shared_memory_needed), block_size_limit, 0)
         else:
