@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <cstdlib>
 #include <mutex>
@@ -10,12 +11,14 @@
 #include <thread>
 #include <vector>
 
+#include "core/release.hpp"
 #include "driver/driver.hpp"
 
 namespace cupola {
 namespace {
 
 std::atomic<int> captures = 0;
+thread_local bool is_reaper = false;
 
 /// Releases owners on a thread of its own. The driver lets go of them in a callback, where it may not be called.
 class Reaper {
@@ -38,6 +41,8 @@ class Reaper {
   }
 
   void serve() {
+    const CaptureRelaxed relaxed(true);
+    is_reaper = true;
     while (true) {
       usleep(1000);  // Lets a burst gather, so that the driver's thread does not pay for a wake-up with each owner.
       std::vector<std::unique_ptr<Owner>> released;  // Outlives the lock.
@@ -76,6 +81,24 @@ bool any_capture_active() noexcept { return captures.load(std::memory_order_rela
 CaptureMark::CaptureMark() noexcept { ++captures; }
 CaptureMark::~CaptureMark() { --captures; }
 
+bool is_on_release_thread() noexcept { return is_reaper; }
+void release_later(Owner owner) { Reaper::instance().take(std::make_unique<Owner>(std::move(owner))); }
+
+std::unique_lock<std::recursive_timed_mutex> hold_captures_steady() {
+  static auto& mutex = *new std::recursive_timed_mutex;
+  const BlockingScope blocking;  // The holder may need the interpreter.
+  return {mutex, std::chrono::seconds(1)};
+}
+
+CaptureRelaxed::CaptureRelaxed(bool always) noexcept {
+  // After a failure there is no driver to release anything either.
+  if (always || any_capture_active()) static_cast<void>(CUPOLA_TRY(cuThreadExchangeStreamCaptureMode, &former_));
+}
+
+CaptureRelaxed::~CaptureRelaxed() {
+  if (former_ != CU_STREAM_CAPTURE_MODE_RELAXED) CUPOLA_RELEASE(cuThreadExchangeStreamCaptureMode, &former_);
+}
+
 CUuserObject keep_alive(CUgraph graph, Owner owner) {
   if (owner == nullptr) return nullptr;
   Reaper::instance();
@@ -96,7 +119,12 @@ bool keep_alive_if_capturing(CUstream stream, Owner owner) {
   cuuint64_t capture = 0;
   CUgraph graph = nullptr;
   CUPOLA_CALL(cuStreamGetCaptureInfo, stream, &status, &capture, &graph, nullptr, nullptr, nullptr);
-  if (status == CU_STREAM_CAPTURE_STATUS_ACTIVE) keep_captured(graph, capture, std::move(owner));
+  if (status == CU_STREAM_CAPTURE_STATUS_ACTIVE) {
+    keep_captured(graph, capture, std::move(owner));
+  } else if (status == CU_STREAM_CAPTURE_STATUS_INVALIDATED) {
+    // There is no graph to hold it. A buffer that cannot be freed on this stream yet comes back until it can.
+    release_later(std::move(owner));
+  }
   return status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 

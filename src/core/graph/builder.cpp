@@ -2,6 +2,7 @@
 #include <stdexcept>
 
 #include "core/graph/state.hpp"
+#include "core/release.hpp"
 #include "cupola/capture.hpp"
 #include "cupola/graph.hpp"
 #include "driver/driver.hpp"
@@ -19,6 +20,7 @@ struct detail::BuilderState {
 
   /// The driver keeps a graph until its capture has ended well, and destroys it otherwise.
   CUresult end_capture() {
+    const auto steady = hold_captures_steady();
     CUgraph built = nullptr;
     const CUresult status = CUPOLA_TRY(cuStreamEndCapture, stream.handle(), &built);
     if (status == CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD) return status;
@@ -57,6 +59,7 @@ const GraphBuilder& GraphBuilder::begin_building(CUstreamCaptureMode mode) const
   auto& builder = state();
   if (builder.phase == Phase::building) throw std::runtime_error("Graph builder is already building.");
   if (builder.phase != Phase::fresh) throw std::runtime_error("Cannot resume building after building has ended.");
+  const auto steady = hold_captures_steady();
   if (builder.role == Role::body) {
     CUPOLA_CALL(cuStreamBeginCaptureToGraph, raw_, definition().handle(), nullptr, nullptr, 0, mode);
   } else {

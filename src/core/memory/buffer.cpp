@@ -6,6 +6,8 @@
 #include "core/memory/buffer_state.hpp"
 #include "core/release.hpp"
 #include "cupola/capture.hpp"
+#include "cupola/memory_resources.hpp"
+#include "cupola/virtual_memory.hpp"
 #include "driver/driver.hpp"
 #include "support/text.hpp"
 
@@ -32,6 +34,12 @@ PointerFacts facts_about(CUdeviceptr pointer) {
   CUPOLA_CALL(cuPointerGetAttributes, 3, asked, answers, pointer);
   if (facts.memory_type == 0) facts.device_id = -1;
   return facts;
+}
+
+bool frees_by_waiting(const MemoryResource& resource) {
+  return dynamic_cast<const LegacyPinnedMemoryResource*>(&resource) ||
+         dynamic_cast<const SynchronousMemoryResource*>(&resource) ||
+         dynamic_cast<const VirtualMemoryResource*>(&resource);
 }
 
 void copy_bytes(CUdeviceptr destination, CUdeviceptr source, std::size_t size, const Stream& stream, Owner /*kept*/) {
@@ -64,7 +72,7 @@ void BufferState::set_home(const Stream& stream) {
   Stream previous = stream;  // What is replaced is dropped after the lock.
   const std::lock_guard lock(mutex);
   std::swap(home, previous);
-  std::swap(context, meant);
+  if (meant) std::swap(context, meant);  // Otherwise a default stream among the users still means the former.
   home_handle.store(home.handle(), std::memory_order_relaxed);
 }
 
@@ -84,22 +92,32 @@ void BufferState::add_user(const Stream& stream) {
   users.push_back(stream);
 }
 
+std::shared_ptr<BufferState> BufferState::successor() const {
+  auto later = std::make_shared<BufferState>();
+  later->size = size;
+  later->resource = resource;
+  later->parent = parent;
+  later->home = home;
+  later->context = context;
+  later->users = users;
+  later->pointer = pointer;
+  return later;
+}
+
 void BufferState::free() {
+  auto steady = is_on_release_thread() ? hold_captures_steady() : std::unique_lock<std::recursive_timed_mutex>();
   // A capturing stream runs nothing, and can free only its graph's memory. The free waits until that graph is gone.
   if (!is_graph_memory && home && any_capture_active() && home.is_capturing()) {
-    auto later = std::make_shared<BufferState>();
-    if (keep_alive_if_capturing(home.handle(), later)) {
-      later->size = size;
-      later->resource = resource;
-      later->parent = parent;
-      later->home = home;
-      later->context = context;
-      later->users = users;
-      later->pointer = pointer;
-      return;
-    }
+    keep_alive_if_capturing(home.handle(), successor());
+    return;
   }
   const ContextScope scope(context);
+  if (steady && frees_by_waiting(*resource)) {  // No capture is held up for a wait.
+    const auto is_idle = [](const Stream& stream) { return !stream || stream.is_capturing() || stream.is_done(); };
+    if (!is_idle(home) || !std::ranges::all_of(users, is_idle)) return release_later(successor());
+    steady.unlock();
+    return resource->deallocate(pointer, size, {});
+  }
   for (const Stream& user : users) {
     if (user.is_capturing()) continue;
     if (home) {

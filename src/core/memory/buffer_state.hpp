@@ -43,6 +43,8 @@ struct BufferState {
   std::atomic<CUstream> last_user = nullptr;
 
  private:
+  /// A state that takes over the duty to free.
+  std::shared_ptr<BufferState> successor() const;
   void free();
 };
 

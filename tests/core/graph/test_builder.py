@@ -1,6 +1,8 @@
 """Graphs that are built by capture."""
 
 import gc
+import threading
+import time
 import weakref
 
 import numpy as np
@@ -216,3 +218,65 @@ def test_drawing(builder, kernel, tmp_path):
     assert text.startswith("digraph") and text.count("KERNEL") == 2 and "->" in text
     with pytest.raises(core.CUDAError):
         builder.debug_dot_print(tmp_path / "missing" / "graph.dot")
+
+
+@pytest.mark.parametrize("mode", ["global", "thread_local"])
+def test_a_release_does_not_spoil_a_capture(device, stream, read, mode):
+    freed = threading.Event()
+
+    class Watched(core.LegacyPinnedMemoryResource):
+        def deallocate(self, ptr, size, *, stream=None):
+            super().deallocate(ptr, size, stream=stream)
+            freed.set()
+
+    earlier, garbage = core.graph.GraphDefinition(), [core.LegacyPinnedMemoryResource().allocate(8)]
+    earlier.memset(Watched().allocate(8), 0, 8)
+    out = device.allocate(4, stream=stream)
+    builder = device.create_graph_builder().begin_building(mode)
+    out.fill(3, stream=builder)
+    del garbage, earlier  # The first is freed on this thread, and the second's buffer on another.
+    assert freed.wait(30)
+    builder.end_building().complete().launch(stream)
+    assert read(out).tolist() == [3] * 4
+
+
+def test_a_buffer_that_is_dropped_in_a_spoiled_capture(device, stream):
+    pool = core.DeviceMemoryResource(device, {"max_size": 1 << 25})
+    buffer, builder = pool.allocate(64, stream=stream), stream.create_graph_builder().begin_building()
+    with pytest.raises(core.CUDAError):
+        stream.sync()
+    buffer.close()
+    with pytest.raises(core.CUDAError):
+        builder.end_building()
+    wait_until_empty(pool, stream)
+
+
+def test_buffers_of_earlier_graphs_are_freed_between_captures(device, stream):
+    pool = core.DeviceMemoryResource(device, {"max_size": 1 << 25})
+    for _ in range(3000):
+        buffer, builder = pool.allocate(64, stream=stream), stream.create_graph_builder().begin_building()
+        buffer.fill(0, stream=builder)
+        builder.end_building()
+    del buffer, builder
+    wait_until_empty(pool, stream)
+
+
+def wait_until_empty(pool, stream):
+    for _ in range(3000):
+        stream.sync()
+        if pool.attributes.used_mem_current == 0:
+            return
+        time.sleep(0.01)
+    pytest.fail("the pool's buffers were never freed")
+
+
+def test_graph_memory_outlives_its_closed_builder(device, stream, read, capfd):
+    builder = device.create_graph_builder().begin_building()
+    buffer = core.GraphMemoryResource(device).allocate(8, stream=builder)
+    buffer.fill(5, stream=builder)
+    graph = builder.end_building().complete()
+    builder.close()
+    graph.launch(stream)
+    assert read(buffer).tolist() == [5] * 8
+    buffer.close()
+    assert capfd.readouterr().err == ""
