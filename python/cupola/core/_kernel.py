@@ -88,7 +88,7 @@ class KernelAttributes(AttributeView):
 
 
 def _function_in(handle: Any) -> int:
-    """cuda.core wants a function's own address as the handle's `_ptr`, which elsewhere is where the address is stored."""
+    """cuda.core takes a function's own address as `_ptr`, which elsewhere is where the address is stored."""
     slot: int = handle.slot_address if hasattr(handle, "slot_address") else handle.getPtr()
     with open("/proc/self/maps", "rb") as maps:
         for span, rights, *_ in map(bytes.split, maps):
