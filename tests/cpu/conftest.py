@@ -41,7 +41,7 @@ class Module:
 @pytest.fixture(scope="session")
 def load_ptx():
     """Takes PTX that follows the three lines of a header."""
-    return lambda body: Module((HEADER + body).encode())
+    return lambda body, header=HEADER: Module((header + body).encode())
 
 
 @pytest.fixture(scope="session")

@@ -144,6 +144,14 @@ KERNEL overwrite(int* out, int n) {
   __syncthreads();
   out[threadIdx.x] = cell + 1;
 }
+KERNEL swapped(int* out, int n) {
+  __shared__ int cell;
+  if (threadIdx.x == 0) cell = 0;
+  __syncthreads();
+  for (int guess = cell, seen; (seen = atomicCAS(&cell, guess, guess + n)) != guess;) guess = seen;
+  __syncthreads();
+  out[threadIdx.x] = cell;
+}
 KERNEL guarded(int* out, int n) {
   __shared__ int lock, total;
   if (threadIdx.x == 0) lock = total = 0;
@@ -261,6 +269,13 @@ def test_syncwarp_and_locks_order_accesses(module, monkeypatch):
     assert out.tolist() == [t ^ 1 for t in range(64)]
     module.launch(1, 64, out, np.int32(0), kernel="guarded")
     assert sorted(out) == list(range(1, 65))
+
+
+def test_a_loop_of_swaps_may_start_with_a_plain_load(module, monkeypatch):
+    monkeypatch.setenv("CUPOLA_CPU_CHECKS", "race")
+    out = np.zeros(64, np.int32)
+    module.launch(1, 64, out, np.int32(3), kernel="swapped")
+    assert (out == 3 * 64).all()
 
 
 def test_strict_checks_report_an_early_return(module, monkeypatch):

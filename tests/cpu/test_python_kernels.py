@@ -60,6 +60,40 @@ def test_an_early_return_may_write_before_it_leaves():
     assert a.copy_to_host().tolist() == [*range(39, -1, -1), *[0] * 24]
 
 
+def test_a_narrow_atomic_does_not_race_with_its_neighbour(monkeypatch):
+    @cuda.jit
+    def count(out):
+        cells = cuda.shared.array(4, np.int16)
+        i = cuda.threadIdx.x
+        if i < 4:
+            cells[i] = 0
+        cuda.syncthreads()
+        cuda.atomic.add(cells, i % 2 * 2, i)
+        if i == 5:
+            cells[1] = -1
+        cuda.syncthreads()
+        out[i] = cells[i % 4]
+
+    monkeypatch.setenv("CUPOLA_CPU_CHECKS", "race")
+    out = np.zeros(64, np.int16)
+    count[1, 64](out)
+    assert out[:4].tolist() == [sum(range(0, 64, 2)), -1, sum(range(1, 64, 2)), 0]
+
+
+def test_an_index_cannot_stray_into_the_next_local_array(each_tier):
+    @cuda.jit
+    def fill(a):
+        first, second = cuda.local.array(4, np.int64), cuda.local.array(4, np.int64)
+        second[a[0]] = 1
+        first[a[1]] = 2
+        a[0] = first[a[2]] + second[a[2]]
+
+    for indices in ([0, 4, 0], [0, -5, 0]):
+        text = report(fill, 1, cuda.to_device(np.array(indices)))
+        assert "a local array of 32 bytes" in text
+        assert quotes(text, fill, "first[a[1]] = 2")
+
+
 def test_a_loop_of_plain_loads_gives_way_to_the_thread_that_it_awaits(each_tier):
     @cuda.jit
     def relay(turn, order):

@@ -273,6 +273,17 @@ def test_a_warp_operation_leaves_out_lanes_that_have_ended(plain):
     assert run(plain, "ballot_after_exit", 1, 32, ints(32)) == [0x7777_7777, 0x7777_7777, 0x7777_7777, 0] * 8
 
 
+def test_ptx_from_before_sm_70_shuffles_and_votes_among_active_lanes(load_ptx):
+    module = load_ptx(
+        """.entry k(.param .u64 out) { .reg .b64 p; .reg .b32 t, next, votes; .reg .pred leaves;
+        mov.u32 t, %tid.x; ld.param.u64 p, [out]; mad.wide.u32 p, t, 8, p;
+        setp.ge.u32 leaves, t, 20; @leaves ret;
+        shfl.bfly.b32 next, t, 1, 31; vote.ballot.b32 votes, !leaves; st.v2.b32 [p], {next, votes}; }""",
+        ".version 6.0\n.target sm_60\n.address_size 64\n",
+    )
+    assert run(module, "k", 1, 32, ints((20, 2))) == [[t ^ 1, 2**20 - 1] for t in range(20)]
+
+
 def test_threads_take_turns_at_a_lock(plain):
     assert run(plain, "lock", 8, 96, ints(2)) == [0, 8 * 96]
 

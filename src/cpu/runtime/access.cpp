@@ -105,7 +105,7 @@ void check_for_race(const Thread& thread, Word site, const Region& region, Word 
   const auto number = static_cast<std::uint16_t>(block.number(thread));
   const bool synchronizes = described.strong && block.grid().code.traits().orders_memory;
   if (synchronizes) races.observe(number, races.clock_at(address));
-  if (region.space == Space::shared) {
+  if (region.space == Space::shared && !described.may_race) {
     const RaceDetector::Access access{static_cast<std::uint32_t>(site), number, described.writes, described.strong};
     if (const auto race = races.access(access, address - address_of(block.shared), size)) {
       if (!race->only_writes) throw race_fault(thread, site, address, size, race->earlier);

@@ -11,7 +11,7 @@ constexpr double many_threads = 1 << 21;
 constexpr double many_cooperating_threads = 1 << 12;
 
 /// Roughly what optimising costs for each byte of IR.
-constexpr Word nanoseconds_per_byte = 1000;
+constexpr Word nanoseconds_per_byte = 4000;
 constexpr Word least_patience = 10'000'000;
 
 }  // namespace

@@ -23,6 +23,7 @@ std::optional<std::pair<Value, Value>> Emitter::bounds(const Operand& base, Site
 void Emitter::check(Value host, const Operand& base, Site site) {
   const Options& options = compilation_.options;
   if (options.checks == Checks::off) return;
+  site.may_race = harmless_races_.contains(position());
   const auto array = bounds(base, site);
   const Value number = add_site(site);
   const Value address = as_bits(host);

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "cpu/ptx/swaps.hpp"
+
 namespace cupola::cpu::translate {
 namespace {
 
@@ -41,7 +43,9 @@ bool ends_in_float(const ptx::Instruction& instruction) {
 }
 
 bool has_place(const ptx::Instruction& instruction) {
-  return instruction.opcode == "call" || instruction.opcode == "activemask" || instruction.has("volatile");
+  const std::string_view op = instruction.opcode;
+  return op == "call" || op == "activemask" || instruction.has("volatile") ||
+         ((op == "shfl" || op == "vote") && !instruction.has("sync"));
 }
 
 }  // namespace
@@ -116,6 +120,7 @@ Emitter::Emitter(Compilation& compilation, const Routine& routine, Form form, co
   awaited_loads_ = ptx::awaited_loads(function(), *flow_);
   if (compilation.options.checks == Checks::off) return;
   origins_.emplace(function());
+  if (compilation.options.checks >= Checks::race) harmless_races_ = ptx::harmless_races(function());
   plan_barrier_checks();
 }
 

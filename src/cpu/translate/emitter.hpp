@@ -148,6 +148,7 @@ class Emitter : public Builder {
   void leave();
 
   const Program& program() const { return compilation_.program; }
+  int target() const { return routine_.unit->target; }
   const ptx::Function& function() const { return *routine_.function; }
   const Entity& entity(const Operand& symbol) const;
 
@@ -192,6 +193,7 @@ class Emitter : public Builder {
   std::optional<ptx::Flow> flow_;        ///< Absent during a survey.
   ptx::Flow::Places places_;
   std::set<std::uint32_t> awaited_loads_;
+  std::set<std::uint32_t> harmless_races_;
   std::map<std::uint32_t, std::uint64_t> skip_bits_;      ///< By barrier.
   std::map<std::uint32_t, std::uint64_t> rejoined_bits_;  ///< By the instruction at which threads rejoin.
 

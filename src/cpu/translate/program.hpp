@@ -63,6 +63,7 @@ struct Site {
   std::uint32_t alignment = 1;
   bool writes = false;
   bool strong = false;                    ///< Atomic or volatile.
+  bool may_race = false;                  ///< It does no harm if it does.
   const ptx::Variable* origin = nullptr;  ///< What its address was computed from, if that is known.
 
   // Of a barrier.

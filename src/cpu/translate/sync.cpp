@@ -9,15 +9,23 @@ using ptx::pred;
 
 WarpKind operator+(WarpKind first, int steps) { return static_cast<WarpKind>(static_cast<int>(first) + steps); }
 
-/// The member mask is the last operand.
+Value active_lanes(Emitter& e) {
+  e.traits.converges = true;
+  return e.converge();
+}
+
+/// The member mask is the last operand. The forms that sm_70 removed have none, and take the lanes that run together.
 Value warp_call(Emitter& e, WarpKind kind, std::size_t mask, Value value = word(0), Value selector = word(0)) {
-  return e.meet({Wait::Kind::warp, static_cast<std::uint8_t>(kind)}, {}, value, e.read(mask, b32), selector);
+  const Value members = e.take("sync") ? e.read(mask, b32) : active_lanes(e);
+  return e.meet({Wait::Kind::warp, static_cast<std::uint8_t>(kind)}, {}, value, members, selector);
 }
 
 void write_result(Emitter& e, Value result) { e.write_pair(e.resize(result, 32), e.extract(result, 32, 1)); }
 
 void require_sync(Emitter& e) {
-  if (!e.take("sync")) e.refuse("the form without .sync, which sm_70 removed,");
+  const std::string_view op = e.instruction().opcode;
+  const bool is_old = e.target() < 70 && (op == "shfl" || op == "vote");
+  if (!e.instruction().has("sync") && !is_old) e.fail(".sync is missing");
 }
 
 void shuffle(Emitter& e) {
@@ -141,12 +149,7 @@ constexpr Rule rules[] = {
     {"match", match},
     {"redux", reduce},
     {"elect", [](Emitter& e) { require_sync(e), write_result(e, warp_call(e, WarpKind::elect, 1)); }},
-    {"activemask",
-     [](Emitter& e) {
-       e.take_type("b32");
-       e.traits.converges = true;
-       e.write(e.converge());
-     }},
+    {"activemask", [](Emitter& e) { e.take_type("b32"), e.write(active_lanes(e)); }},
     {"nanosleep",
      [](Emitter& e) {
        e.needs_fiber();
