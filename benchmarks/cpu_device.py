@@ -57,6 +57,24 @@ def product(a, b, out):
     out[y, x] = total
 
 
+@cuda.jit
+def total(a, out):
+    sums = cuda.shared.array(256, np.float32)
+    t = cuda.threadIdx.x
+    mine = np.float32(0)
+    for i in range(cuda.grid(1), a.size, cuda.gridsize(1)):
+        mine += a[i]
+    sums[t] = mine
+    half = 128
+    while half > 0:
+        cuda.syncthreads()
+        if t < half:
+            sums[t] += sums[t + half]
+        half //= 2
+    if t == 0:
+        out[cuda.blockIdx.x] = sums[0]
+
+
 def best_seconds(action: Callable[[], object], repeats: int) -> float:
     times = []
     for _ in range(repeats):
@@ -94,6 +112,16 @@ def elementwise() -> None:
         print(f"  {name}, 16M floats: {seconds * 1e3:.1f} ms, {seconds / numpy_seconds:.2f} times NumPy's time")
 
 
+def reduction() -> None:
+    a = random(1 << 24)
+    values, sums = cuda.to_device(a), cuda.device_array(1024, np.float32)
+    seconds = best_seconds(lambda: total[sums.size, 256](values, sums), 6)
+    np.testing.assert_allclose(sums.copy_to_host().sum(), a.sum(), rtol=1e-4)
+    print(
+        f"  strided sum, 16M floats: {seconds * 1e3:.1f} ms, {seconds / best_seconds(a.sum, 6):.2f} times NumPy's time"
+    )
+
+
 def memory() -> None:
     out = cuda.to_device(np.zeros(1, np.float32))
     for blocks in (1 << 14, 1 << 21):
@@ -113,6 +141,7 @@ def main() -> None:
         os.environ["CUPOLA_CPU_CHECKS"] = checks
         print(f"checks {checks}")
         elementwise()
+        reduction()
         wall, busy = time.perf_counter(), time.process_time()
         large = time_product(512, 4)
         cores = (time.process_time() - busy) / (time.perf_counter() - wall)

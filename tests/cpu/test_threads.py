@@ -24,6 +24,18 @@ KERNEL reverse(int* data, int n) {
   data[blockIdx.x * n + threadIdx.x] = cells[n - 1 - threadIdx.x];
 }
 
+// The compiler makes one store of the two, which the early return then seems to go around the barrier to.
+KERNEL reverse_and_pad(int* data, int n) {
+  int t = threadIdx.x;
+  if (t >= n) {
+    data[t] = 0;
+    return;
+  }
+  int value = data[n - 1 - t];
+  __syncthreads();
+  data[t] = value;
+}
+
 KERNEL leave_in_turn(int* out) {
 #pragma unroll 1
   for (int turn = 0; turn < 40; ++turn) {
@@ -244,6 +256,10 @@ def test_every_thread_of_a_grid_runs_once(plain):
 def test_threads_that_returned_early_count_as_arrived(plain, n):
     got = run(plain, "reverse", 3, 1024, ramp(3 * n), np.int32(n), shmem_size=4 * n)
     assert got == ramp(3 * n).reshape(3, n)[:, ::-1].ravel().tolist()
+
+
+def test_an_early_return_may_end_as_the_kernel_does(plain):
+    assert run(plain, "reverse_and_pad", 1, 64, ramp(64), np.int32(40)) == [*range(39, -1, -1), *[0] * 24]
 
 
 def test_threads_may_leave_a_loop_of_barriers(plain):

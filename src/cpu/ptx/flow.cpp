@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "cpu/ptx/registers.hpp"
+
 namespace cupola::cpu::ptx {
 namespace {
 
@@ -236,6 +238,27 @@ bool Flow::is_idle_branch(std::uint32_t block, std::uint32_t join) const {
          std::ranges::count_if(function_.body, &Instruction::is_block_barrier) == 1;
 }
 
+/// Whether the block ends the function with values that depend on the path to it. That is what becomes of
+/// `if (...) { out[i] = 0; return; }` when the function ends with a store to the same place.
+bool Flow::may_be_merged_return(std::uint32_t join) const {
+  const Block& block = blocks_[join];
+  const std::vector<Instruction>& body = function_.body;
+  const bool ends = body[block.end - 1].opcode == "ret" ||
+                    (successors_[join].size() == 1 && body[blocks_[successors_[join][0]].first].opcode == "ret");
+  if (!unit_.hides_merging || !ends) return false;
+  Indices used;
+  for (std::uint32_t i = block.first; i < block.end; ++i) {
+    for (const Operand& operand : body[i].operands) collect_registers(operand, used);
+  }
+  std::set<std::uint32_t> unwritten(used.begin(), used.end());
+  for (const Instruction& instruction : body) {
+    if (instruction.operands.empty() || instruction.operands[0].kind != Operand::Kind::reg) continue;
+    const std::uint32_t reg = instruction.operands[0].index;
+    if (unwritten.erase(reg) == 0 && std::ranges::count(used, reg) != 0) return true;
+  }
+  return false;
+}
+
 std::uint32_t Flow::rejoin_after(std::uint32_t barrier) const {
   const std::uint32_t start = block_of_[barrier];
   std::uint32_t last_copy = blocks_[start].rank;
@@ -249,8 +272,10 @@ std::uint32_t Flow::rejoin_after(std::uint32_t barrier) const {
     if (blocks_[join].rank <= last_copy) continue;
     std::uint32_t above = join;
     while (above != none && above != start) above = dominator_[above];
-    const bool avoidable = above == none || blocks_[join].depth < blocks_[start].depth;
-    if (avoidable) return blocks_[join].work_follows || is_idle_branch(start, join) ? blocks_[join].first : none;
+    const bool leaves_loop = blocks_[join].depth < blocks_[start].depth;
+    if (above != none && !leaves_loop) continue;
+    if (blocks_[join].work_follows && !leaves_loop && may_be_merged_return(join)) return none;
+    return blocks_[join].work_follows || is_idle_branch(start, join) ? blocks_[join].first : none;
   }
   return none;
 }

@@ -54,6 +54,7 @@ class Flow {
   void find_loops(const std::vector<std::uint32_t>& position);
   void sort(const std::vector<std::uint32_t>& position);
   void find_work();
+  bool may_be_merged_return(std::uint32_t join) const;
   bool is_idle_branch(std::uint32_t block, std::uint32_t join) const;
 
   const Unit& unit_;

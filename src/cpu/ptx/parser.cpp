@@ -63,6 +63,7 @@ class Parser : DeclarationParser {
     in_.expect(".target");
     do {
       const std::string_view target = name();
+      if (target == "debug") unit_.hides_merging = false;
       if (target.starts_with("sm_") || target.starts_with("compute_")) {
         std::from_chars(target.begin() + target.find('_') + 1, target.end(), unit_.target);
       }
@@ -467,6 +468,7 @@ std::unique_ptr<Unit> parse(std::string_view text, std::string_view name) {
   auto unit = std::make_unique<Unit>();
   unit->name = name;
   unit->text = text.substr(0, text.find('\0'));
+  unit->hides_merging = text.substr(0, text.find(".version")).find("NVVM Compiler") != std::string_view::npos;
   Parser(*unit).parse_unit();
   return unit;
 }

@@ -147,6 +147,7 @@ struct Unit {
   std::string name;
   std::string text;
   int target = 0;
+  bool hides_merging = false;  ///< NVVM has optimised it, which gives merged code the line of one of its originals.
   std::vector<Symbol> symbols;
   std::vector<Variable> variables;
   std::vector<Function> functions;
