@@ -158,6 +158,18 @@ def test_boundscheck_reports_the_index():
             kernel[1, 1](np.zeros((2, 3)), index)
 
 
+@pytest.mark.parametrize("order", "CF")
+def test_a_loop_over_rows_stays_within_bounds(order):
+    @cuda.jit(boundscheck=True)
+    def kernel(a):
+        for number, row in enumerate(a):
+            row[-1] = number
+
+    values = np.zeros((3, 2), order=order)
+    kernel[1, 1](values)
+    assert values.tolist() == [[0, 0], [0, 1], [0, 2]]
+
+
 def test_shapes_that_do_not_fit_raise():
     @cuda.jit
     def kernel(a, b):

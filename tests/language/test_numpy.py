@@ -20,6 +20,7 @@ EDGES = np.array([0.0, -0.0, 0.5, -2.5, 800.0, np.inf, -np.inf, np.nan])
         "m.T.sort(), a.sort()",
         "np.searchsorted((-1.5, 2.0), a), np.searchsorted((1, 2), 2, side='right')",
         "np.interp(a, (0, 2, 5), (1, 2, -1)), np.unravel_index(7, m.shape), (a * 1j).conj(), min(reversed(a))",
+        "np.nan_to_num(m.size), np.nan_to_num(a / 0, posinf=9)",
         "np.cross(a[:3], a[1:]), np.outer(a, a), np.vdot(a * 1j, a), np.inner(a, a), np.linalg.norm(m), np.trace(m)",
         "np.eye(2, 3), np.identity(2), np.linspace(a[0], 1, 4), np.arange(0, 1, 0.3), np.fill_diagonal(m, 0)",
         "np.flip(m), np.flip(m, 1), m.swapaxes(0, 1), np.moveaxis(m[None], 0, 2), np.expand_dims(a, -1), m.diagonal()",

@@ -37,6 +37,9 @@ def in_pairs(a):
     items, total = iter(a), 0
     for x, y in zip(items, items):  # noqa: B905
         total = 10 * total + x - y
+    items = iter(a)
+    for position, item in enumerate(items):
+        total += position * item - next(items, 0.25)
     return total, next(iter(a[:0]), 9), next(iter(range(2, 5)))
 
 

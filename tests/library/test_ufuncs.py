@@ -125,3 +125,15 @@ def test_a_generalized_ufunc_can_change_its_inputs():
     assert rows.tolist() == [[0, 2, 3], [0, 5, 6]]
     with pytest.raises(ValueError, match="writable_args"):
         cuda.guvectorize("void(f8[:], f8[:])", "(n)->()", writable_args=("out",))(take_first)
+
+
+def test_a_generalized_ufunc_reads_an_input_that_is_also_its_output():
+    @cuda.guvectorize("void(f8[:], f8[:])", "(n)->(n)")
+    def mirror(items, out):
+        for i in range(items.size):
+            out[i] = items[-1 - i]
+
+    host = np.arange(8.0).reshape(2, 4)
+    device = cuda.to_device(host)
+    mirror(device, out=device)
+    assert np.array_equal(device.copy_to_host(), host[:, ::-1])

@@ -51,9 +51,22 @@ bool is_cursor(const Value& value) { return value.is(Kind::iterator) && value.ty
 
 Value item_ahead(Scope& e, const Value& state, Reg distance);
 
+/// Not a subscript, whose bounds check would fail on the row after the last, which a loop names but never uses.
+Value row_at(Scope& e, const ArrayView& array, Reg position) {
+  Regs indices(array.rank(), i64(0));
+  indices[0] = position;
+  const Place first = array.at(e, indices);
+  if (array.rank() == 1) return load(e, first);
+  ArrayView row = array.layout == 'C' ? array : array.strided(e);
+  row.data = first.pointer;
+  row.shape.erase(row.shape.begin());
+  if (!row.strides.empty()) row.strides.erase(row.strides.begin());
+  return row.value();
+}
+
 Value item_at(Scope& e, std::string_view sort, const Value& container, Reg position) {
   if (sort == "tuple") return tuple_item(e, container, position);
-  if (sort == "rows") return e.apply("operator.getitem", {container, scalar(uint64, position)});
+  if (sort == "rows") return row_at(e, ArrayView(container), position);
   if (sort == "zip" || sort == "enumerate") {
     Values items = container.members();
     for (Value& item : items) item = item_ahead(e, item, position);
@@ -84,11 +97,21 @@ Value item_ahead(Scope& e, const Value& state, Reg distance) {
   return item_at(e, state.type->label, state.member(0), item_ahead(e, state.member(1), distance).reg());
 }
 
+/// The body of a loop may have taken items from a cursor since the loop's length was worked out.
+Reg cursors_continue(Scope& e, const Value& state) {
+  if (is_cursor(state)) return e.compare(Test::gt, items_left(e, state), i64(0));
+  Reg all = bit(true);
+  for (const Value& member : is_joint(state.type) ? state.member(0).members() : Values()) {
+    all = e.bit_and(all, cursors_continue(e, member));
+  }
+  return all;
+}
+
 Reg continues(Scope& e, const Value& state) {
   if (state.is(Kind::range)) return range_continues(e, state);
-  if (is_cursor(state)) return e.compare(Test::gt, items_left(e, state), i64(0));
+  if (is_cursor(state)) return cursors_continue(e, state);
   if (is_joint(state.type) && state.member(1).reg().known() && most_items(e, state) == 0) return bit(false);
-  return range_continues(e, state.member(1));
+  return e.bit_and(range_continues(e, state.member(1)), cursors_continue(e, state));
 }
 
 Value after_item(Scope& e, const Value& state) {

@@ -185,14 +185,16 @@ Value Interpreter::attribute(const Value& given, const std::string& name) {
     return builtin->is_attribute ? apply(callee, {{owner}}) : compose({.kind = Kind::method}, {callee, owner});
   }
   if (auto field = field_named(*this, owner, name)) return *std::move(field);
-  // A constant tuple may be one of the host's own kinds, such as `sys.float_info`.
-  const bool has_own_fields = type.is(Kind::tuple) && owner.origin && name != "index" && name != "count";
-  if ((type.is(Kind::object) && !type.is(Role::builtin)) || has_own_fields) {
+  if (type.is(Kind::object) && !type.is(Role::builtin)) {
     if (const Object found = host.attribute(to_host(owner), name)) return from_host(found);
   }
   if (const auto member = host.member(type, name)) {
     const Value callee = static_value(member->callee);
     return member->is_method ? compose({.kind = Kind::method}, {callee, owner}) : apply(callee, {{owner}});
+  }
+  // A constant tuple may be one of the host's own kinds, such as `sys.float_info`.
+  if (type.is(Kind::tuple) && owner.origin) {
+    if (const Object found = host.attribute(owner.origin, name)) return from_host(found);
   }
   fail("Unknown attribute '", name, "' of ", type);
 }

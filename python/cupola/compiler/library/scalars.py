@@ -173,6 +173,8 @@ def _array_equal(a1: Any, a2: Any) -> bool:
 
 
 def _nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    if not np.issubdtype(x.dtype, np.inexact):
+        return x
     number, limits = x.dtype.type, np.finfo(x)
     high, low = number(limits.max if posinf is None else posinf), number(limits.min if neginf is None else neginf)
     return np.where(x != x, number(nan), np.where(np.isposinf(x), high, np.where(np.isneginf(x), low, x)))

@@ -132,6 +132,10 @@ class GeneralizedUFunc:
             else _staged(operand, dtype, version.ranks[position], stream)
             for position, (operand, dtype) in enumerate(zip(inputs + outputs, version.dtypes, strict=True))
         ]
+        targets: list[Any] = [each for each in outputs if operands.on_device(each)]
+        for position, each in enumerate(arguments[: self.nin]):
+            if position not in self._writable and any(operands.overlaps(each, target) for target in targets):
+                arguments[position] = loops.converted(each, each.dtype, stream)
         described = zip(arguments, version.ranks, self._layout.inputs + self._layout.outputs, strict=True)
         views = [each[..., None] if rank > len(axes) else each for each, rank, axes in described]
         version.loop.run(shape, views, version.ranks, stream)

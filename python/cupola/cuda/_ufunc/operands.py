@@ -121,17 +121,21 @@ def takes_items_in_step(out: Any, shape: tuple[int, ...], dtype: np.dtype, input
     return True
 
 
+def _bounds(array: DeviceNDArray) -> tuple[int, int]:
+    reaches = [(extent - 1) * stride for extent, stride in zip(array.shape, array.strides, strict=True)]
+    below, above = sum(min(each, 0) for each in reaches), sum(max(each, 0) for each in reaches)
+    return array._address + below, array._address + above + array.dtype.itemsize
+
+
+def overlaps(source: Any, target: DeviceNDArray) -> bool:
+    """Whether `source` is a device array that may share memory with `target`."""
+    if not on_device(source):
+        return False
+    (low, high), (start, end) = _bounds(source), _bounds(target)
+    return low < end and start < high
+
+
 def conflicts(source: DeviceNDArray, target: DeviceNDArray) -> bool:
     """Whether one thread's store into `target` may hit what another reads from `source`."""
-
-    def bounds(array: DeviceNDArray) -> tuple[int, int]:
-        start = array.__cuda_array_interface__["data"][0]
-        reaches = [(extent - 1) * stride for extent, stride in zip(array.shape, array.strides, strict=True)]
-        return start + sum(min(each, 0) for each in reaches), start + sum(max(each, 0) for each in reaches)
-
-    if source is target:
-        return False
-    (low, high), (start, end) = bounds(source), bounds(target)
-    if (low, source.shape, source.strides) == (start, target.shape, target.strides):
-        return False
-    return low < end + target.dtype.itemsize and start < high + source.dtype.itemsize
+    in_step = (source._address, source.shape, source.strides) == (target._address, target.shape, target.strides)
+    return not in_step and overlaps(source, target)
