@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "cpu/driver/context.hpp"
+#include "cpu/driver/stream.hpp"
 #include "cpu/engine.hpp"
 #include "driver/array_format.hpp"
 
@@ -143,6 +144,12 @@ cpu::Texture describe(const Texture& object) {
   return texture;
 }
 
+/// Kernels that are already queued may still use it.
+void retire_after_work(Object& object) {
+  schedule(unfinished_work(nullptr), [kept = share(object)] {});
+  object.retire();
+}
+
 template <class T>
 T& object_of(unsigned long long handle) {
   return find<T>(std::uint64_t{handle}, CUDA_ERROR_INVALID_VALUE);
@@ -179,7 +186,7 @@ CUPOLA_API(cuArrayGetDescriptor, 3020, CUDA_ARRAY_DESCRIPTOR* shape, CUarray arr
 CUPOLA_API(cuArrayDestroy, 2000, CUarray handle) {
   Array& array = find<Array>(handle);
   require(!array.is_level, "a level belongs to its mipmapped array");
-  array.retire();
+  retire_after_work(array);
 }
 
 CUPOLA_API(cuMipmappedArrayCreate, 5000, CUmipmappedArray* handle, const CUDA_ARRAY3D_DESCRIPTOR* descriptor,
@@ -205,7 +212,7 @@ CUPOLA_API(cuMipmappedArrayGetLevel, 5000, CUarray* array, CUmipmappedArray mipm
   at(array) = levels[level]->handle();
 }
 
-CUPOLA_API(cuMipmappedArrayDestroy, 5000, CUmipmappedArray mipmap) { find<MipmappedArray>(mipmap).retire(); }
+CUPOLA_API(cuMipmappedArrayDestroy, 5000, CUmipmappedArray mipmap) { retire_after_work(find<MipmappedArray>(mipmap)); }
 
 CUPOLA_API(cuTexObjectCreate, 5000, CUtexObject* handle, const CUDA_RESOURCE_DESC* resource,
            const CUDA_TEXTURE_DESC* sampling, const CUDA_RESOURCE_VIEW_DESC* view) {
@@ -218,7 +225,7 @@ CUPOLA_API(cuTexObjectCreate, 5000, CUtexObject* handle, const CUDA_RESOURCE_DES
   *handle = texture->publish().value;
 }
 
-CUPOLA_API(cuTexObjectDestroy, 5000, CUtexObject texture) { object_of<Texture>(texture).retire(); }
+CUPOLA_API(cuTexObjectDestroy, 5000, CUtexObject texture) { retire_after_work(object_of<Texture>(texture)); }
 
 CUPOLA_API(cuTexObjectGetResourceDesc, 5000, CUDA_RESOURCE_DESC* resource, CUtexObject texture) {
   at(resource) = object_of<Texture>(texture).resource;
@@ -246,7 +253,7 @@ CUPOLA_API(cuSurfObjectCreate, 5000, CUsurfObject* handle, const CUDA_RESOURCE_D
   *handle = surface->publish().value;
 }
 
-CUPOLA_API(cuSurfObjectDestroy, 5000, CUsurfObject surface) { object_of<Surface>(surface).retire(); }
+CUPOLA_API(cuSurfObjectDestroy, 5000, CUsurfObject surface) { retire_after_work(object_of<Surface>(surface)); }
 
 CUPOLA_API(cuSurfObjectGetResourceDesc, 5000, CUDA_RESOURCE_DESC* resource, CUsurfObject surface) {
   at(resource) = object_of<Surface>(surface).resource;

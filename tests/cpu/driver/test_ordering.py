@@ -112,3 +112,24 @@ def test_a_copy_of_memory_that_another_stream_freed_is_a_fault(cu, ints, stall):
     resume()
     with pytest.raises(Exception, match="freed bytes"):
         cu.cuStreamSynchronize(second)
+
+
+@pytest.mark.cpu  # A GPU's driver may wait for the stream.
+def test_a_texture_outlasts_the_kernels_that_were_queued_with_it(cu, ints, stall):
+    code = b""".version 8.0 .target sm_90 .address_size 64
+    .visible .entry fetch(.param .u64 t, .param .u64 p) { .reg .b64 a; .reg .b32 r<4>; ld.param.u64 a, [t];
+    tex.1d.v4.s32.f32 {r0, r1, r2, r3}, [a, {1.5}]; ld.param.u64 a, [p]; st.b32 [a], r0; }"""
+    fetch = cu.cuModuleGetFunction(cu.cuModuleLoadData(code), b"fetch")
+    shape, resource = d.CUDA_ARRAY_DESCRIPTOR(), d.CUDA_RESOURCE_DESC()
+    shape.Width, shape.NumChannels, shape.Format = 2, 1, d.CUarray_format.CU_AD_FORMAT_SIGNED_INT32
+    array = resource.res.array.hArray = cu.cuArrayCreate(shape)
+    cu.cuMemcpyHtoA(array, 0, np.int32([5, 6]), 8)
+    texture = cu.cuTexObjectCreate(resource, d.CUDA_TEXTURE_DESC(), None)
+    resume = stall(0)
+    arguments = ((int(texture), ints.ctypes.data), (ctypes.c_void_p, ctypes.c_void_p))
+    cu.cuLaunchKernel(fetch, 1, 1, 1, 1, 1, 1, 0, 0, arguments, 0)
+    cu.cuTexObjectDestroy(texture)
+    cu.cuArrayDestroy(array)
+    resume()
+    cu.cuCtxSynchronize()
+    assert ints[0] == 6
