@@ -61,6 +61,9 @@ class Program:
                 (f"range(t, a.size, {self.random.choice(['1', '7', 'cuda.gridsize(1)', 'n % 9 + 1'])})", "a[{}]"),
                 (f"range({self.random.choice(['-1', 't - 3', '0'])}, b.shape[1])", "b[t, {}]"),
                 ("range(b.shape[1] - 1, 0, -1)", "b[t + 1, {} - 1]"),
+                ("range(t - 2, t + 1)", "a[{0}] if {0} % 2 else a[t - {0}]"),
+                ("range(-(n % 4), n % 4 + 1)", "a[t + {0}] if t >= n % 4 - 1 else a[a.size - 4 - {0}]"),
+                ("range(t + 1, b.shape[1])", "len(a[{0} - 2 : {0} + t]) + i64(a[{0} - t - 2])"),
                 (f"range({start} >> 2, ({start} >> 2) + {self.atom()} % 23, 2)", "{}"),
             ][depth < 2 :]
         )

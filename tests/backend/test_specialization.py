@@ -472,3 +472,34 @@ def test_a_loop_with_several_ways_round_is_unrolled(launch):
     expected = padded[:-2, 1:-1] + padded[2:, 1:-1] + padded[1:-1, :-2] + padded[1:-1, 2:]
     np.testing.assert_array_equal(launch(kernel, 1, (5, 6), a, np.zeros_like(a)), expected)
     assert "Loop Header" not in ptx_of(kernel)
+
+
+@pytest.mark.parametrize("slack", [0, 1])
+def test_an_index_wraps_unless_the_conditions_rule_that_out(slack, launch):
+    @cuda.jit
+    def window(a, radius, out):
+        i = cuda.grid(1)
+        if radius - slack <= i < a.size - radius:
+            for k in range(-radius, radius + 1):
+                out[i] += a[i + k] + a[a.size - 1 - slack - i]
+
+    a, expected = np.arange(20.0) ** 2, np.zeros(20)
+    for i in range(3 - slack, 17):
+        expected[i] = sum(a[i + k] + a[19 - slack - i] for k in range(-3, 4))
+    np.testing.assert_array_equal(launch(window, 1, 20, a, 3, np.zeros(20)), expected)
+    assert ("min.u32" in ptx_of(window)) == bool(slack)
+
+
+def test_windows_of_a_fixed_size_are_unrolled(launch):
+    @cuda.jit
+    def kernel(a, out):
+        i = cuda.grid(1)
+        if 1 <= i < a.size - 2:
+            for item in a[i - 1 : i + 3]:
+                out[i] += item
+            for k in range(i + 2, i - 2, -2):
+                out[i] -= a[k]
+
+    a = np.arange(20.0) ** 2
+    np.testing.assert_array_equal(launch(kernel, 1, 20, a, np.zeros(20))[1:-2], a[:-3] + a[2:-1])
+    assert "Loop Header" not in ptx_of(kernel)

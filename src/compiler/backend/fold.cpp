@@ -47,6 +47,14 @@ void clamp_divisor(Instruction& division, const ConstantRange& dividend, const C
 
 }  // namespace
 
+void note_no_overflow(Instruction& instruction, const Ranges& ranges) {
+  const auto* operation = dyn_cast<BinaryOperator>(&instruction);
+  if (!operation || !isa<OverflowingBinaryOperator>(operation) || !Ranges::tracks(operation)) return;
+  const auto safe = ConstantRange::makeGuaranteedNoWrapRegion(
+      operation->getOpcode(), ranges.at(operation->getOperandUse(1)), OverflowingBinaryOperator::NoSignedWrap);
+  if (safe.contains(ranges.at(operation->getOperandUse(0)))) instruction.setHasNoSignedWrap();
+}
+
 void fold_by_ranges(Function& function, const ProductBounds& bounds) {
   sink_past_branches(function);
   const Ranges ranges(function, bounds);

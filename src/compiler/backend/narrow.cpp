@@ -357,12 +357,8 @@ class Rewriter {
       replacements_.emplace_back(&instruction,
                                  emit_marker(builder_, marker, instruction.getOperand(0), instruction.getOperand(1),
                                              operand_range(instruction, 0), operand_range(instruction, 1)));
-    } else if (isa<BinaryOperator>(instruction) && isa<OverflowingBinaryOperator>(instruction) &&
-               Ranges::tracks(&instruction)) {
-      const auto safe = ConstantRange::makeGuaranteedNoWrapRegion(cast<BinaryOperator>(instruction).getOpcode(),
-                                                                  operand_range(instruction, 1),
-                                                                  OverflowingBinaryOperator::NoSignedWrap);
-      if (safe.contains(operand_range(instruction, 0))) instruction.setHasNoSignedWrap();
+    } else {
+      note_no_overflow(instruction, ranges_);
     }
   }
 

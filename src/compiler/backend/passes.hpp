@@ -51,6 +51,11 @@ KernelBounds apply_facts(llvm::Function& kernel, const Lowered& lowered, const F
 /// Tells LLVM that a kernel's pointer arguments point to global memory.
 void assume_global_arguments(llvm::Function& kernel);
 
+// relations.cpp
+
+/// Removes the index wraps, minima, maxima and comparisons that follow from inequalities between variables.
+void fold_by_relations(llvm::Function& function, const ProductBounds& bounds, llvm::FunctionAnalysisManager& analyses);
+
 // guesses.cpp
 
 /// Takes those products to be small that would make a division wide, if a launch can tell that they are. They go into

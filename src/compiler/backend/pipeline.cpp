@@ -121,6 +121,7 @@ class Pipeline {
     fold_by_ranges(function, bounds_.products);
     changed(function);
     run(function, tidy);
+    fold_by_relations(function, bounds_.products, analyses_);
     if (is_launched(function) && request_.facts.may_guess) {
       guess_small_products(function, bounds_.products, result_.assumed);
     }

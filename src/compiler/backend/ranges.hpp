@@ -49,6 +49,9 @@ class Ranges {
   llvm::DenseMap<const llvm::Use*, llvm::ConstantRange> uses_;
 };
 
+/// Marks an addition, subtraction, multiplication or shift `nsw` if its operands' ranges allow that.
+void note_no_overflow(llvm::Instruction& instruction, const Ranges& ranges);
+
 /// Removes the comparisons, overflow checks and index wraps whose outcome the ranges decide.
 void fold_by_ranges(llvm::Function& function, const ProductBounds& bounds);
 

@@ -14,6 +14,7 @@
 #include "compiler/backend/counted_loop.hpp"
 #include "compiler/backend/libdevice.hpp"
 #include "compiler/backend/passes.hpp"
+#include "compiler/backend/relative_loop.hpp"
 #include "compiler/backend/target.hpp"
 
 namespace cupola::compiler {
@@ -98,6 +99,8 @@ class Unroller {
 
   bool fully(Loop& loop) {
     unsigned trips = evolution_.getSmallConstantTripCount(&loop);
+    const unsigned relative_trips = trips == 0 ? count_relative_trips(loop) : 0;
+    trips = std::max(trips, relative_trips);
     if (trips == 0 && loop.getLoopLatch()) {  // A loop with a `break`.
       trips = loop.isLoopExiting(loop.getLoopLatch()) ? evolution_.getSmallConstantTripCount(&loop, loop.getLoopLatch())
                                                       : 0;
@@ -108,7 +111,11 @@ class Unroller {
     const unsigned limit = body.indexes_local_array ? full_unroll_size_for_registers : full_unroll_size;
     const unsigned overhead = 3;  // The increment, the comparison and the branch all go.
     if (std::uint64_t{trips - 1} * (std::max(body.size, overhead + 1) - overhead) > limit) return false;
-    return unroll(loop, trips, /*remainder=*/false);
+    if (relative_trips != 0) {
+      evolution_.forgetLoop(&loop);
+      count_from_zero(loop, trips);
+    }
+    return unroll(loop, trips, /*remainder=*/false) || relative_trips != 0;
   }
 
   bool partly(Loop& loop) {
