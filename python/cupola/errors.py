@@ -9,6 +9,7 @@ __all__ = [
     "CudaAPIError",
     "CudaDriverError",
     "CudaSupportError",
+    "KernelRuntimeError",
     "LinkerError",
     "LoweringError",
     "NumbaDebugInfoWarning",
@@ -16,11 +17,13 @@ __all__ = [
     "NumbaError",
     "NumbaInvalidConfigWarning",
     "NumbaNotImplementedError",
+    "NumbaPendingDeprecationWarning",
     "NumbaPerformanceWarning",
     "NumbaTypeError",
     "NumbaValueError",
     "NumbaWarning",
     "TypingError",
+    "UnsupportedBytecodeError",
     "UnsupportedError",
     "compatible",
 ]
@@ -56,6 +59,9 @@ class UnsupportedError(NumbaError):
     """A kernel uses a part of Python that cannot run on the device."""
 
 
+UnsupportedBytecodeError = UnsupportedError
+
+
 class LoweringError(NumbaError):
     """A well-typed kernel could not be turned into device code."""
 
@@ -83,6 +89,14 @@ class NumbaDebugInfoWarning(NumbaWarning):
 
 class NumbaDeprecationWarning(NumbaWarning, DeprecationWarning):
     """A spelling that still works has a successor."""
+
+
+class NumbaPendingDeprecationWarning(NumbaWarning, PendingDeprecationWarning):
+    """For warning filters that name it. Cupola issues none."""
+
+
+class KernelRuntimeError(RuntimeError):
+    """For handlers that name it. A kernel that fails raises the exception that its own code does."""
 
 
 class CudaSupportError(ImportError):

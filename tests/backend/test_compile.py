@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from cupola import cuda, errors, extending, types
+from cupola import core, cuda, errors, extending, types
 
 KERNEL = "void(float32[::1])"
 
@@ -227,3 +227,26 @@ def test_an_atomic_does_not_wait_for_a_result_that_is_not_used():
 
     code = ptx(kernel)
     assert (code.count("\tred."), code.count("\tatom.")) == (1, 1)
+
+
+def test_a_counter_that_may_step_over_its_goal_keeps_its_loop():
+    def kernel(a):
+        x = 1
+        while x != a[0]:
+            x += 2
+        a[1] = x
+
+    assert "bra" in cuda.compile_ptx(kernel, "void(int64[::1])")[0]
+
+
+def test_an_overloads_ptx_for_other_launchers():
+    @cuda.jit("void(float64[::1])")
+    def fill(a):
+        a[cuda.grid(1)] = a.size
+
+    (overload,) = fill.overloads.values()
+    code = core.ObjectCode.from_ptx(overload._codelibrary.get_asm_str().encode())
+    out, device = cuda.to_device(np.zeros(4)), core.Device()
+    words = 0, 0, 4, 8, out.__cuda_array_interface__["data"][0], 4, 8
+    core.launch(device.default_stream, core.LaunchConfig(grid=1, block=4), code.get_kernel(overload.entry_name), *words)
+    assert out.copy_to_host().tolist() == [4.0] * 4

@@ -69,6 +69,11 @@ def _unit(pyfunc: Any, sig: Any, **options: Any) -> _Unit:
     return _Unit(pyfunc, sig, options)
 
 
+def portable_ptx(func: Any, argtypes: tuple[Any, ...], options: dict[str, Any], cc: _ComputeCapability | None) -> str:
+    """A ``cuda.jit`` kernel's PTX for other launchers."""
+    return _Unit(func, argtypes, options | {"cc": cc or options["cc"], "abi": "numba"}).text(_jit.Stage.ptx)
+
+
 def compile(
     pyfunc: Any,
     sig: Any,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from cupola import _cuda, types
@@ -45,6 +46,12 @@ class Report(NamedTuple):
         return "\n".join(lines)
 
 
+class _CodeLibrary(NamedTuple):
+    """Programs that launch a kernel through CuPy ask this for its PTX, and pass arrays in Numba-CUDA's layout."""
+
+    get_asm_str: Callable[..., str]
+
+
 class Overload(_cuda.Overload):
     """One entry of `kernel.overloads`. Its figures are those of the version that was compiled last.
 
@@ -60,6 +67,7 @@ class Overload(_cuda.Overload):
         )
         super().__init__(self._build, func.__name__, options.get("shared_memory_carveout", -1), only_implied_checks)
         self._name = func.__name__
+        self._source = func, options | {"cc": target["cc"]}
         self._in_graph = False
         self._stages_to_dump = options.get("dump", ())
         self._versions_dumped = 0
@@ -71,6 +79,13 @@ class Overload(_cuda.Overload):
     def entry_name(self) -> str:
         """The symbol in the compiled code."""
         return self._build.lowering.lowered.symbol
+
+    @property
+    def _codelibrary(self) -> _CodeLibrary:
+        from cupola.cuda._compile import portable_ptx
+
+        func, options = self._source
+        return _CodeLibrary(lambda cc=None: portable_ptx(func, self.argument_types, options, cc))
 
     @property
     def regs_per_thread(self) -> int:

@@ -90,6 +90,11 @@ std::optional<ConstantRange> drift_of(const PHINode& counter, function_ref<bool(
       return std::nullopt;
     }
   }
+  // LLVM would conclude that `while i != n` ends, even if `i` steps over `n`.
+  const auto tests_equality = [](const User* user) {
+    return isa<ICmpInst>(user) && cast<ICmpInst>(user)->isEquality();
+  };
+  if (any_of(seen, [&](const Value* value) { return any_of(value->users(), tests_equality); })) return std::nullopt;
   return ConstantRange(-APInt(64, least), APInt(64, greatest + 1));
 }
 

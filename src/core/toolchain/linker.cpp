@@ -172,7 +172,7 @@ Linker::Linker(std::vector<ObjectCode> inputs, LinkerOptions options) {
     const ObjectCode& input = inputs[i];
     std::string image = checked_image(input);
     const std::string label = input.name().empty() ? concat("input_", i) : input.name();
-    for (const std::string& symbol : strong_definitions(image)) {
+    for (const std::string& symbol : inputs.size() > 1 ? strong_definitions(image) : std::set<std::string>()) {
       const auto [first, is_new] = definers.try_emplace(symbol, label);
       if (is_new) continue;
       state_->clashes +=
