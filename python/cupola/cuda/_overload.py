@@ -62,9 +62,9 @@ class Overload(_cuda.Overload):
 
     def __init__(self, func: Any, argtypes: tuple[Any, ...], options: dict[str, Any], **target: Any) -> None:
         self._build = Build(func, argtypes, options, **target)
-        only_implied_checks = not options.get("debug") and all(
-            args is None and cls is not IndexError for cls, args in self._build.lowering.exceptions
-        )
+        lowering = self._build.lowering
+        checks_bounds = any(cls is IndexError for cls, _ in lowering.exceptions)
+        only_implied_checks = not (options.get("debug") or lowering.has_raise or checks_bounds)
         super().__init__(self._build, func.__name__, options.get("shared_memory_carveout", -1), only_implied_checks)
         self._name = func.__name__
         self._source = func, options | {"cc": target["cc"]}
@@ -73,7 +73,7 @@ class Overload(_cuda.Overload):
         self._versions_dumped = 0
         self._contexts: set[int] = set()
         self.argument_types = argtypes
-        self.signature = types.signature(self._build.lowering.return_type, *argtypes)
+        self.signature = types.signature(lowering.return_type, *argtypes)
 
     @property
     def entry_name(self) -> str:

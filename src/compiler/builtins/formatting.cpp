@@ -92,8 +92,6 @@ void raise_formatted(Scope& e, const Value& exception) {
   Regs details;
   describe_piece(e, exception.member(1), message, details);
   const Type cls = exception.type.element();
-  // A site with the class alone tells the launcher that the user raises it, and so that each launch is waited for.
-  if (!e.muted && e.module.lowered.convention == Convention::launch) e.module.add_error({cls->object}, "", e.where());
   e.raise_if(bit(true), Raised{cls->object, cls->label}, message, details);
 }
 
