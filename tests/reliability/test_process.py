@@ -84,6 +84,23 @@ def test_use_after_fork_is_a_clear_error(run):
     assert run(body).split() == ["True", "True", "True", "0", "1"]
 
 
+def test_a_child_forked_during_a_capture_can_drop_its_objects(run):
+    body = """
+        device = core.Device()
+        device.set_current()
+        queue = device.create_stream()
+        held = [device.allocate(64, stream=queue), core.LegacyPinnedMemoryResource().allocate(64), queue.record()]
+        builder = device.create_graph_builder().begin_building()
+        count[1, 1, builder](values, 1)
+        if os.fork() == 0:
+            del held, queue, values, builder
+            sys.exit()
+        print(os.wait()[1])
+        builder.end_building()
+    """
+    assert run(body).split() == ["0"]
+
+
 def test_the_program_goes_on_after_running_out_of_memory(run):
     body = """
         try:
