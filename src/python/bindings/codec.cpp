@@ -1,7 +1,6 @@
 #include "python/bindings/codec.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <cstring>
 #include <cupola/error.hpp>
 
@@ -83,10 +82,10 @@ nb::object float_as_integer(const Codec& codec, PyObject* value) {
   if (codec.kind == Kind::enumeration || (codec.kind == Kind::handle && codec.layout.form == HandleForm::pointer)) {
     return {};
   }
-  const auto number = finite_float(value);
   const bool truncates = codec.kind == Kind::integer && codec.adapt != nullptr;
-  if (number && truncates) return nb::handle(codec.adapt)(*number);
-  return number && *number == std::trunc(*number) ? owned(PyLong_FromDouble(*number)) : nb::object();
+  const auto number = truncates ? finite_float(value) : whole_float(value);
+  if (!number) return {};
+  return truncates ? nb::handle(codec.adapt)(*number) : owned(PyLong_FromDouble(*number));
 }
 
 std::uint64_t integer_bits(const Codec& codec, PyObject* value) {

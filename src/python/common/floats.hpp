@@ -16,10 +16,16 @@ inline std::optional<double> finite_float(PyObject* value) {
   return std::isfinite(number) ? std::optional(number) : std::nullopt;
 }
 
+/// The value of such a float, if it has no fraction.
+inline std::optional<double> whole_float(PyObject* value) {
+  const auto number = finite_float(value);
+  return number && *number == std::trunc(*number) ? number : std::nullopt;
+}
+
 /// As `PyNumber_Index`, but it also takes a float without a fraction.
 inline PyObject* whole_number(PyObject* value) {
-  const auto number = PyLong_Check(value) ? std::nullopt : finite_float(value);
-  return number && *number == std::trunc(*number) ? PyLong_FromDouble(*number) : PyNumber_Index(value);
+  const auto number = PyLong_Check(value) ? std::nullopt : whole_float(value);
+  return number ? PyLong_FromDouble(*number) : PyNumber_Index(value);
 }
 
 }  // namespace cupola::python

@@ -53,7 +53,7 @@ bool truth(nb::handle value) {
 std::int64_t to_integer(nb::handle value, const char* what) {
   if (!PyIndex_Check(value.ptr())) {
     if (const auto number = handle_value(value.ptr())) return static_cast<std::int64_t>(*number);
-    if (const auto number = finite_float(value.ptr()); number && *number == std::trunc(*number)) {
+    if (const auto number = whole_float(value.ptr())) {
       return to_integer(nb::steal(PyLong_FromDouble(*number)), what);
     }
     nb::raise_type_error("%s must be an integer, got %s", what, Py_TYPE(value.ptr())->tp_name);

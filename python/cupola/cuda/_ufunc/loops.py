@@ -50,17 +50,16 @@ class Loop:
         aligned = all(each.shape == shape for each in itertools.compress(arguments, indexed))
         if len(shape) != 1 or any(core_ranks) or not aligned:
             rank = _align(views, core_ranks, shape)
-        key = rank, indexed
-        if key not in self._kernels:
-            self._kernels[key] = self._write_kernel(*key)
-        launch(self._kernels[key], count, stream, *views)
+        launch(self._kernel(rank, indexed), count, stream, *views)
 
     def flat_kernel(self, indexed: Sequence[bool]) -> Any:
         """The kernel for scalars and for arrays of one shape. `indexed` says which inputs are arrays."""
-        key = 0, (*indexed, True)
-        if key not in self._kernels:
-            self._kernels[key] = self._write_kernel(*key)
-        return self._kernels[key]
+        return self._kernel(0, (*indexed, True))
+
+    def _kernel(self, rank: int, indexed: tuple[bool, ...]) -> Any:
+        if (rank, indexed) not in self._kernels:
+            self._kernels[rank, indexed] = self._write_kernel(rank, indexed)
+        return self._kernels[rank, indexed]
 
     def _write_kernel(self, rank: int, indexed: tuple[bool, ...]) -> Any:
         names = [f"a{position}" for position in range(len(indexed))]
