@@ -21,12 +21,7 @@ Value in_host(Call& c) {
 
 std::optional<Value> attribute_if_any(Call& c) {
   if (!c[1].is(Kind::text)) fail_not_constant("the name of an attribute");
-  try {
-    return c.e.attribute(c[0], c[1].type->label);
-  } catch (const CompileError& error) {
-    if (!error.message.starts_with("Unknown attribute")) throw;
-    return std::nullopt;
-  }
+  return c.e.find_attribute(c[0], c[1].type->label);
 }
 
 Value get_attribute(Call& c) {

@@ -40,6 +40,11 @@ void define_record_error(Module& module) {
 
 void fail_not_constant(std::string_view what) { fail(what, " must be known at compile time"); }
 
+Value Scope::attribute(const Value& owner, const std::string& name) {
+  if (auto found = find_attribute(owner, name)) return *std::move(found);
+  fail("Unknown attribute '", name, "' of ", owner.is(Kind::optional) ? owner.type.element() : owner.type);
+}
+
 void Scope::raise_if(Reg condition, Raised exception, std::string message, Regs details) {
   if (muted || condition.is(0)) return;
   const Label failing = label(), fine = label();

@@ -28,7 +28,9 @@ class Scope : public Emitter {
   Value apply(std::string_view builtin, Values arguments) {
     return apply(builtin_value(builtin), {std::move(arguments)});
   }
-  virtual Value attribute(const Value& owner, const std::string& name) = 0;
+  virtual std::optional<Value> find_attribute(const Value& owner, const std::string& name) = 0;
+  /// Fails if there is none.
+  Value attribute(const Value& owner, const std::string& name);
   /// The source being lowered.
   virtual Frame where() const = 0;
   /// The same for each lowering of one instruction of one typed function, and different for any other.

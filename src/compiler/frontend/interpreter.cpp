@@ -177,14 +177,14 @@ Value Interpreter::returned(const Node& node) {
   return convert(*this, value, *declared);
 }
 
-Value Interpreter::attribute(const Value& given, const std::string& name) {
+std::optional<Value> Interpreter::find_attribute(const Value& given, const std::string& name) {
   const Value owner = present(*this, given);
   const Type& type = owner.type;
   if (const Builtin* builtin = find_member(type, name)) {
     const Value callee = builtin_value(builtin->name);
     return builtin->is_attribute ? apply(callee, {{owner}}) : compose({.kind = Kind::method}, {callee, owner});
   }
-  if (auto field = field_named(*this, owner, name)) return *std::move(field);
+  if (auto field = field_named(*this, owner, name)) return field;
   if (type.is(Kind::object) && !type.is(Role::builtin)) {
     if (const Object found = host.attribute(to_host(owner), name)) return from_host(found);
   }
@@ -196,7 +196,7 @@ Value Interpreter::attribute(const Value& given, const std::string& name) {
   if (type.is(Kind::tuple) && owner.origin) {
     if (const Object found = host.attribute(owner.origin, name)) return from_host(found);
   }
-  fail("Unknown attribute '", name, "' of ", type);
+  return std::nullopt;
 }
 
 }  // namespace cupola::compiler

@@ -26,7 +26,7 @@ class Interpreter : public Scope {
   using Scope::apply;
   using Scope::evaluate;
   Value apply(const Value& callee, Arguments arguments) override;
-  Value attribute(const Value& owner, const std::string& name) override;
+  std::optional<Value> find_attribute(const Value& owner, const std::string& name) override;
   Frame where() const override;
   std::string site() const override;
 

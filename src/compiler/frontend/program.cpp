@@ -50,7 +50,7 @@ class Caller final : public Scope {
  public:
   using Scope::Scope;
   Value apply(const Value&, Arguments) override { fail("an argument of a kernel cannot depend on the thread"); }
-  Value attribute(const Value& owner, const std::string&) override { return apply(owner, {}); }
+  std::optional<Value> find_attribute(const Value& owner, const std::string&) override { return apply(owner, {}); }
   Frame where() const override { return {}; }
   std::string site() const override { return {}; }
 };
