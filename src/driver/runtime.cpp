@@ -19,7 +19,7 @@ void* from_libcudart(const char* name) {
 
 void* over_driver(std::string_view name) {
   using namespace runtime;
-  for (const auto find : {same_as_driver, device_call, memory_call, array_call, kernel_call, graph_call}) {
+  for (const auto find : {same_as_driver, device_call, memory_call, copy_call, array_call, kernel_call, graph_call}) {
     if (void* function = find(name.substr(std::string_view("cuda").size()))) return function;
   }
   return nullptr;

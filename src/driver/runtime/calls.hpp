@@ -43,6 +43,7 @@ void* call_of(Body body) {
 void* same_as_driver(std::string_view name);
 void* device_call(std::string_view name);
 void* memory_call(std::string_view name);
+void* copy_call(std::string_view name);
 void* array_call(std::string_view name);
 void* kernel_call(std::string_view name);
 void* graph_call(std::string_view name);
