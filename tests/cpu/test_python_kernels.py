@@ -33,6 +33,40 @@ def test_an_overrun_quotes_the_python_line():
     assert quotes(text, shift, "a[i + 1] = i")
 
 
+@pytest.mark.usefixtures("each_tier")
+@pytest.mark.parametrize("other_barrier", [False, True])
+def test_threads_may_return_between_the_turns_of_a_loop_with_barriers(other_barrier):
+    @cuda.jit
+    def retire(counts, turns, steps):
+        i = cuda.threadIdx.x
+        for turn in range(turns):
+            present = 0
+            for _ in range(steps):
+                present += cuda.syncthreads_count(1)
+            counts[i] += present
+            if i == turn:
+                return
+            if other_barrier:
+                cuda.syncthreads()
+
+    counts = np.zeros(64, np.int64)
+    retire[1, 64](counts, 5, 3)
+    np.testing.assert_array_equal(counts, [sum(3 * (64 - turn) for turn in range(min(i + 1, 5))) for i in range(64)])
+
+
+@pytest.mark.usefixtures("each_tier")
+def test_a_barrier_that_is_skipped_in_the_last_turn_only_is_reported():
+    @cuda.jit
+    def skips(a):
+        i = cuda.threadIdx.x
+        for turn in range(a.size):
+            if turn * 16 > 1000 + i // 2:
+                cuda.syncthreads()
+            a[i] += 1
+
+    assert quotes(report(skips, 64, cuda.device_array(64)), skips, "cuda.syncthreads()")
+
+
 def test_a_barrier_in_a_branch_is_reported():
     @cuda.jit
     def skips(a):

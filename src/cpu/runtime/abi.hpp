@@ -45,15 +45,19 @@ struct BlockState {
   Word gridid = 0;
 };
 
+inline constexpr Word one_rejoin = Word{1} << 40;
+
 struct ThreadState {
   Dim3 tid{};
   std::byte* local = nullptr;  ///< Local address 0.
   Word local_top = 0;          ///< The end of the newest frame.
   Word local_size = 0;
   Word stack_floor = 0;
-  Word place = 0;    ///< The running function's share of the order in which a warp converges starts here,
-  Word span = 0;     ///< and is this long.
-  Word skipped = 0;  ///< A bit for each barrier that the thread has gone around since it last waited at one.
+  Word place = 0;  ///< The running function's share of the order in which a warp converges starts here,
+  Word span = 0;   ///< and is this long.
+  /// Since the thread last waited at a barrier: a bit for each that it has got beyond, and above those, in units of
+  /// `one_rejoin`, how often it got beyond any.
+  Word skipped = 0;
 };
 
 /// Runs one thread, or a whole block if the kernel's threads never wait for each other.

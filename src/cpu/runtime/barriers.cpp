@@ -1,4 +1,6 @@
 // The barriers of a block, and what can go wrong at them.
+#include <utility>
+
 #include "cpu/runtime/block.hpp"
 #include "cpu/runtime/report.hpp"
 #include "support/text.hpp"
@@ -21,6 +23,7 @@ Word Block::barrier(Thread& thread, BarrierKind kind, Word id, Word threads, boo
     open_barriers_ |= 1U << id;
     barrier.first = &thread;
     barrier.first_site = thread.site;
+    barrier.first_skipped = thread.skipped;
     barrier.expected = threads;
     barrier.mixed = false;
   }
@@ -64,6 +67,9 @@ void Block::try_barrier(unsigned id) {
   Barrier& barrier = barriers_[id];
   if (barrier.expected == 0 ? barrier.count < live_ : barrier.whole_warps * warp_size < barrier.expected) return;
   if (barrier.expected == 0 && live_ < threads_.size()) check_barrier(barrier);
+  if (barrier.expected == 0 && std::exchange(skipped_, 0) != 0) {
+    for (Thread& thread : threads_) thread.skipped = 0;
+  }
   if (cluster_->races) order_barrier(barrier);
   for (unsigned warp = 0; warp < warp_count_; ++warp) {
     if (barrier.waiting[warp] != 0) wake(warp, barrier.waiting[warp]);
@@ -78,12 +84,16 @@ void Block::try_barrier(unsigned id) {
 
 void Block::check_barrier(const Barrier& barrier) const {
   const Word bit = site(barrier.first_site).skip_bit & skipped_;
-  if (bit == 0 && grid_->launch.checks != Checks::strict) return;
+  const bool strict = grid_->launch.checks == Checks::strict;
+  if (bit == 0 && !strict) return;
+  // Those that wait may have got beyond the barrier as well, and come back to it in a loop or a second call.
+  const Word excused = (barrier.first_skipped & bit) != 0 ? barrier.first_skipped / one_rejoin : 0;
   for (const Thread& thread : threads_) {
-    if (bit != 0 ? (thread.skipped & bit) == 0 : is_live(thread)) continue;
+    const bool went_around = (thread.skipped & bit) != 0 && thread.skipped / one_rejoin > excused;
+    if (!went_around && (!strict || is_live(thread))) continue;
     throw fault_at(*barrier.first, barrier.first_site, Fault::Kind::barrier,
                    "some threads of a block never reach a barrier",
-                   concat(describe_thread(thread), bit != 0 ? " went around it and ran on" : " has ended", "; only ",
+                   concat(describe_thread(thread), went_around ? " went around it and ran on" : " has ended", "; only ",
                           barrier.count, " of ", threads_.size(), " threads arrived"));
   }
 }

@@ -107,6 +107,7 @@ class Block : public BlockState {
     std::uint32_t expected = 0;  ///< 0 for all threads.
     const Thread* first = nullptr;
     std::uint32_t first_site = 0;
+    Word first_skipped = 0;
     bool mixed = false;   ///< Not all have arrived at that site.
     Word last_count = 0;  ///< Of the last time that it opened, as for the next.
     Word last_votes = 0;
@@ -168,7 +169,7 @@ class Block : public BlockState {
   bool has_spinners_ = false;
   std::array<Barrier, barrier_count> barriers_;
   std::uint32_t open_barriers_ = 0;  ///< A bit for each at which some thread has arrived.
-  Word skipped_ = 0;                 ///< By the threads that have ended.
+  Word skipped_ = 0;                 ///< By the threads that have ended since a barrier last opened.
 };
 
 /// Blocks that see each other's shared memory.

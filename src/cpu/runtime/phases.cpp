@@ -106,6 +106,7 @@ void Block::run_alone(Thread& thread) {
     thread.value = column<Word>(value_column)[thread.index];
     Word& result = column<Word>(result_column)[thread.index];
     if (wait.kind == Wait::Kind::barrier) {
+      thread.skipped = column<Word>(skipped_column)[thread.index];
       result = barrier(thread, static_cast<BarrierKind>(wait.operation), wait.id, 0, thread.value == 1);
     } else if (wait.kind == Wait::Kind::warp) {
       thread.kind = static_cast<WarpKind>(wait.operation);

@@ -31,8 +31,8 @@ void Emitter::enter_phase() {
   compilation_.result.waits.resize(phases_->cuts.size() + 1);
 }
 
-void Emitter::end_phase(std::uint32_t next, bool keeps_skipped) {
-  if (keeps_skipped && !skip_bits_.empty()) store(load(i64, skipped_), cell(skipped_column, i64), plain_access);
+void Emitter::end_phase(std::uint32_t next) {
+  if (!skip_bits_.empty()) store(load(i64, skipped_), cell(skipped_column, i64), plain_access);
   line("ret ", constant(i32, next));
 }
 
@@ -45,7 +45,7 @@ void Emitter::cut(const Wait& wait) {
     const Value value = resize(load(integer(bits), register_slot(reg)), cell_type(bits).bits);
     store(value, cell(phases_->columns.at(reg), value.type), plain_access);
   }
-  end_phase(cut.phase, keeps_skipped);
+  end_phase(cut.phase);
 
   start(resumptions_.at(position()));
   for (const std::uint32_t reg : cut.live) {

@@ -145,7 +145,7 @@ void Emitter::lay_out_frame() {
 
 void Emitter::plan_barrier_checks() {
   for (std::uint32_t i = 0; i < function().body.size(); ++i) {
-    if (compilation_.next_skip_bit == 0 || !function().body[i].is_block_barrier()) continue;
+    if (compilation_.next_skip_bit == one_rejoin || !function().body[i].is_block_barrier()) continue;
     const std::uint32_t rejoin = flow_->rejoin_after(i);
     if (rejoin == ptx::none) continue;
     rejoined_bits_[rejoin] |= skip_bits_[i] = compilation_.next_skip_bit;
@@ -202,7 +202,7 @@ void Emitter::leave() {
     }
   }
   if (caller_top_ && !function().is_kernel) store(caller_top_, thread_field(offsetof(ThreadState, local_top)));
-  if (form_ == Form::phased) return end_phase(no_phase, true);
+  if (form_ == Form::phased) return end_phase(no_phase);
   line(form_ == Form::eager ? "ret i32 0" : "ret void");
 }
 
@@ -232,7 +232,7 @@ void Emitter::emit_instruction() {
     start(labelled->second);
   }
   if (const auto rejoined = rejoined_bits_.find(here); rejoined != rejoined_bits_.end()) {
-    store(op("or", load(i64, skipped()), rejoined->second), skipped());
+    store(op("add", op("or", load(i64, skipped()), rejoined->second), one_rejoin), skipped());
   }
   if (phases_) cut_before_instruction();
 

@@ -176,7 +176,7 @@ class Emitter : public Builder {
   void give_up();
   Value cell(std::uint32_t column, IrType type);
   void enter_phase();
-  void end_phase(std::uint32_t next, bool keeps_skipped);
+  void end_phase(std::uint32_t next);
   void cut(const Wait& wait);
   void cut_before_instruction();
   Value address_of(const Operand& operand);
