@@ -247,6 +247,19 @@ def test_shapes_that_come_from_data_raise_at_the_next_wait(wait):
     finish()
 
 
+def test_a_library_functions_check_does_not_make_each_launch_wait():
+    @cuda.jit
+    def least(a, count, out):
+        out[0] = a[:count].min()
+
+    a, out = cuda.to_device(np.array([3.0, 1.0, 2.0])), cuda.device_array(1)
+    least[1, 1](a, 3, out)
+    assert out[0] == 1
+    least[1, 1](a, 0, out)
+    with pytest.raises(ValueError, match="empty"):
+        cuda.synchronize()
+
+
 def test_warnings_point_at_the_caller(monkeypatch):
     monkeypatch.setattr(cuda.config, "CUDA_LOW_OCCUPANCY_WARNINGS", 1)
     monkeypatch.setattr(cuda.config, "CUDA_WARN_ON_IMPLICIT_COPY", 1)

@@ -34,7 +34,7 @@ class Lowering:
         return_type: The type of the result.
         links: What the external functions that it calls want linked.
         exceptions: For each error site, the exception's class and its arguments; None stands for the site's message.
-        has_raise: Whether any site is a `raise` or an `assert`, and not a check that the compiler added.
+        has_wanted_checks: Whether the user asked for any site: by `raise`, `assert` or `boundscheck`.
         keep_alive: The device arrays whose addresses the code holds.
         widenings: The file, the line and a description of each place where float32 data became float64.
     """
@@ -43,8 +43,10 @@ class Lowering:
         self.lowered, result, annotations, exceptions, externals, widenings = compiled
         self.return_type = from_native(result)
         self.links = list({id(link): link for external in externals for link in external.link}.values())
-        self.exceptions = [_exception(*each) for each in exceptions]
-        self.has_raise = any(raised is not None for raised, _ in exceptions)
+        self.exceptions = [_exception(raised, name) for raised, name, _ in exceptions]
+        self.has_wanted_checks = any(
+            by_user or (raised is None and name == "IndexError") for raised, name, by_user in exceptions
+        )
         self.keep_alive = host.keep_alive
         self.widenings: list[tuple[str, int, str]] = list(dict.fromkeys(widenings))
         self._annotate = function, f"{signature} -> {self.return_type}", annotations

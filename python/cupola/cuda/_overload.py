@@ -63,8 +63,7 @@ class Overload(_cuda.Overload):
     def __init__(self, func: Any, argtypes: tuple[Any, ...], options: dict[str, Any], **target: Any) -> None:
         self._build = Build(func, argtypes, options, **target)
         lowering = self._build.lowering
-        checks_bounds = any(cls is IndexError for cls, _ in lowering.exceptions)
-        only_implied_checks = not (options.get("debug") or lowering.has_raise or checks_bounds)
+        only_implied_checks = not (options.get("debug") or lowering.has_wanted_checks)
         super().__init__(self._build, func.__name__, options.get("shared_memory_carveout", -1), only_implied_checks)
         self._name = func.__name__
         self._source = func, options | {"cc": target["cc"]}

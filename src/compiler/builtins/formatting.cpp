@@ -87,12 +87,12 @@ Value formatted_exception(Scope& e, const Value& cls, const Values& arguments) {
   return compose({.kind = Kind::formatted, .label = "exception"}, {cls, e.apply("format.join", pieces)});
 }
 
-void raise_formatted(Scope& e, const Value& exception) {
+void raise_formatted(Scope& e, const Value& exception, bool by_user) {
   std::string message;
   Regs details;
   describe_piece(e, exception.member(1), message, details);
   const Type cls = exception.type.element();
-  e.raise_if(bit(true), Raised{cls->object, cls->label}, message, details);
+  e.raise_if(bit(true), Raised{cls->object, cls->label, by_user}, message, details);
 }
 
 }  // namespace cupola::compiler

@@ -12,6 +12,6 @@ std::string printf_conversion(const Type& type, std::string_view specification);
 
 /// `cls(*arguments)`, where an argument is known only at run time.
 Value formatted_exception(Scope& e, const Value& cls, const Values& arguments);
-void raise_formatted(Scope& e, const Value& exception);
+void raise_formatted(Scope& e, const Value& exception, bool by_user);
 
 }  // namespace cupola::compiler

@@ -42,6 +42,7 @@ struct MovedShared {
 struct Raised {
   Object object;
   std::string class_name;
+  bool by_user = false;  ///< A `raise` or `assert` outside the language's own library.
 };
 
 /// A place where float32 data became float64 without being asked to.

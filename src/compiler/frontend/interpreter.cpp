@@ -161,9 +161,12 @@ void Interpreter::stop(const Node& node) {
                        node.number ? CompileError::Cause::unsupported : CompileError::Cause::typing);
   }
   const Value& exception = value_of(node.operands[0]);
-  if (exception.is(Kind::formatted) && exception.type->label == "exception") return raise_formatted(*this, exception);
+  const bool by_user = !instance_.function->library;
+  if (exception.is(Kind::formatted) && exception.type->label == "exception") {
+    return raise_formatted(*this, exception, by_user);
+  }
   if (!exception.type.is(Role::exception)) fail("only exceptions can be raised, not ", exception.type);
-  raise_if(bit(true), Raised{exception.type->object, ""}, exception.type->label);
+  raise_if(bit(true), Raised{exception.type->object, "", by_user}, exception.type->label);
 }
 
 Value Interpreter::returned(const Node& node) {

@@ -111,7 +111,7 @@ nb::tuple lower(nb::handle host, nb::handle function, nb::handle arguments, std:
   for (const Annotation& each : compiled.annotations)
     annotations.append(nb::make_tuple(each.line, each.variable, each.type));
   for (const Raised& each : compiled.exceptions)
-    exceptions.append(nb::make_tuple(unhold(each.object), each.class_name));
+    exceptions.append(nb::make_tuple(unhold(each.object), each.class_name, each.by_user));
   for (const Object& each : compiled.externals) externals.append(unhold(each));
   for (const Widening& each : compiled.widenings)
     widenings.append(nb::make_tuple(each.where.file, each.where.position.line, each.what));
