@@ -5,7 +5,7 @@ include(CheckLinkerFlag)
 function(missing_llvm what)
   message(FATAL_ERROR "${what} was not found. Install the build's prerequisites with one of:\n"
                       "  sudo apt-get install libmlir-22-dev llvm-22-dev clang-22 lld-22 zlib1g-dev libzstd-dev\n"
-                      "  conda install -c conda-forge mlir=22 llvmdev=22 cxx-compiler zlib zstd")
+                      "  conda install -c conda-forge mlir=22 llvmdev=22 cxx-compiler zlib zstd-static")
 endfunction()
 
 function(require_llvm_22 accepted program)

@@ -39,7 +39,9 @@ Stream to_stream(nb::handle object) {
   if (PyLong_Check(object.ptr()) && !PyBool_Check(object.ptr())) return Stream::from_handle(stream_at(object));
   const std::string_view type = Py_TYPE(object.ptr())->tp_name;
   // Its stream must outlive the builder's closing, for the buffers that are freed on it.
-  if (type == "GraphBuilder" && nb::hasattr(object, "_from_stream")) return nb::cast<Stream>(object.attr("stream"));
+  if (type.ends_with("GraphBuilder") && nb::hasattr(object, "_from_stream")) {
+    return nb::cast<Stream>(object.attr("stream"));
+  }
   if (const nb::object method = nb::getattr(object, "__cuda_stream__", nb::none()); !method.is_none()) {
     return Stream::from_handle(stream_by_protocol(method), keep(nb::borrow(object)));
   }
