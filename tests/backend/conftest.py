@@ -19,3 +19,15 @@ def launch():
         return moved[-1].copy_to_host()
 
     return run
+
+
+@pytest.fixture
+def versions():
+    """Counts the versions of a kernel that have been compiled or read from the cache."""
+    return lambda kernel: sum((kernel.stats.cache_hits + kernel.stats.cache_misses).values())
+
+
+@pytest.fixture
+def ptx_of():
+    """The PTX of a kernel's latest version, for its first signature."""
+    return lambda kernel: kernel.inspect_asm(kernel.signatures[0])
