@@ -96,3 +96,35 @@ def test_windows_of_a_fixed_size_are_unrolled(launch, ptx_of):
     a = np.arange(20.0) ** 2
     np.testing.assert_array_equal(launch(kernel, 1, 20, a, np.zeros(20))[1:-2], a[:-3] + a[2:-1])
     assert "Loop Header" not in ptx_of(kernel)
+
+
+def skip_small(a, out):
+    i = 0
+    while i < a.size:
+        i += 1
+        if a[i - 1] < 3:
+            continue
+        out[0] += a[i - 1]
+
+
+def skip_with_a_long_test(a, out):
+    i = 0
+    while (i < 2 or 0 < out[0] < 40) and not (item := a[i]) == 9:
+        i += 1
+        if item % 2 and i > 1:
+            continue
+        elif item == 4:
+            out[0] += 1
+            continue
+        out[0] += item
+    else:
+        out[0] += 100 * i
+
+
+@pytest.mark.parametrize("function", [skip_small, skip_with_a_long_test])
+def test_continue_leaves_a_while_loop_one_loop(function, launch):
+    a, expected = np.array([5, 2, 4, 7, 1, 6, 9, 8]), np.zeros(1, np.int64)
+    function(a, expected)
+    kernel = cuda.jit(function)
+    assert launch(kernel, 1, 1, a, np.zeros(1, np.int64)) == expected
+    assert "Depth=2" not in kernel.inspect_asm(kernel.signatures[0])

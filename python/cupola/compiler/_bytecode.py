@@ -9,6 +9,8 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any, NamedTuple
 
+from cupola.compiler._while_loops import redirect_continues
+
 Position = tuple[int, int, int]
 Instruction = tuple[str, int, Any, Position]
 """An opcode, its number, its payload (a name, names, a flag or an object) and where it comes from."""
@@ -171,6 +173,7 @@ class _Reader:
         for index in self.jumps:
             opcode, target, payload, position = self.result[index]
             self.result[index] = (opcode, index_at[target], payload, position)
+        redirect_continues(self.result, self.jumps)
         return self.result
 
     def freeze_captures(self) -> None:
