@@ -1,0 +1,7 @@
+"""Random programs, and other people's code that says what each must give.
+
+    PYTHONPATH=tools python -m judges scalars --count 1000    judged by Numba-CUDA's own PTX
+    PYTHONPATH=tools python -m judges arrays --count 1000     judged by CPython and NumPy
+
+A program follows from its seed alone. One that Cupola gets wrong is shrunk and printed.
+"""

@@ -1,0 +1,5 @@
+import sys
+
+from judges.campaign import main
+
+sys.exit(main())

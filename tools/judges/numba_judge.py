@@ -1,0 +1,104 @@
+"""Runs a kernel as Cupola compiles it and as Numba-CUDA does. The latter's PTX needs no GPU to be made."""
+
+from __future__ import annotations
+
+import cmath
+import re
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+from cupola import core, cuda
+
+from judges.verdict import Verdict, define, refusal
+
+vars(np).setdefault("row_stack", lambda arrays: np.vstack(arrays))  # NumPy 2.5 dropped what Numba-CUDA looks for.
+
+import numba.cuda  # noqa: E402
+
+# To compile a device function, Numba-CUDA asks the driver for a compute capability. There may be only ours.
+numba.cuda.dispatcher.get_current_device = cuda.get_current_device
+
+
+class Program(NamedTuple):
+    """The source of `kernel`, and its arguments: numbers, and arrays with one axis that it only indexes.
+
+    Attributes:
+        loose: The arguments whose last bits are free, since they come from products that either compiler may fuse.
+    """
+
+    source: str
+    arguments: dict[str, Any]
+    threads: int
+    loose: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        kinds = (f"{name}: {value.dtype if value.ndim else repr(value)}" for name, value in self.arguments.items())
+        return f"# {', '.join(kinds)}\n{self.source}"
+
+
+def _on_device(program: Program) -> list[Any]:
+    return [cuda.to_device(value) if value.ndim else value for value in program.arguments.values()]
+
+
+def _on_host(program: Program, values: list[Any]) -> dict[str, Any]:
+    return {name: value.copy_to_host() for name, value in zip(program.arguments, values, strict=True) if value.ndim}
+
+
+def run_with_cupola(program: Program) -> dict[str, Any]:
+    """The arrays after the launch."""
+    values = _on_device(program)
+    cuda.jit(define(program.source, cuda=cuda, cmath=cmath)["kernel"], cache=False)[1, program.threads](*values)
+    return _on_host(program, values)
+
+
+def run_with_numba(program: Program, optimise: bool = True) -> dict[str, Any]:
+    """The same from Numba-CUDA's code. It takes the arrays as pointers, which it compiles in half the time."""
+    scalars = [getattr(numba.cuda.types, value.dtype.name.replace("bool", "boolean")) for value in program.arguments.values()]
+    pairs = zip(scalars, program.arguments.values(), strict=True)
+    signature = tuple(numba.cuda.types.CPointer(scalar) if value.ndim else scalar for scalar, value in pairs)
+    device = core.Device()
+    with warnings.catch_warnings(action="ignore"):
+        kernel = define(program.source, cuda=numba.cuda, cmath=cmath)["kernel"]
+        ptx, _ = numba.cuda.compile_ptx(kernel, signature, cc=tuple(device.compute_capability), opt=optimise)
+    (name,) = re.findall(r"\.entry\s+(\w+)", ptx)
+    values = _on_device(program)
+    loaded = core.ObjectCode.from_ptx(ptx.encode()).get_kernel(name)
+    core.launch(device.default_stream, core.LaunchConfig(grid=1, block=program.threads), loaded, *values)
+    return _on_host(program, values)
+
+
+def _differs(ours: Any, theirs: Any, loose: bool) -> Any:
+    if ours.dtype.kind not in "fc":
+        return ours != theirs
+    with np.errstate(all="ignore"):
+        if loose:
+            return np.isfinite(theirs) & ~(abs(ours - theirs) <= 2e-5 * (1 + abs(theirs)))
+        return (ours != theirs) & ~(np.isnan(ours) & np.isnan(theirs))
+
+
+def difference(program: Program, ours: dict[str, Any], theirs: dict[str, Any]) -> str:
+    """The first item in which two runs differ, or nothing."""
+    for name in ours:
+        for index in np.flatnonzero(_differs(ours[name], theirs[name], name in program.loose)):
+            thread = index % program.threads
+            given = {key: value[thread] for key, value in program.arguments.items() if value.size == program.threads}
+            return f"{name}[{index}] is {ours[name][index]!r}, not {theirs[name][index]!r}; thread {thread} had {given}"
+    return ""
+
+
+def judge(program: Program) -> Verdict:
+    try:
+        theirs = run_with_numba(program)
+    except Exception as error:
+        return Verdict("undecided", refusal(error))
+    try:
+        ours = run_with_cupola(program)
+    except Exception as error:
+        return Verdict("mismatch", refusal(error))
+    if not (found := difference(program, ours, theirs)):
+        return Verdict("agreed")
+    # Numba-CUDA's optimiser takes signed sums never to overflow. Where one does, it contradicts its own plain code.
+    if difference(program, run_with_numba(program, optimise=False), theirs):
+        return Verdict("undecided", found)
+    return Verdict("mismatch", found)

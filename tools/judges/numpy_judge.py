@@ -1,0 +1,75 @@
+"""Runs one function as a kernel of one thread, and under CPython with NumPy."""
+
+from __future__ import annotations
+
+import warnings
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import numpy as np
+from cupola import cuda
+
+from judges.verdict import Verdict, define, refusal
+
+
+def _undecorated(**options: Any) -> Any:
+    return lambda function: function
+
+
+_ON_HOST = SimpleNamespace(jit=_undecorated, local=SimpleNamespace(array=np.empty))
+
+
+class Program(NamedTuple):
+    """Source that defines `kernel`, and `arguments`, which makes new arguments for it on the host."""
+
+    source: str
+
+    def __str__(self) -> str:
+        return self.source
+
+
+def _owner(array: Any) -> Any:
+    while getattr(array, "base", None) is not None:
+        array = array.base
+    return array
+
+
+def _contents(arguments: tuple[Any, ...]) -> list[Any]:
+    """All the memory that the arguments are views of, so that a stray store shows too."""
+    owners = [_owner(each) for each in arguments if isinstance(each, np.ndarray | np.void)]
+    return [part for each in owners for part in ([each[name] for name in each.dtype.names or ()] or [each])]
+
+
+def run_with_numpy(program: Program) -> list[Any]:
+    """The arguments after the call. Raises where a number has overflowed, or is too large for sums to be exact."""
+    names = define(program.source, cuda=_ON_HOST)
+    arguments = names["arguments"]()
+    with warnings.catch_warnings(action="error"):
+        names["kernel"](*arguments)
+    contents = _contents(arguments)
+    if any(each.dtype.kind == "f" and not (abs(each) < 2.0 ** np.finfo(each.dtype).nmant).all() for each in contents):
+        raise OverflowError("a float has grown inexact")
+    return contents
+
+
+def run_with_cupola(program: Program) -> list[Any]:
+    names = define(program.source, cuda=cuda)
+    arguments = names["arguments"]()
+    cuda.jit(names["kernel"], cache=False)[1, 1](*arguments)
+    return _contents(arguments)
+
+
+def judge(program: Program) -> Verdict:
+    try:
+        theirs = run_with_numpy(program)
+    except Exception as error:
+        return Verdict("undecided", refusal(error))
+    try:
+        ours = run_with_cupola(program)
+    except Exception as error:
+        return Verdict("mismatch", refusal(error))
+    for position, (own, wanted) in enumerate(zip(ours, theirs, strict=True)):
+        if not np.array_equal(own, wanted):
+            place = tuple(np.argwhere(own != wanted)[0].tolist())
+            return Verdict("mismatch", f"array {position} has {own[place]!r} at {place}, not {wanted[place]!r}")
+    return Verdict("agreed")
