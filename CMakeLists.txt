@@ -34,7 +34,8 @@ target_link_options(cupola PRIVATE LINKER:-Bsymbolic-functions)
 
 # All that needs LLVM: the compiler's backend and the CPU device. It is opened on first use.
 cupola_sources(sources src/compiler/backend src/cpu)
-add_library(cupola_llvm MODULE src/support/immortal_statics.cpp src/support/text.cpp ${sources})
+add_library(cupola_llvm MODULE src/compiler/foreign_code.cpp src/support/immortal_statics.cpp src/support/text.cpp
+                               ${sources})
 cupola_configure(cupola_llvm HIDDEN)
 target_link_libraries(cupola_llvm PRIVATE cupola_cuda_headers cupola_llvm_archives)
 target_link_options(cupola_llvm PRIVATE LINKER:--wrap=__cxa_atexit LINKER:-z,nodelete)
@@ -45,7 +46,7 @@ endif()
 
 # Bytecode to MLIR. It needs neither LLVM, the driver nor Python.
 cupola_sources(sources src/compiler/types src/compiler/frontend src/compiler/codegen src/compiler/builtins)
-add_library(cupola_frontend STATIC src/support/text.cpp ${sources})
+add_library(cupola_frontend STATIC src/compiler/foreign_code.cpp src/support/text.cpp ${sources})
 cupola_configure(cupola_frontend HIDDEN)
 
 # MLIR to loaded code: the backend, the linker and the cache, joined.

@@ -38,7 +38,7 @@ def overload(
     The decorated function takes those types, and returns a Python function to compile, or None to decline.
 
     Args:
-        func: Any Python callable. A builtin's own implementation is tried first.
+        func: Any Python callable. An overload of a builtin or an operator is tried before its own implementation.
         jit_options: Options for the implementation, such as `fastmath`.
         strict: Accepted for Numba's sake; the implementation's parameters need only fit the call.
         inline: "always" forces the implementation to be inlined.

@@ -40,4 +40,7 @@ struct Compiled {
 /// Throws `CompileError` for a fault of the user's program.
 Compiled compile(Host& host, const Request& request);
 
+/// Asks the host all that `compile` would, except about the bodies of callees that have a host of their own.
+void survey(Host& host, const Request& request);
+
 }  // namespace cupola::compiler

@@ -30,7 +30,11 @@ struct Parameter {
   Object default_value;
 };
 
+class Host;
+
 struct Function {
+  Host* host = nullptr;  ///< Answers for its body and its callees.
+  const void* identity = nullptr;  ///< The same for one callable under any host.
   std::string name;
   std::string file;
   int line = 0;
@@ -45,6 +49,7 @@ struct Function {
   bool generator = false;  ///< A generator expression, read as a function that returns all its items.
   bool library = false;    ///< Part of the language: weak scalars, no debug checks, and errors point to its caller.
   bool always_inline = false;
+  bool expanded = false;  ///< Each call counts as a copy of its body, with shared arrays of its own.
   Options options;  ///< Added to those of the caller.
   std::vector<Signature> declared;
 
@@ -81,7 +86,8 @@ class Host {
  public:
   virtual ~Host() = default;
 
-  /// For an object with `Role::function`, or the code of a closure. The result lives as long as the host.
+  /// For an object with `Role::function`, or the code of a closure. The result lives as long as the host. A function
+  /// with a signature has a host of its own, which answers as things stood when it was declared.
   virtual const Function& function(const Object& callable) = 0;
   virtual External external(const Object& callable) = 0;
 
@@ -95,16 +101,20 @@ class Host {
   virtual Object evaluate(const Object& callee, const std::vector<Object>& arguments,
                           const std::vector<std::string>& keywords) = 0;
 
-  /// What implements `callee` for these arguments, among the library's overloads and the user's: a function, MLIR or
-  /// nothing. An argument's constant has no parts unless the value is known.
+  /// Whether the program has an overload of the builtin.
+  virtual bool is_overloaded(const std::string& builtin) = 0;
+  /// What implements `callee` for these arguments, among the program's overloads and, unless `own_only`, the library's:
+  /// a function, MLIR or nothing. An argument's constant has no parts unless the value is known.
   virtual std::variant<std::monostate, Object, Snippet> overload(const Type& callee,
                                                                  const std::vector<Constant>& arguments,
-                                                                 const std::vector<std::string>& keywords) = 0;
+                                                                 const std::vector<std::string>& keywords,
+                                                                 bool own_only) = 0;
+
   struct Member {
     Type callee;
     bool is_method = false;
   };
-  /// The overloaded method or attribute `name` of values of a type.
+  /// The method or attribute `name` that an overload, or their class, gives the values of a type.
   virtual std::optional<Member> member(const Type& owner, const std::string& name) = 0;
 };
 

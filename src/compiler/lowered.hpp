@@ -42,7 +42,7 @@ struct IntegerParameter {
 
 /// A place where the kernel can stop with an exception.
 struct ErrorSite {
-  std::string message;  ///< For a failed bounds check, "{0}" and "{1}" stand for `ErrorRecord::detail`.
+  std::vector<std::string> message;  ///< In pieces, between which the numbers of `ErrorRecord::detail` go.
   std::string file;
   std::string function;
   unsigned line = 0;
@@ -58,6 +58,19 @@ struct ErrorRecord {
 };
 inline constexpr char error_symbol[] = "cupola_error";
 
+/// `ptr (i64 size, i64 alignment, i1 may_use_heap)`: memory that no live array shares, or null if the heap is full.
+/// The backend finds out how long it is needed, and so where it can lie.
+inline constexpr char allocate_symbol[] = "cupola_allocate";
+/// Memory of a constant size up to this is never on the heap.
+inline constexpr std::int64_t largest_on_stack = 16384;
+/// Marks a function whose result may be memory that it has allocated. It has to be inlined.
+inline constexpr char lends_memory_attribute[] = "cupola-lends-memory";
+/// `i1 (ptr source, ptr target, i64 items, i1 overlap)`: whether to copy the source before the target is written. The
+/// backend may answer without `overlap`.
+inline constexpr char needs_copy_symbol[] = "cupola_needs_copy";
+/// So few items are copied whether or not they overlap: the copy lives in registers.
+inline constexpr std::int64_t always_copied = 64;
+
 struct Lowered {
   /// `llvm.func`s holding the arith, math, cf, llvm and nvvm dialects. Only the entry has external linkage.
   /// Calls to `__nv_*` are libdevice's. With line information, operations carry `loc("file":line:column)`.
@@ -68,6 +81,8 @@ struct Lowered {
   std::vector<IntegerParameter> integers;
   std::vector<ErrorSite> errors;  ///< When there are any, the launcher reads the record.
   bool cooperative = false;       ///< The kernel synchronises the grid.
+  bool has_foreign_code = false;  ///< The user wrote PTX or MLIR of it, so only the assembler can tell if it is valid.
+  bool needs_own_architecture = false;  ///< That code has instructions which later GPUs lack, as "sm_90a" allows.
   /// The launcher adds this to the dynamic shared memory, for fixed arrays that are too large to be static.
   unsigned moved_shared_bytes = 0;
 };

@@ -1,7 +1,10 @@
 #include "driver/cpu_device.hpp"
+#include "driver/libraries.hpp"
+#include "driver/nvjitlink.hpp"
 
 #include <atomic>
 #include <cstdlib>
+#include <cstring>
 
 namespace cupola {
 namespace {
@@ -14,6 +17,20 @@ thread_local int deferrals = 0;
 bool is_interrupted() noexcept {
   const InterruptCheck check = interrupt_check.load();
   return check != nullptr && check();
+}
+
+const char* assemblers_objection(const char* ptx) {
+  if (!driver::has_library(driver::Library::nvjitlink)) return nullptr;
+  const char* flags[] = {"-arch=sm_90a", "-Xptxas=-O0"};
+  nvJitLinkHandle link = nullptr;
+  nvJitLinkResult status = CUPOLA_NVJITLINK_TRY(nvJitLinkCreate, &link, std::size(flags), flags);
+  if (status == NVJITLINK_SUCCESS) status = CUPOLA_NVJITLINK_TRY(nvJitLinkAddData, link, NVJITLINK_INPUT_PTX, ptx, std::strlen(ptx) + 1, "PTX");
+  if (status == NVJITLINK_SUCCESS) status = CUPOLA_NVJITLINK_TRY(nvJitLinkComplete, link);
+  thread_local std::string log;
+  log = error_log(link);
+  if (link) CUPOLA_NVJITLINK_TRY(nvJitLinkDestroy, &link);
+  // PTX that is newer than the toolkit may still suit a driver.
+  return status == NVJITLINK_ERROR_PTX_COMPILE && log.find("Unsupported .version") == std::string::npos ? log.c_str() : nullptr;
 }
 
 }  // namespace
@@ -42,6 +59,7 @@ void attach_cpu_device(GetProcAddress get_proc_address) {
   const auto* device = static_cast<const CpuExtension*>(address);
   device->set_interrupt_check(is_interrupted);
   device->set_fault_check([] { return deferrals != 0; });
+  device->set_assembler(assemblers_objection);
   extension = device;
 }
 

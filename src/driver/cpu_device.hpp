@@ -78,6 +78,9 @@ struct CpuExtension {
   void (*set_interrupt_check)(InterruptCheck check);
   /// `are_deferred` is asked, on the waiting thread, before a fault is reported.
   void (*set_fault_check)(bool (*are_deferred)());
+  /// `objection` gives what NVIDIA's assembler has against PTX that is loaded as text. Null if nothing, and else valid
+  /// until the thread's next call.
+  void (*set_assembler)(const char* (*objection)(const char* ptx));
 };
 inline constexpr const char* cpu_extension_name = "cupolaCpuExtension";
 

@@ -51,17 +51,21 @@ Facts read_facts(RecordReader& record) {
 
 std::string serialize(const Version& version) {
   RecordWriter record;
-  record.add(version.code ? version.code.code() : "", static_cast<unsigned>(version.unit.type()), version.unit.code(),
-             version.written, version.may_write);
+  record.add(static_cast<unsigned>(version.code ? version.code.type() : CodeType::cubin), version.code ? version.code.code() : "");
+  record.add(static_cast<unsigned>(version.unit.code.type()), version.unit.code.code(), version.unit.gains_as_whole_program);
+  record.add(version.calls_other_code, version.written, version.may_write);
   write(record, version.assumed);
   return record.bytes();
 }
 
 void deserialize(std::string_view bytes, const std::string& name, Version& version) {
   RecordReader record(bytes);
-  version.code = ObjectCode(CodeType::cubin, std::string(record.text()), name);
-  const auto unit_type = static_cast<CodeType>(record.number());
-  version.unit = ObjectCode(unit_type, std::string(record.text()), name);
+  for (ObjectCode* code : {&version.code, &version.unit.code}) {
+    const auto type = static_cast<CodeType>(record.number());
+    *code = ObjectCode(type, std::string(record.text()), name);
+  }
+  version.unit.gains_as_whole_program = record.number() != 0;
+  version.calls_other_code = record.number() != 0;
   version.written = record.number();
   version.may_write = record.number();
   version.assumed = read_facts(record);
@@ -71,15 +75,6 @@ void deserialize(std::string_view bytes, const std::string& name, Version& versi
 Overlap overlap_wanted(const Version& version) {
   if (version.given.overlapping == Facts().overlapping) return Overlap::irrelevant;
   return (version.written & version.given.overlapping) != 0 ? Overlap::present : Overlap::absent;
-}
-
-/// Whether PTX calls a function that only the linker can find, or find to be missing.
-bool calls_other_code(std::string_view ptx) {
-  constexpr std::string_view declaration = "\n.extern .func";
-  for (std::size_t at = ptx.find(declaration); at != std::string_view::npos; at = ptx.find(declaration, at + 1)) {
-    if (!ptx.substr(at, ptx.find('\n', at + 1) - at).ends_with(" vprintf")) return true;
-  }
-  return false;
 }
 
 }  // namespace
@@ -133,10 +128,10 @@ const Version& Build::add_version(Facts facts) {
     compiler::Lowered renumbered = lowered_;
     const LineNumbers lines(renumbered.mlir);
     fetch(renumbered, *version);
-    version->unit = ObjectCode(CodeType::ptx, lines.restore(version->unit.code()), lowered_.symbol);
-    version->code = calls_other_code(version->unit.code())
-                        ? assemble({version->unit}, loadable_options())
-                        : ObjectCode(CodeType::cubin, unassembled_image({&version->unit.code(), 1}), lowered_.symbol);
+    ObjectCode& ptx = version->unit.code;
+    ptx = ObjectCode(CodeType::ptx, lines.restore(ptx.code()), lowered_.symbol);
+    version->code = version->calls_other_code ? assemble(version->unit, {}, loadable_options())
+                                              : ObjectCode(CodeType::cubin, unassembled_image({&ptx.code(), 1}), lowered_.symbol);
   } else {
     fetch(lowered_, *version);
   }
@@ -162,19 +157,23 @@ void Build::generate(const compiler::Lowered& lowered, Version& version) const {
   const compiler::BackendOptions options = loadable_options();
   if (options_.lto) {
     try {
-      version.unit = compile_to_ltoir(lowered, options, version.given);
+      version.unit.code = compile_to_ltoir(lowered, options, version.given);
     } catch (const BackendError&) {  // PTX links with LTO-IR too, only without inlining.
     } catch (const NvvmError&) {
     }
   }
-  if (!version.unit) {
+  if (!version.unit.code) {
     compiler::BackendResult result = run_backend(lowered, options, version.given, Stage::ptx);
-    version.unit = ObjectCode(CodeType::ptx, std::move(result.text), lowered.symbol);
+    version.unit = {ObjectCode(CodeType::ptx, std::move(result.text), lowered.symbol), result.gains_as_whole_program};
+    version.calls_other_code = result.calls_other_code;
     version.assumed = std::move(result.assumed);
     version.written = result.written;
     version.may_write = result.may_write;
   }
-  if (!is_loaded_unassembled()) version.code = assemble(link_inputs(version), options);
+  if (is_loaded_unassembled()) return;
+  // A GPU's driver can always assemble for it, even where the toolkit is too old or too new.
+  const bool is_for_driver = links_.empty() && !options_.lto && !can_assemble_for(options.gpu.empty() ? options.arch : options.gpu);
+  version.code = is_for_driver ? version.unit.code : assemble(version.unit, links_, options);
 }
 
 compiler::BackendOptions Build::loadable_options() const {
@@ -184,21 +183,15 @@ compiler::BackendOptions Build::loadable_options() const {
 }
 
 bool Build::is_loaded_unassembled() const {
-  return !runs_machine_code() && links_.empty() && !options_.lto && options_.backend.ptxas_options.empty() &&
+  return !runs_machine_code() && links_.empty() && !options_.lto && !lowered_.has_foreign_code && options_.backend.ptxas_options.empty() &&
          options_.backend.debug != compiler::DebugLevel::full;
-}
-
-std::vector<ObjectCode> Build::link_inputs(const Version& version) const {
-  std::vector<ObjectCode> inputs = {version.unit};
-  inputs.insert(inputs.end(), links_.begin(), links_.end());
-  return inputs;
 }
 
 /// The MLIR stands for the bytecode, the captured values and the callees: it changes exactly when they matter.
 std::string Build::cache_key(const compiler::Lowered& lowered, const Facts& facts) const {
   const compiler::BackendOptions backend = loadable_options();
   RecordWriter key;
-  key.add("kernel", toolchain_identity(), runs_machine_code(), options_.lto, backend.arch, backend.optimize,
+  key.add("kernel 2", toolchain_identity(), runs_machine_code(), options_.lto, backend.arch, backend.gpu, backend.optimize,
           backend.fastmath, static_cast<unsigned>(backend.debug), backend.launch_bounds[0], backend.launch_bounds[1],
           backend.launch_bounds[2], backend.max_registers, backend.force_inline, backend.least_ptx_version,
           lowered.symbol, lowered.mlir, backend.ptxas_options.size(), lowered.arrays.size(), links_.size());
@@ -211,15 +204,17 @@ std::string Build::cache_key(const compiler::Lowered& lowered, const Facts& fact
 
 std::string Build::text(Stage stage) {
   const Version& version = latest();
-  if (stage == Stage::ptx && version.unit.type() == CodeType::ptx && !options_.quote_lines) return version.unit.code();
+  if (stage == Stage::ptx && version.unit.code.type() == CodeType::ptx && !options_.quote_lines) return version.unit.code.code();
+  if (stage == Stage::ptx) return compile_to_ptx(lowered_, options_.backend, version.given).code.code();
   return run_backend(lowered_, options_.backend, version.given, stage).text;
 }
 
 ObjectCode Build::cubin() {
   const Version& version = latest();
-  return is_loaded_unassembled() ? assemble(link_inputs(version), options_.backend) : version.code;
+  Unit unit = version.unit;
+  return is_loaded_unassembled() || version.code.type() != CodeType::cubin ? assemble(unit, links_, options_.backend) : version.code;
 }
 
-Resources Build::resources() { return measure_resources(link_inputs(latest()), options_.backend); }
+Resources Build::resources() { return measure_resources(latest().unit, links_, options_.backend); }
 
 }  // namespace cupola::jit

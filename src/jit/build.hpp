@@ -25,7 +25,8 @@ struct BuildOptions {
 struct Version {
   unsigned index = 0;  ///< Below `Build::max_versions`, in the order of compiling.
   ObjectCode code;     ///< What to load.
-  ObjectCode unit;     ///< The kernel's own PTX or LTO-IR, before linking.
+  Unit unit;
+  bool calls_other_code = false;
   compiler::Facts given;
   compiler::Facts assumed;
   // As in `BackendResult`.
@@ -63,7 +64,6 @@ class Build {
   compiler::Facts facts_for_next_version(const LaunchView& launch);
   const Version& add_version(compiler::Facts facts);
   void generate(const compiler::Lowered& lowered, Version& version) const;
-  std::vector<ObjectCode> link_inputs(const Version& version) const;
   void fetch(const compiler::Lowered& lowered, Version& version);
   std::string cache_key(const compiler::Lowered& lowered, const compiler::Facts& facts) const;
   compiler::BackendOptions loadable_options() const;

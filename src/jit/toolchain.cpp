@@ -11,6 +11,7 @@
 #include "jit/disk_cache.hpp"
 #include "jit/whole_program.hpp"
 #include "support/text.hpp"
+#include "driver/nvjitlink.hpp"
 
 namespace cupola::jit {
 namespace {
@@ -51,15 +52,32 @@ void keep_heap_between_compiles() {
   });
 }
 
+/// Without nvJitLink the driver links, which knows its own GPU.
+bool takes_flags(const std::vector<std::string>& flags) {
+  if (Linker::which_backend() != CompilerBackend::nvjitlink) return true;
+  std::vector<const char*> words;
+  for (const std::string& flag : flags) words.push_back(flag.c_str());
+  nvJitLinkHandle link = nullptr;
+  const nvJitLinkResult status = CUPOLA_NVJITLINK_TRY(nvJitLinkCreate, &link, words.size(), words.data());
+  if (link) CUPOLA_NVJITLINK_CALL(nvJitLinkDestroy, &link);
+  return status == NVJITLINK_SUCCESS;
+}
+
 LinkerOptions linker_options(const std::vector<ObjectCode>& inputs, const BackendOptions& options) {
-  LinkerOptions linker = {.arch = options.arch};
+  LinkerOptions linker = {.arch = options.gpu.empty() || !can_assemble_for(options.gpu) ? options.arch : options.gpu};
+  if (!can_assemble_for(linker.arch)) {
+    throw BackendError(concat("the installed CUDA toolkit cannot assemble code for ", linker.arch,
+                              ": CUDA 13 starts at sm_75, and sm_100 and later need CUDA 12.8 or a later release that knows them"));
+  }
   linker.link_time_optimization = std::any_of(inputs.begin(), inputs.end(),
                                               [](const ObjectCode& input) { return input.type() == CodeType::ltoir; });
   if (options.max_registers != 0) linker.max_register_count = static_cast<int>(options.max_registers);
   linker.debug = options.debug == DebugLevel::full && !options.optimize;
   linker.lineinfo = options.debug != DebugLevel::none && !linker.debug;
   linker.ptxas_options = options.ptxas_options;
-  linker.no_cache = true;  // Ours has the result, and the driver's would cost a write to disk.
+  // Our cache has the result, and nvJitLink's would cost a write to disk. Its first releases have neither it nor the flag.
+  static const bool has_cache = takes_flags({concat("-arch=", linker.arch), "-no-cache"});
+  if (has_cache) linker.no_cache = true;
   return linker;
 }
 
@@ -89,10 +107,10 @@ bool raise_ptx_version(ObjectCode& ptx, const std::string& log) {
   return true;
 }
 
-/// Empty if that is not worth the time or does not work. An ordinary link then reports what is wrong with the code.
+/// Empty if that does not work. An ordinary link then reports what is wrong with the code.
 std::optional<std::pair<Linker, ObjectCode>> link_as_whole_program(const ObjectCode& unit,
                                                                    const LinkerOptions& options) {
-  if (unit.type() != CodeType::ptx || options.debug || !gains_as_whole_program(unit.code())) return std::nullopt;
+  if (options.debug) return std::nullopt;
   try {
     const Linker linker({wrap_in_ltoir(unit, options.arch)}, options);
     const ObjectCode code = linker.link();
@@ -103,11 +121,18 @@ std::optional<std::pair<Linker, ObjectCode>> link_as_whole_program(const ObjectC
   return std::nullopt;
 }
 
-std::pair<Linker, ObjectCode> link(std::vector<ObjectCode> inputs, const LinkerOptions& options) {
+std::pair<Linker, ObjectCode> link(Unit& unit, const std::vector<ObjectCode>& links, const BackendOptions& backend, bool verbose = false) {
+  std::vector<ObjectCode> inputs = {unit.code};
+  inputs.insert(inputs.end(), links.begin(), links.end());
+  LinkerOptions options = linker_options(inputs, backend);
+  if (verbose) {
+    options.verbose = true;
+    options.ptxas_options.emplace_back("-v");
+  }
   for (const ObjectCode& input : inputs) {
     if (input.type() == CodeType::ptx) check_size("PTX", input.name(), input.code());
   }
-  if (inputs.size() == 1) {
+  if (links.empty() && unit.gains_as_whole_program) {
     if (auto linked = link_as_whole_program(inputs.front(), options)) return std::move(*linked);
   }
   for (;;) {
@@ -115,7 +140,8 @@ std::pair<Linker, ObjectCode> link(std::vector<ObjectCode> inputs, const LinkerO
       const Linker linker(inputs, options);
       return {linker, linker.link()};
     } catch (const CompileError& error) {
-      if (!raise_ptx_version(inputs.front(), error.log)) throw;
+      if (!raise_ptx_version(unit.code, error.log)) throw;
+      inputs.front() = unit.code;
     }
   }
 }
@@ -137,26 +163,42 @@ compiler::BackendResult run_backend(const compiler::Lowered& lowered, const Back
 
 ObjectCode compile_to_ltoir(const compiler::Lowered& lowered, const BackendOptions& options,
                             const compiler::Facts& facts) {
-  std::string text = run_backend(lowered, options, facts, compiler::Stage::nvvm_ir).text;
+  compiler::BackendResult result = run_backend(lowered, options, facts, compiler::Stage::nvvm_ir);
   ProgramOptions program = {.name = lowered.symbol, .arch = options.arch};
-  program.use_libdevice = text.find("@\"__nv_") != std::string::npos;
+  program.use_libdevice = result.calls_libdevice;
   if (!options.optimize) program.device_code_optimize = false;
   if (options.fastmath) {
     program.ftz = true;
     program.prec_div = program.prec_sqrt = false;
   }
-  return Program(std::move(text), SourceType::nvvm, program).compile(CodeType::ltoir);
+  return Program(std::move(result.text), SourceType::nvvm, program).compile(CodeType::ltoir);
 }
 
-ObjectCode assemble(const std::vector<ObjectCode>& inputs, const BackendOptions& options) {
-  return link(inputs, linker_options(inputs, options)).second;
+bool can_assemble_for(const std::string& arch) {
+  thread_local std::string last_known;
+  if (arch != last_known && !takes_flags({concat("-arch=", arch)})) return false;
+  last_known = arch;
+  return true;
 }
 
-Resources measure_resources(const std::vector<ObjectCode>& inputs, const BackendOptions& options) {
-  LinkerOptions verbose = linker_options(inputs, options);
-  verbose.verbose = true;
-  verbose.ptxas_options.emplace_back("-v");
-  const std::string log = link(inputs, verbose).first.info_log();
+ObjectCode assemble(Unit& unit, const std::vector<ObjectCode>& links, const BackendOptions& options) {
+  return link(unit, links, options).second;
+}
+
+Unit compile_to_ptx(const compiler::Lowered& lowered, const BackendOptions& options, const compiler::Facts& facts) {
+  compiler::BackendResult result = run_backend(lowered, options, facts, compiler::Stage::ptx);
+  Unit unit{ObjectCode(CodeType::ptx, std::move(result.text), lowered.symbol), result.gains_as_whole_program};
+  if (!lowered.has_foreign_code || Linker::which_backend() != CompilerBackend::nvjitlink) return unit;
+  try {
+    assemble(unit, {}, options);
+  } catch (const CompileError&) {  // Any other fault is for whoever assembles it, perhaps with another toolkit.
+  } catch (const BackendError&) {
+  }
+  return unit;
+}
+
+Resources measure_resources(Unit unit, const std::vector<ObjectCode>& links, const BackendOptions& options) {
+  const std::string log = link(unit, links, options, /*verbose=*/true).first.info_log();
   return {greatest_before(log, " registers"), greatest_before(log, " bytes spill stores"),
           greatest_before(log, " bytes spill loads")};
 }

@@ -21,8 +21,20 @@ compiler::BackendResult run_backend(const compiler::Lowered& lowered, const comp
 ObjectCode compile_to_ltoir(const compiler::Lowered& lowered, const compiler::BackendOptions& options,
                             const compiler::Facts& facts);
 
-/// Assembles and links the inputs into a cubin.
-ObjectCode assemble(const std::vector<ObjectCode>& inputs, const compiler::BackendOptions& options);
+/// A function's own PTX or LTO-IR, before linking.
+struct Unit {
+  ObjectCode code;
+  bool gains_as_whole_program = false;  ///< As in `BackendResult`.
+};
+
+/// Its version covers the instructions that users wrote too, if the assembler is there to tell.
+Unit compile_to_ptx(const compiler::Lowered& lowered, const compiler::BackendOptions& options, const compiler::Facts& facts);
+
+/// Whether the installed toolkit has a target such as "sm_90".
+bool can_assemble_for(const std::string& arch);
+
+/// Assembles and links into a cubin. The unit's PTX version is raised where the assembler asks for that.
+ObjectCode assemble(Unit& unit, const std::vector<ObjectCode>& links, const compiler::BackendOptions& options);
 
 /// What the assembler reports about a kernel.
 struct Resources {
@@ -31,7 +43,7 @@ struct Resources {
   unsigned spill_loads = 0;
 };
 
-Resources measure_resources(const std::vector<ObjectCode>& inputs, const compiler::BackendOptions& options);
+Resources measure_resources(Unit unit, const std::vector<ObjectCode>& links, const compiler::BackendOptions& options);
 
 /// Changes whenever a library that takes part in compiling does. It opens none of them.
 const std::string& toolchain_identity();

@@ -9,13 +9,6 @@
 namespace cupola::jit {
 namespace {
 
-constexpr std::ptrdiff_t statements_of_a_short_kernel = 150;
-
-constexpr std::string_view calling_instructions[] = {
-    "\tcall",    "\tdiv.r",   "\tsqrt.r",  "\trcp.r",   "\trsqrt.approx.f64",
-    "\tdiv.u64", "\tdiv.s64", "\trem.u64", "\trem.s64",
-};
-
 /// libNVVM writes its own header, which ends with the same directive.
 std::string_view after_header(std::string_view ptx) {
   constexpr std::string_view last = "\n.address_size 64";
@@ -24,12 +17,6 @@ std::string_view after_header(std::string_view ptx) {
 }
 
 }  // namespace
-
-bool gains_as_whole_program(std::string_view ptx) {
-  return std::ranges::count(ptx, ';') > statements_of_a_short_kernel &&
-         std::ranges::any_of(calling_instructions,
-                             [&](std::string_view name) { return ptx.find(name) != std::string_view::npos; });
-}
 
 ObjectCode wrap_in_ltoir(const ObjectCode& ptx, const std::string& arch) {
   std::string text =

@@ -7,10 +7,7 @@
 
 namespace cupola::jit {
 
-/// Whether the PTX makes calls, and is long enough to be short of registers. The detour takes about 5 ms.
-bool gains_as_whole_program(std::string_view ptx);
-
-/// Needs libNVVM.
+/// Needs libNVVM. The detour takes about 5 ms.
 ObjectCode wrap_in_ltoir(const ObjectCode& ptx, const std::string& arch);
 
 }  // namespace cupola::jit

@@ -294,7 +294,7 @@ def test_without_checks_a_skipped_barrier_acts_as_on_a_gpu(module, monkeypatch):
 
 
 def test_without_line_information_a_fault_gives_the_ptx_line(load_ptx):
-    module = load_ptx(".entry k() {\n.reg .b32 r;\nld.global.u32 r, [0];\n}")
+    module = load_ptx(".entry k() {\n.reg .b32 r; .reg .b64 p; mov.u64 p, 0;\nld.global.u32 r, [p];\n}")
     with pytest.raises(Exception, match=r"line 6 of .*ld\.global\.u32"):
         module.launch(1, 1)
 

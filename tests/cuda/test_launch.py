@@ -147,7 +147,7 @@ def test_clusters():
 
     @cuda.jit
     def rank(out):
-        out[cuda.blockIdx.x] = cuda.intrin.block_idx_in_cluster()
+        out[cuda.blockIdx.x] = cuda.intrin.cluster_ctarank()
 
     out = np.zeros(4, np.int32)
     rank[4, 1, 0, 0, 2](out)

@@ -129,7 +129,7 @@ def test_blocks_of_a_cluster_share_memory():
         cell[0] = cuda.blockIdx.x
         intrin.cluster_arrive()
         intrin.cluster_wait()
-        out[cuda.blockIdx.x] = intrin.mapa(cell, 1 - intrin.block_idx_in_cluster())[0]
+        out[cuda.blockIdx.x] = intrin.mapa(cell, 1 - intrin.cluster_ctarank())[0]
         intrin.cluster_arrive_relaxed()
         intrin.cluster_wait()
 

@@ -6,9 +6,9 @@ import importlib
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from cupola.compiler._lowering import Lowering, lower
+    from cupola.compiler._lowering import Lowering, freeze, lower
 
-__all__ = ["Lowering", "lower"]
+__all__ = ["Lowering", "freeze", "lower"]
 
 
 def __getattr__(name: str) -> object:

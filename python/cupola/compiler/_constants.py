@@ -16,7 +16,7 @@ from cupola.compiler._evaluated import host_function
 from cupola.compiler._external import ExternFunction
 from cupola.compiler._functions import Itself, Nested, NumbaKernel
 from cupola.compiler._markers import builtin_name
-from cupola.compiler._types import from_native, number_to_native, to_native, tuple_to_native
+from cupola.compiler._types import from_native, named_tuple_details, number_to_native, to_native, tuple_to_native
 from cupola.types._numba import is_numba_type
 
 Constant = tuple[Native, list[Any]]
@@ -79,7 +79,7 @@ def _compile_time_object(value: Any) -> Constant:
     if isinstance(value, type) and issubclass(value, BaseException):
         return _object(value, "exception", value.__name__)
     if isinstance(value, type) and issubclass(value, tuple) and hasattr(value, "_fields"):
-        return _object(value, "named_tuple", value.__name__, fields=[(name, 0, ()) for name in value._fields])
+        return _object(value, "named_tuple", value.__name__, **named_tuple_details(value))
     if isinstance(value, ExternFunction):
         return _object(value, "external", f"{value.name}()")
     if callable(value) and _overloads.is_overloaded(value):
@@ -115,7 +115,7 @@ def to_constant(value: Any, keep_alive: list[Any], depth: int = 0) -> Constant:
     if isinstance(value, tuple | slice) and not isinstance(value, Itself):
         if depth > _MAX_TUPLE_DEPTH:
             raise ValueError(f"tuples can be nested at most {_MAX_TUPLE_DEPTH} deep")
-        items = value if isinstance(value, tuple) else (value.start, value.stop, value.step)
+        items = tuple(tuple.__iter__(value)) if isinstance(value, tuple) else (value.start, value.stop, value.step)
         if isinstance(value, slice):
             items = tuple(None if bound is None else bound.__index__() for bound in items)
         members = [to_constant(item, keep_alive, depth + 1) for item in items]
@@ -144,7 +144,7 @@ def _rebuild(native: Native, parts: Iterator[Any]) -> Any:
     kind = native.kind
     if kind in ("tuple", "slice"):
         members = [_rebuild(member, parts) for member in native.members]
-        return tuple(members) if kind == "tuple" and native.object is None else (native.object or slice)(*members)
+        return tuple.__new__(native.object or tuple, members) if kind == "tuple" else slice(*members)
     if kind == "object" and native.role == "type" and native.object is None:
         return types.as_dtype(from_native(native.members[0]))
     match kind:

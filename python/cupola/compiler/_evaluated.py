@@ -11,6 +11,7 @@ from types import GeneratorType
 from typing import Any
 
 from cupola import types
+from cupola.compiler._classes import constructs
 
 _MAX_ITEMS = 16384
 
@@ -52,6 +53,7 @@ def _target_options(capability: int, *flags: bool) -> dict[str, Any]:
 
 
 _OWN: dict[str, Callable[..., Any]] = {
+    "class.constructs": constructs,
     "consteval.freeze": _freeze_for_consteval,
     "consteval.options": _target_options,
     "enum.is_value": lambda cls: issubclass(cls, str | float),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
@@ -62,9 +62,10 @@ def native_signature(signature: Any) -> tuple[list[Any], Any]:
 
 
 class FunctionSource:
-    """The attributes are those of `compiler::Function`."""
+    """The attributes are those of `compiler::Function`. `remember` is how its host keeps an answer."""
 
-    def __init__(self, callable_: Any) -> None:
+    def __init__(self, callable_: Any, remember: Callable[[Any, Any, Callable[[], Any]], Any]) -> None:
+        self._remember = remember
         function = None if isinstance(callable_, Nested) else python_function(callable_)
         source: Nested = callable_ if function is None else Nested(function.__code__, function.__globals__)
         code, self._namespace = source
@@ -82,6 +83,7 @@ class FunctionSource:
         given: Mapping[str, Any] = getattr(callable_, "targetoptions", None) or getattr(function, "_jit_options", {})
         self.options = Options(*(bool(given.get(name)) for name in Options._fields))
         self.always_inline = given.get("inline") in (True, "always") or bool(given.get("forceinline"))
+        self.expanded = function is None or given.get("inline") not in (None, False, "never")
         self.declared = [native_signature(each) for each in self._signatures()]
         nested: dict[CodeType, Nested] = {}
         names = _bytecode.Names(
@@ -111,10 +113,10 @@ class FunctionSource:
             return ()
 
     def _lookup(self, name: str, captured: bool) -> tuple[Any, ...]:
-        frozen = getattr(self._callable, "_frozen_values", {})
-        if found := (frozen[name, captured],) if (name, captured) in frozen else self._present_value(name, captured):
+        holder = self._function if captured else self._namespace
+        if found := self._remember(("name", id(holder), name), holder, lambda: self._present_value(name, captured)):
             return found
-        # A function with a signature is compiled by its decorator, before its own name is bound.
+        # A function with a signature is read by its decorator, before its own name is bound.
         return (Itself(self._callable),) if name == self.name and self._function is not None else ()
 
 

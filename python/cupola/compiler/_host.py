@@ -8,14 +8,21 @@ from __future__ import annotations
 import re
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from cupola import errors, types
 from cupola._compiler import Failure
 from cupola._compiler import Type as Native
 from cupola.compiler import _overloads
+from cupola.compiler._classes import own_member
 from cupola.compiler._constants import Constant, from_constant, to_constant
 from cupola.compiler._external import ExternFunction
 from cupola.compiler._functions import FunctionSource, native_signature, python_function
+from cupola.compiler._numba_overloads import share_classes
 from cupola.compiler._types import from_native
+
+
+_MLIR_TEXT = re.compile(r'"(?:\\.|[^"\\])*"|//.*')  # A string or a comment.
 
 
 class Snippet(NamedTuple):
@@ -35,7 +42,7 @@ class _Implementation:
 
 def _identity(value: Any) -> Any:
     if isinstance(value, tuple):
-        return type(value), *map(_identity, value)
+        return type(value), *map(_identity, tuple.__iter__(value))
     return (
         (type(value), repr(value))
         if isinstance(value, int | float | complex | str | bytes | range | slice)
@@ -53,29 +60,48 @@ def _native_snippet(snippet: Snippet) -> tuple[Any, ...]:
     """The snippet with its function renamed, so that it clashes with no other, and made private."""
     import hashlib
 
-    found = re.findall(r"\b(func|llvm)\.func\s+(?:\w+\s+)?@([\w.$]+)", snippet.mlir)
+    code = _MLIR_TEXT.sub('""', snippet.mlir)
+    found = re.findall(r"\b(func|llvm)\.func\s+(?:\w+\s+)?@([\w.$]+)", code)
     if not found:
         raise ValueError("an intrinsic's MLIR must hold a func.func or an llvm.func")
     dialect, name = found[-1]
     symbol = f"cupola_intrinsic_{hashlib.sha256(snippet.mlir.encode()).hexdigest()[:24]}"
-    text = re.sub(rf"@{re.escape(name)}(?![\w.$])", "@" + symbol, snippet.mlir)
-    linkage = "private" if dialect == "func" else "internal"
-    text = re.sub(rf"\.func\s+(?:\w+\s+)?@{symbol}", f".func {linkage} @{symbol}", text)
+    definition = f".func {'private' if dialect == 'func' else 'internal'} "
+    mention = rf"(?P<text>{_MLIR_TEXT.pattern})|(?P<defines>\.func\s+(?:\w+\s+)?)?@{re.escape(name)}(?![\w.$])"
+    text = re.sub(mention, lambda each: each["text"] or f"{definition * bool(each['defines'])}@{symbol}", snippet.mlir)
     return native_signature(snippet.signature), symbol, text, dialect == "func"
 
 
-class Host:
-    """The methods are those of `compiler::Host`."""
+Answers = dict[Any, tuple[Any, Any]]
 
-    def __init__(self) -> None:
-        self.keep_alive: list[Any] = []
-        self._answers: dict[Any, tuple[Any, Any]] = {}
+
+class Host:
+    """The methods are those of `compiler::Host`.
+
+    Args:
+        frozen: Earlier answers to repeat: what a function with a signature read when it was declared.
+        root: The host of the whole compilation, if this one serves only such a function and its callees.
+    """
+
+    def __init__(self, frozen: Answers | None = None, root: Host | None = None) -> None:
+        self.keep_alive: list[Any] = [] if root is None else root.keep_alive
+        self.answers: Answers = dict(frozen or {})
+        self._frozen = frozen
+        self._others: dict[int, Host] = {} if root is None else root._others
 
     def _remember(self, key: Any, question: Any, answer: Any) -> Any:
         """The question is kept too, since the key may hold the identities of its objects."""
-        if key not in self._answers:
-            self._answers[key] = question, answer()
-        return self._answers[key][1]
+        if key not in self.answers:
+            self.answers[key] = question, answer()
+        return self.answers[key][1]
+
+    def host_of(self, callable_: Any) -> Host:
+        frozen = getattr(callable_, "_frozen", None)
+        if not isinstance(frozen, dict) or frozen is self._frozen:
+            return self
+        if id(frozen) not in self._others:
+            self._others[id(frozen)] = Host(frozen, self)
+        return self._others[id(frozen)]
 
     def explain(self, error: Exception) -> str:
         if isinstance(error, Failure):
@@ -83,13 +109,20 @@ class Host:
         return str(error) if isinstance(error, errors.NumbaError) else f"{type(error).__name__}: {error}"
 
     def function(self, callable_: Any) -> FunctionSource:
-        return FunctionSource(callable_)
+        return FunctionSource(callable_, self._remember)
 
     def external(self, function: ExternFunction) -> tuple[Any, ...]:
         return function.name, native_signature(function.sig), function.abi == "numba", function.use_cooperative
 
     def constant(self, value: Any) -> Constant:
-        return to_constant(value, self.keep_alive)
+        def convert() -> tuple[Constant, list[Any]]:
+            captured: list[Any] = []
+            return to_constant(value, captured), captured
+
+        has_contents = isinstance(value, np.ndarray | np.void | tuple)
+        constant, captured = self._remember(("constant", id(value)), value, convert) if has_contents else convert()
+        self.keep_alive += captured
+        return constant
 
     def value(self, native: Native, parts: list[Any]) -> Any:
         return self._remember(("value", native.key, *map(repr, parts)), native, lambda: from_constant(native, parts))
@@ -107,13 +140,21 @@ class Host:
         key = ("call", id(callee), _identity(tuple(arguments)), *keywords)
         return self._remember(key, (callee, arguments), lambda: _call(callee, arguments, keywords))
 
-    def overload(self, callee: Native, arguments: list[Constant], keywords: list[str]) -> Any:
-        candidates = _overloads.find(callee.label.decode() if callee.role == "builtin" else callee.object)
-        if callee.role == "builtin" and callee.object is not None:
-            theirs = self._remember(("numba", callee.key), None, lambda: _overloads.from_numba(callee.object))
-            candidates = [*candidates, *theirs]
+    def _own_overloads(self, builtin: str) -> list[_overloads.Overload]:
+        return self._remember(("overloads", builtin), None, lambda: _overloads.find_own(builtin))
+
+    def is_overloaded(self, builtin: str) -> bool:
+        return bool(self._own_overloads(builtin))
+
+    def overload(self, callee: Native, arguments: list[Constant], keywords: list[str], own_only: bool) -> Any:
+        if callee.role == "builtin":
+            name = callee.label.decode()
+            candidates = self._own_overloads(name) + ([] if own_only else _overloads.find_in_library(name))
+        else:
+            candidates = _overloads.find(callee.object)
         if not candidates:
             return None
+        share_classes()
         plain = [from_native(native) for native, _ in arguments]
         literal = [_literal_type(*argument) for argument in arguments]
         refusal: Exception | None = None
@@ -121,18 +162,23 @@ class Host:
             for given in (literal, plain) if candidate.prefer_literal else (plain, literal):
                 try:
                     key = ("overload", id(candidate), *given, *keywords)
-                    found = self._remember(key, None, lambda: _choose(candidate, given, keywords))  # noqa: B023
+                    found = self._remember(key, candidate, lambda: _choose(candidate, given, keywords))  # noqa: B023
                 except (errors.NumbaError, TypeError) as error:
                     refusal = refusal or error
                     continue
                 if found is not None:
                     return found
-        if refusal is not None:
+        if refusal is not None and not own_only:
             raise refusal
         return None
 
     def member(self, owner: Native, name: str) -> tuple[Native, bool] | None:
         member = _overloads.find_member(from_native(owner), name)
+        has_class = owner.kind in ("tuple", "enumeration") and owner.object is not None
+        if has_class and (member is None or _overloads.is_library_member(member)):
+            if (own := own_member(owner.object, name)) is not None:
+                function = own.fget if isinstance(own, property) else own
+                return Native("object", role="function", label=f"function {name}", object=function), function is own
         if member is None:
             return None
         return Native("object", role="overloaded", label=f"{name}()", object=member), member.is_method

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import builtins
+import contextlib
 import linecache
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from types import FunctionType
 from typing import Any
 
 from cupola import _compiler, errors, types
 from cupola.compiler import _diagnostics
 from cupola.compiler._constants import Constant, to_constant
-from cupola.compiler._functions import Options, python_function
-from cupola.compiler._host import Host
+from cupola.compiler._functions import Options, native_signature, python_function
+from cupola.compiler._host import Answers, Host
 from cupola.compiler._types import from_native, to_native, tuple_to_native
 
 _ITANIUM_CODES = dict(
@@ -89,6 +90,29 @@ def _argument(given: types.Type, host: Host) -> Constant:
     return to_native(given), []
 
 
+def _is_absent(key: tuple[Any, ...], answer: Any) -> bool:
+    return key[0] == "overloads" or (key[0] in ("name", "attribute") and not answer)
+
+
+def freeze(func: Any, signatures: Sequence[Any], options: Mapping[str, Any]) -> Answers:
+    """All that the function and its callees read from Python now: names, attributes, items and contents.
+
+    A kernel that calls a function whose `_frozen` is this sees those values. What is not defined yet is read then.
+    """
+    host = Host()
+    settings = Options(*(bool(options.get(name)) for name in Options._fields))
+    for signature in signatures:
+        # Its errors are for whoever compiles it. It may yet call a function that is defined after it.
+        with contextlib.suppress(_compiler.Failure, TypeError):
+            _compiler.survey(host, func, native_signature(signature), settings)
+    # Its own name may still hold an earlier function. Overloads are no values, and may be registered later.
+    return {
+        key: known
+        for key, known in host.answers.items()
+        if not _is_absent(key, known[1]) and key[::2] != ("name", func.__name__)
+    }
+
+
 def lower(
     func: Any,
     argtypes: Sequence[Any],
@@ -102,6 +126,7 @@ def lower(
     boundscheck: bool = False,
     weak_scalars: bool = False,
     cc: Sequence[int] = (9, 0),
+    frozen: Answers | None = None,
 ) -> Lowering:
     """Type `func` for the given argument types and lower it to MLIR.
 
@@ -109,6 +134,7 @@ def lower(
         argtypes: One type for each parameter: `Omitted` for one that is left out, and a tuple type for `*args`.
         convention: "launch", "numba_kernel", "numba_device" or "c_device".
         name: The entry function's symbol. By default it is mangled, or the function's own name for "c_device".
+        frozen: What `freeze` gave for the function.
 
     Raises:
         TypingError: If the function cannot be compiled. The message shows the line.
@@ -127,7 +153,7 @@ def lower(
         warnings.warn(errors.compatible(errors.NumbaDebugInfoWarning)(message), stacklevel=2)
     options = Options(bool(fastmath), bool(debug), bool(debug or lineinfo), bool(boundscheck), bool(weak_scalars))
     result = None if return_type is None else to_native(types.as_type(return_type))
-    host = Host()
+    host = Host(frozen)
     try:
         arguments = [_argument(each, host) for each in given]
         compiled = _compiler.lower(host, func, arguments, result, convention, name, options, 10 * cc[0] + cc[1])

@@ -56,8 +56,8 @@ class Marker:
 
 def builtin_name(value: Any) -> str | None:
     """The name under which the table of builtins, or the library, knows `value`."""
-    if value is Ellipsis:
-        return "Ellipsis"
+    if value is Ellipsis or value is NotImplemented:
+        return repr(value)
     if isinstance(own := getattr(value, "_builtin_name", None), str):
         return own
     name, module = getattr(value, "__name__", None), getattr(value, "__module__", None)

@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from cupola import types
+from cupola.compiler._markers import builtin_name
 
 
 def _to_numba(ours: Any) -> Any:
@@ -69,6 +70,21 @@ def choosers(function: Any) -> list[Callable[..., Any]]:
     entries = (entry for key, entry in _registered("globals") if key is function)
     templates = (template for entry in entries for template in getattr(entry, "templates", ()))
     return [_adapt(template._overload_func) for template in _for_kernels(templates)]
+
+
+def choosers_of_builtin(name: str) -> list[Callable[..., Any]]:
+    """The same for one of the compiler's builtins, by its name."""
+    return [choose for function in _builtins(len(_registered("globals"))).get(name, ()) for choose in choosers(function)]
+
+
+@functools.lru_cache(maxsize=1)
+def _builtins(registrations: int) -> dict[str | None, list[Any]]:
+    """The objects that the program has overloaded, by their names as builtins. Numba's registry only grows."""
+    found: dict[str | None, list[Any]] = {}
+    for key, entry in _registered("globals"):
+        if _for_kernels(getattr(entry, "templates", ())) and key not in found.setdefault(builtin_name(key), []):
+            found[builtin_name(key)].append(key)
+    return found
 
 
 def members(name: str) -> Iterator[tuple[Any, bool, Callable[..., Any]]]:

@@ -11,7 +11,7 @@ from cupola.compiler import _numba_overloads
 from cupola.compiler._markers import builtin_name
 
 Chooser = Callable[..., Any]
-_TOPICS = "complex_math integers linear ordering packed_floats reductions scalars selection".split()
+_TOPICS = "complex_math integers linear ordering packed_floats reductions scalars selection summing".split()
 
 
 class Overload(NamedTuple):
@@ -22,6 +22,7 @@ class Overload(NamedTuple):
     prefer_literal: bool = False
     is_specific: bool = False
     """Registered for the CUDA target itself, and so tried before the generic ones."""
+    is_library: bool = False
 
 
 class Member:
@@ -46,7 +47,7 @@ def add(callee: Any, overload: Overload) -> None:
     """Register an overload of a Python object, or of the builtin with that name."""
     known = _overloads.setdefault(_key(callee), (callee, []))[1]
     known.append(overload)
-    known.sort(key=lambda each: not each.is_specific)
+    known.sort(key=lambda each: (each.is_library, not each.is_specific))
 
 
 def add_member(owner: Any, name: str, is_method: bool, overload: Overload) -> None:
@@ -58,16 +59,11 @@ def add_member(owner: Any, name: str, is_method: bool, overload: Overload) -> No
     add(member, overload)
 
 
-def from_numba(callee: Any) -> list[Overload]:
-    """The overloads that the program registered with Numba."""
-    return [Overload(choose, {}) for choose in _numba_overloads.choosers(callee)]
-
-
 def is_overloaded(callee: Any) -> bool:
     """Whether any overload is registered for the object."""
     if id(callee) not in _overloads and isinstance(callee, FunctionType):
-        for overload in from_numba(callee):
-            add(callee, overload)
+        for choose in _numba_overloads.choosers(callee):
+            add(callee, Overload(choose, {}))
     return id(callee) in _overloads
 
 
@@ -76,12 +72,26 @@ def _load_library() -> None:
         importlib.import_module(f"cupola.compiler.library.{topic}")
 
 
+def find_own(builtin: str) -> list[Overload]:
+    """The overloads of a builtin that the program has registered, with us or with Numba."""
+    ours = [each for each in _overloads.get(builtin, (None, []))[1] if not each.is_library]
+    return ours + [Overload(choose, {}) for choose in _numba_overloads.choosers_of_builtin(builtin)]
+
+
+def find_in_library(builtin: str) -> list[Overload]:
+    """The overloads of a builtin that are part of the language."""
+    _load_library()
+    return [each for each in _overloads.get(builtin, (None, []))[1] if each.is_library]
+
+
 def find(callee: Any) -> list[Overload]:
-    """The overloads of an object or of a builtin's name, in the order in which to try them."""
-    if isinstance(callee, str):
-        _load_library()
-    _numba_overloads.share_classes()
-    return _overloads.get(_key(callee), (None, []))[1]
+    """The overloads of an object that is no builtin, in the order in which to try them."""
+    return _overloads.get(id(callee), (None, []))[1]
+
+
+def is_library_member(member: Member) -> bool:
+    """Whether the program has added nothing to it."""
+    return all(each.is_library for each in find(member))
 
 
 def find_member(owner: Any, name: str) -> Member | None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from cupola import types
 from cupola._compiler import Type as Native
+from cupola.compiler._classes import has_operators
 
 _FLOAT_REPRS = {"float16": "f16", "bfloat16": "bf16", "float32": "f32", "float64": "f64"}
 _NARROW_FLOATS = {"f8E4M3FN": "i8", "f8E5M2": "i8", "tf32": "i32"}
@@ -24,11 +25,16 @@ def number_to_native(number: Any, weak: bool = False) -> Native:
     return Native("real", scalar=_FLOAT_REPRS[number.name], weak=weak)
 
 
+def named_tuple_details(cls: Any) -> dict[str, Any]:
+    """What the compiler's types for a named tuple and for its class have in common."""
+    return {"fields": [(name, 0, ()) for name in cls._fields], "has_operators": has_operators(cls)}
+
+
 def tuple_to_native(members: list[Native], cls: type) -> Native:
     """A tuple type, named if `cls` has fields."""
     if not hasattr(cls, "_fields"):
         return Native("tuple", members)
-    return Native("tuple", members, label=cls.__name__, object=cls, fields=[(name, 0, ()) for name in cls._fields])
+    return Native("tuple", members, label=cls.__name__, object=cls, **named_tuple_details(cls))
 
 
 def _record_to_native(record: types.Record) -> Native:
@@ -67,7 +73,8 @@ def to_native(given: types.Type) -> Native:
             return Native("vector", [to_native(given.dtype)], given.count)
         case types.EnumMember():
             cls, is_integer = given.instance_class, isinstance(given, types.IntEnumMember)
-            return Native("enumeration", [to_native(given.dtype)], label=cls.__name__, object=cls, signed=is_integer)
+            details: Any = {"signed": is_integer, "has_operators": has_operators(cls)}
+            return Native("enumeration", [to_native(given.dtype)], label=cls.__name__, object=cls, **details)
         case types.Optional():
             return Native("optional", [to_native(given.type)])
         case types.CPointer():

@@ -11,15 +11,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cupola import types
+from cupola import _compiler, types
+from cupola.compiler._types import to_native, tuple_to_native
 from cupola.errors import NumbaNotImplementedError, NumbaTypeError, compatible
 
 MAX_PARAMETER_BYTES = 32764
 _WORD = 8
 _VARARGS = 0x04
 _NUMBERS = (types.Number, types.Boolean)
-_POINTERS = (types.CPointer, types.RawPointer)
-_EXACT, _PROMOTE, _SAFE, _UNSAFE = range(4)
 
 
 class Value(NamedTuple):
@@ -88,68 +87,29 @@ def match_parameters(func: Any, values: Sequence[Value], keywords: Sequence[str]
 
 def choose_signature(func: Any, given: tuple[Any, ...], declared: Sequence[tuple[Any, ...]]) -> tuple[Any, ...]:
     """The declared argument types that the given ones convert to best."""
-    rated = {}
-    for candidate in declared:
-        if len(candidate) == len(given):
-            costs = list(map(_conversion, given, candidate))
-            if None not in costs:
-                rated[candidate] = costs.count(_UNSAFE), costs.count(_SAFE), costs.count(_PROMOTE)
-    if not rated:
+    passed, *wanted = ([_to_native(each) for each in argtypes] for argtypes in (given, *declared))
+    best = [declared[position] for position in _compiler.best_signatures(passed, wanted)]
+    if not best:
         offered = "".join(f"\n  ({', '.join(map(str, candidate))})" for candidate in declared)
         raise TypeError(
             f"No matching definition for argument type(s) {', '.join(map(str, given))}\n{func.__name__} takes:{offered}"
         )
-    best = [candidate for candidate, rating in rated.items() if rating == min(rated.values())]
     if len(best) > 1:
         offered = "".join(f"\n{types.signature(types.none, *candidate)}" for candidate in best)
         raise TypeError(f"Ambiguous overloading for {func} {given}:{offered}")
     return best[0]
 
 
-def _conversion(given: Any, wanted: Any) -> int | None:
-    """How lossy it is to pass one type for another; None if it cannot be done."""
-    if given is wanted:
-        return _EXACT
-    if isinstance(given, types.Omitted):
-        plain = given.value is None or isinstance(given.value, (int, float, complex, np.number, np.bool_))
-        return _conversion(types.typeof(given.value), wanted) if plain else None
-    if isinstance(wanted, types.Literal):
-        return None
-    if isinstance(wanted, types.Optional):
-        inner = _SAFE if given is types.none else _conversion(given, wanted.type)
-        return None if inner is None else max(inner, _SAFE)
-    if isinstance(given, types.Array):
-        if isinstance(wanted, _POINTERS):
-            return _SAFE if given.is_contig and getattr(wanted, "dtype", given.dtype) is given.dtype else None
-        if not isinstance(wanted, types.Array) or (given.dtype, given.ndim) != (wanted.dtype, wanted.ndim):
-            return None
-        fits = {"A": True, "C": given.is_c_contig, "F": given.is_f_contig}[wanted.layout]
-        return None if not fits else _UNSAFE if given.readonly and wanted.mutable else _SAFE
-    if isinstance(given, types.BaseTuple):
-        members = _members(wanted)
-        if members is None or len(members) != len(given):
-            return None
-        costs: list[Any] = list(map(_conversion, given, members))
-        return None if None in costs else max([_PROMOTE, *costs])
-    if isinstance(wanted, _POINTERS):
-        return _SAFE if given in (types.int64, types.uint64) else None
-    if isinstance(given, types.IntEnumMember):
-        inner = _conversion(given.dtype, wanted)
-        return None if inner is None else max(inner, _SAFE)
-    if isinstance(given, _NUMBERS) and isinstance(wanted, _NUMBERS):
-        return _number_conversion(given, wanted)
-    return None
-
-
-def _number_conversion(given: Any, wanted: Any) -> int | None:
-    if isinstance(given, types.Complex) and not isinstance(wanted, types.Complex):
-        return None
-    if not all(each is types.bfloat16 or each.name in np.sctypeDict for each in (given, wanted)):
-        return None
-    source = "float32" if given is types.bfloat16 else given.name
-    if wanted is types.bfloat16 or not np.can_cast(source, wanted.name):
-        return _UNSAFE
-    return _PROMOTE if np.dtype(source).kind == np.dtype(wanted.name).kind else _SAFE
+def _to_native(of: Any) -> _compiler.Type:
+    """The compiler's form of an argument's type. What exists only at compile time is equal to itself alone."""
+    if isinstance(of, types.Omitted):
+        plain = of.value is None or isinstance(of.value, (int, float, complex, np.number, np.bool_))
+        of = types.typeof(of.value) if plain else of
+    if isinstance(of, (types.Literal, types.Omitted, types.Opaque)):
+        return _compiler.Type("object", label=str(of), object=of)
+    if isinstance(of, types.BaseTuple):
+        return tuple_to_native([_to_native(member) for member in of.types], of.instance_class)
+    return to_native(of)
 
 
 def _members(of: Any) -> Sequence[Any] | None:

@@ -14,7 +14,6 @@ from cupola.cuda import _linking
 
 Options = Mapping[str, Any]
 
-_ARCHITECTURE_SPECIFIC = ("wgmma", "setmaxnreg", "setmaxregister", "tcgen05", "tensormap.replace")
 
 
 def _count(name: str, value: Any, most: int) -> int:
@@ -44,7 +43,9 @@ def _architecture(cc: Sequence[Any]) -> str:
 def backend_options(options: Options, cc: Sequence[Any]) -> _jit.BackendOptions:
     """The jit options that concern the backend, checked."""
     result = _jit.BackendOptions()
-    result.arch = _architecture(cc)
+    gpu = _architecture(cc)
+    result.arch = _jit.nearest_architecture(gpu)
+    result.gpu = gpu if gpu != result.arch else ""
     result.optimize = (options.get("opt") is None or bool(options["opt"])) and options.get("opt_level") != 0
     result.fastmath = bool(options.get("fastmath"))
     if options.get("debug") or options.get("lineinfo"):
@@ -55,6 +56,12 @@ def backend_options(options: Options, cc: Sequence[Any]) -> _jit.BackendOptions:
     result.least_ptx_version = options.get("ptx_version", 0)
     result.ptxas_options = options.get("ptxas_options", [])
     return result
+
+
+def fit_architecture(options: _jit.BackendOptions, lowered: Any, cc: Sequence[Any]) -> None:
+    """Target that very GPU, as "sm_90a" does, if the code has instructions that later ones lack."""
+    if lowered.needs_own_architecture and len(cc) == 2 and tuple(cc) >= (9, 0):
+        options.arch += "a"
 
 
 def check_options(**options: Any) -> None:
@@ -76,7 +83,7 @@ def lower_with(func: Any, argtypes: Sequence[Any], options: Options, cc: Sequenc
     ):
         raise ValueError(f"{symbol!r} cannot be the name of a symbol: use letters, digits and underscores")
     how |= {name: bool(options.get(name)) for name in ("debug", "lineinfo", "boundscheck", "weak_scalars")}
-    return lower(func, tuple(argtypes), fastmath=options.get("fastmath") or False, cc=tuple(cc[:2]), **how)
+    return lower(func, tuple(argtypes), fastmath=options.get("fastmath") or False, cc=tuple(cc[:2]), frozen=options.get("frozen"), **how)
 
 
 class Build(_jit.Build):
@@ -108,8 +115,7 @@ class Build(_jit.Build):
             name=func.__name__ if symbol is True else symbol or None,
         )
         lowered = self.lowering.lowered
-        if len(cc) == 2 and tuple(cc) >= (9, 0) and any(map(lowered.mlir.__contains__, _ARCHITECTURE_SPECIFIC)):
-            self._options.arch += "a"
+        fit_architecture(self._options, lowered, cc)
 
         self._links = _linking.gather(options.get("link"), self.lowering.links)
         lto = options.get("lto")

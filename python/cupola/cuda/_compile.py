@@ -44,6 +44,7 @@ class _Unit:
         self.lowering = _build.lower_with(
             func, argtypes, options, cc, return_type=return_type, convention=convention, name=name
         )
+        _build.fit_architecture(self.options, self.lowering.lowered, cc)
         self._link = options.get("link")
 
     def text(self, stage: _jit.Stage) -> str:
@@ -207,8 +208,7 @@ def compile_cubin(pyfunc: Any, sig: Any, **options: Any) -> bytes:
     Further options are those of `compile_ptx` and ``cuda.jit``.
     """
     unit = _unit(pyfunc, sig, **(options | {"cc": options.get("cc") or _current_cc()}))
-    own = ObjectCode.from_ptx(unit.text(_jit.Stage.ptx).encode(), name=unit.lowering.lowered.symbol)
-    return bytes(_jit.assemble([own, *map(unit.compiled, unit.links())], unit.options).code)
+    return bytes(_jit.to_cubin(unit.lowering.lowered, list(map(unit.compiled, unit.links())), unit.options).code)
 
 
 def compile_for(func: Any, *args: Any) -> Any:

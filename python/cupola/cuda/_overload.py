@@ -187,12 +187,13 @@ class Overload(_cuda.Overload):
                 context._teardowns.append(teardown)
 
     def _raise(
-        self, site: int, message: str, function: str, file: str, line: int, thread: Any, block: Any, detail: Any
+        self, site: int, pieces: list[str], function: str, file: str, line: int, thread: Any, block: Any, detail: Any
     ) -> None:
         """Raises the exception with which a thread has stopped."""
         cls, args = self._build.lowering.exceptions[site]
         if args is None:
-            args = (message.replace("{0}", str(detail[0])).replace("{1}", str(detail[1])),) if message else ()
+            message = pieces[0] + "".join(f"{number}{piece}" for number, piece in zip(detail, pieces[1:], strict=False))
+            args = (message,) if message else ()
         place = f'In function "{function}", file {file}, line {line}, tid={list(thread)} ctaid={list(block)}'
         if self._in_graph:
             place += " (in this launch, or in a graph's since the last one)"

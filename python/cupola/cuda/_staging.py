@@ -10,29 +10,14 @@ from typing import Any
 import numpy as np
 
 from cupola import _cuda, types
-from cupola.cuda import _binding, config
-from cupola.cuda._warnings import warn
+from cupola.cuda import _binding
+from cupola.cuda._host_arguments import HostValue, download, upload
 from cupola.cuda.args import ArgHint, InOut
 from cupola.cuda.cudadrv import devicearray
 from cupola.cuda.cudadrv._streams import default_stream
-from cupola.cuda.cudadrv.devices import get_context
-from cupola.errors import NumbaPerformanceWarning
 
 _READ_NATIVELY = (int, float, complex, bool, type(None), devicearray.DeviceNDArray, devicearray.DeviceRecord)
-_WIDEST_ALIGNMENT = 16
 _DEFAULT_STREAM = default_stream()  # With it, copies are only queued, and one wait at the end covers them all.
-
-
-class _HostValue:
-    """A host array or record, and its copy on the device."""
-
-    def __init__(self, host: Any, hint: type[ArgHint]) -> None:
-        self.host = host
-        self.writeable = host.flags.writeable
-        self.copies_in = hint._copies_in
-        self.copies_back = hint._copies_back and self.writeable
-        self.device: Any = None
-        self.overlaps = False
 
 
 class _Tuple:
@@ -49,11 +34,11 @@ def launch(launcher: Any, values: list[Any], keywords: tuple[str, ...], extensio
     afterwards: list[Callable[[], object]] = []
     if extensions:
         values = [_extend(value, extensions, stream, afterwards) for value in values]
-    hosts: list[_HostValue] = []
+    hosts: list[HostValue] = []
     values = [_prepare(value, InOut, hosts) for value in values]
     queue = stream or _DEFAULT_STREAM
     if hosts:
-        _upload(hosts, queue)
+        upload(hosts, queue)
     values = list(map(_finish, values))
 
     for callback in launcher.pre_launch_callbacks:
@@ -61,14 +46,14 @@ def launch(launcher: Any, values: list[Any], keywords: tuple[str, ...], extensio
     positional = len(values) - len(keywords)
     unchanged = launcher._launch_prepared(*values[:positional], **dict(zip(keywords, values[positional:], strict=True)))
     if hosts:
-        _download(hosts, unchanged, queue)
+        download(hosts, unchanged, queue)
     for retrieve in afterwards:
         retrieve()
 
 
 def prepare_on_device(values: Any) -> list[Any]:
     """The values as the launcher reads them. Raises TypeError for host data."""
-    hosts: list[_HostValue] = []
+    hosts: list[HostValue] = []
     prepared = [_prepare(value, InOut, hosts) for value in values]
     if hosts:
         raise TypeError("a graph cannot copy a host argument in and back: pass a device array")
@@ -92,7 +77,7 @@ def _extend(value: Any, extensions: list[Any], stream: Any, afterwards: list[Cal
     return value
 
 
-def _prepare(value: Any, hint: type[ArgHint], hosts: list[_HostValue], depth: int = 0) -> Any:
+def _prepare(value: Any, hint: type[ArgHint], hosts: list[HostValue], depth: int = 0) -> Any:
     if type(value) in _READ_NATIVELY or isinstance(value, _cuda.Packed):
         return value
     if isinstance(value, ArgHint):
@@ -109,66 +94,17 @@ def _prepare(value: Any, hint: type[ArgHint], hosts: list[_HostValue], depth: in
         host = devicearray.host_array(value)
     else:
         return pack(value)
-    hosts.append(_HostValue(host, hint))
+    hosts.append(HostValue(host, hint))
     return hosts[-1]
 
 
 def _finish(value: Any) -> Any:
     if isinstance(value, _Tuple):
         return value.make(map(_finish, value.members))
-    if isinstance(value, _HostValue):
+    if isinstance(value, HostValue):
         readonly = not value.writeable and isinstance(value.host, np.ndarray)
         return value.device._as_readonly() if readonly else value.device
     return value
-
-
-def _upload(hosts: list[_HostValue], stream: Any) -> None:
-    if _cuda.is_capturing(stream):
-        raise TypeError("a graph cannot copy a host argument in and back: pass a device array")
-    arrays = [value for value in hosts if isinstance(value.host, np.ndarray)]
-    if arrays and config.CUDA_WARN_ON_IMPLICIT_COPY:
-        warn(NumbaPerformanceWarning, "Host array used in CUDA kernel will incur a copy overhead in both directions")
-    for group in _overlapping(arrays) if len(arrays) > 1 else ():
-        _place_together(group, stream)
-    for value in hosts:
-        if value.device is None:
-            value.device = devicearray.auto_device(value.host, stream, copy=False)[0]
-        if value.copies_in:
-            value.device.copy_to_device(value.host)
-
-
-def _download(hosts: list[_HostValue], unchanged: list[int], stream: Any) -> None:
-    for value in hosts:
-        if value.copies_back and (value.overlaps or value.device._address not in unchanged):
-            value.device.copy_to_host(value.host)
-    _cuda.synchronize_stream(stream)
-    for value in hosts:
-        value.device._mark_idle()
-
-
-def _overlapping(arrays: list[_HostValue]) -> list[list[_HostValue]]:
-    """The groups of two or more whose memory overlaps."""
-    groups: list[list[_HostValue]] = []
-    reached = 0
-    for begin, end, index in sorted((*_cuda.host_extents(value.host), index) for index, value in enumerate(arrays)):
-        if begin >= reached:
-            groups.append([])
-        groups[-1].append(arrays[index])
-        reached = max(reached, end)
-    return [group for group in groups if len(group) > 1]
-
-
-def _place_together(group: list[_HostValue], stream: Any) -> None:
-    """Lays the arrays out as on the host, so that the kernel sees through each what it stores through another."""
-    group = [value for value in group if value.host.flags.aligned and value.host.size]
-    if len(group) < 2:
-        return
-    begins, ends = zip(*(_cuda.host_extents(value.host) for value in group), strict=True)
-    begin = min(begins) // _WIDEST_ALIGNMENT * _WIDEST_ALIGNMENT
-    memory = get_context().memalloc(max(ends) - begin)
-    for value in group:
-        value.overlaps = True
-        value.device = devicearray.from_array_like(value.host, stream, memory.view(value.host.ctypes.data - begin))
 
 
 def pack(value: Any) -> Any:
@@ -207,7 +143,7 @@ def _bytes_of(value: Any) -> bytes:
 
 def type_of(value: Any) -> Any:
     """The type that a launch gives an argument."""
-    hosts: list[_HostValue] = []
+    hosts: list[HostValue] = []
     prepared = _prepare(value, InOut, hosts)
     for each in hosts:  # A stand-in with the layout that the copy would have.
         each.device = devicearray.auto_device(each.host, copy=False)[0]

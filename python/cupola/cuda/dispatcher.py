@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import _thread
 import collections
-import contextlib
 import functools
 import operator
 from collections.abc import Callable, Sequence
@@ -39,16 +38,6 @@ def _current_capability() -> _Capability:
     return _cuda.compute_capability(_cuda.context_device(context) if context else 0)
 
 
-def _outer_values(function: Any) -> dict[tuple[str, bool], Any]:
-    """What a function's global (False) and captured (True) names hold now. Callers compile it with these values."""
-    code, namespace = function.__code__, function.__globals__
-    values = {(name, False): namespace[name] for name in code.co_names if name in namespace}
-    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-        with contextlib.suppress(ValueError):
-            values[name, True] = cell.cell_contents
-    return {key: value for key, value in values.items() if key[0] != code.co_name}
-
-
 class CUDADispatcher(_cuda.Dispatcher):
     """A kernel or device function, compiled for each tuple of argument types that it meets.
 
@@ -71,10 +60,18 @@ class CUDADispatcher(_cuda.Dispatcher):
         self.targetoptions = dict(targetoptions or {})
         self.extensions[:] = self.targetoptions.pop("extensions", ())
         self.declared_signatures = list(signatures)
-        self._frozen_values = _outer_values(py_func) if signatures else {}
         self.specializations: dict[Any, CUDADispatcher] = {}
         self._compiled: dict[_Capability, dict[_ArgumentTypes, Overload]] = {}
         self._lock = _thread.RLock()
+        self._freeze()
+
+    def _freeze(self) -> None:
+        """A function with a signature keeps what it reads now, wherever and whenever it is compiled."""
+        self._frozen = None
+        if self.declared_signatures:
+            from cupola.compiler import freeze
+
+            self._frozen = freeze(self.py_func, self.declared_signatures, self.targetoptions)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.py_func!r})"
@@ -161,7 +158,8 @@ class CUDADispatcher(_cuda.Dispatcher):
         """Compiles all signatures again, with the present values of globals and closures."""
         with self._lock:
             known = self.signatures
-            self._compiled, self._frozen_values = {}, {}
+            self._compiled = {}
+            self._freeze()
             self.specializations.clear()
             self._forget_bindings()
             for argtypes in known:
@@ -237,7 +235,7 @@ class CUDADispatcher(_cuda.Dispatcher):
         from cupola.cuda import _binding
         from cupola.cuda._overload import Overload
 
-        options = self.targetoptions
+        options = self.targetoptions | {"frozen": self._frozen}
         device = bool(options.get("device"))
         if not device:
             _binding.check_parameter_size(argtypes)

@@ -25,9 +25,24 @@ def elect_sync() -> bool:
     """True in exactly one lane of the warp. Every lane must call it."""
 
 
+@builtin("cuda.intrin.elect_sync_mask")
+def elect_sync_mask(mask: int) -> bool:
+    """True in exactly one of the lanes in `mask`, all of which must call it."""
+
+
 @builtin("cuda.intrin.block_idx_in_cluster")
 def block_idx_in_cluster() -> int:
+    """The index along x of the block's cluster in the grid. For the block's place within it, see `cluster_ctarank`."""
+
+
+@builtin("cuda.intrin.cluster_ctarank")
+def cluster_ctarank() -> int:
     """The rank of the block in its cluster."""
+
+
+@builtin("cuda.intrin.warp_idx")
+def warp_idx() -> int:
+    """`threadIdx.x` divided by 32."""
 
 
 @builtin("cuda.intrin.cluster_arrive")

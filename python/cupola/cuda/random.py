@@ -23,6 +23,7 @@ xoroshiro128p_type = types.from_dtype(xoroshiro128p_dtype)
 # The coefficients of the polynomial that advances the generator by 2**64 steps, lowest first.
 _JUMP = (uint64(0xBEAC0467EBA5FACB), uint64(0xD86B048B86AA9922))
 _TWO_PI = 2 * math.pi
+_BELOW_ONE = float32(1 - 2.0**-24)
 
 
 class _Shared:
@@ -95,16 +96,22 @@ def xoroshiro128p_uniform_float64(states: Any, index: int) -> float64:
 
 
 @_Shared
-def xoroshiro128p_uniform_float32(states: Any, index: int) -> float32:
-    """A uniform float64 rounded to float32, and so 1.0 once in 2**25 draws. Advances `states[index]` by one step."""
+def _rounded_uniform(states: Any, index: int) -> float32:
+    """Numba's uniform float32, which is 1.0 once in 2**25 draws. That does the normal distribution no harm."""
     return float32(xoroshiro128p_uniform_float64(states, index))
+
+
+@_Shared
+def xoroshiro128p_uniform_float32(states: Any, index: int) -> float32:
+    """A float32 that is uniform in [0, 1). Advances `states[index]` by one step."""
+    return min(_rounded_uniform(states, index), _BELOW_ONE)
 
 
 @_Shared
 def xoroshiro128p_normal_float32(states: Any, index: int) -> float32:
     """A float32 from the standard normal distribution, by Box-Muller. Advances `states[index]` by two steps."""
-    radius = math.sqrt(float32(-2) * math.log(xoroshiro128p_uniform_float32(states, index)))
-    return float32(radius * math.cos(float32(_TWO_PI) * xoroshiro128p_uniform_float32(states, index)))
+    radius = math.sqrt(float32(-2) * math.log(_rounded_uniform(states, index)))
+    return float32(radius * math.cos(float32(_TWO_PI) * _rounded_uniform(states, index)))
 
 
 @_Shared
@@ -113,8 +120,8 @@ def xoroshiro128p_normal_float64(states: Any, index: int) -> float64:
 
     It is made from two float32 draws, as Numba's is.
     """
-    radius = math.sqrt(-2.0 * float32(math.log(xoroshiro128p_uniform_float32(states, index))))
-    return float64(radius * math.cos(_TWO_PI * float64(xoroshiro128p_uniform_float32(states, index))))
+    radius = math.sqrt(-2.0 * float32(math.log(_rounded_uniform(states, index))))
+    return float64(radius * math.cos(_TWO_PI * float64(_rounded_uniform(states, index))))
 
 
 class _Leap:

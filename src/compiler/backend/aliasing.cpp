@@ -8,6 +8,7 @@
 
 #include "compiler/backend/idioms.hpp"
 #include "compiler/backend/passes.hpp"
+#include "compiler/backend/target.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -54,15 +55,9 @@ const Value* address_of(const Instruction& instruction) {
   return getLoadStorePointerOperand(&instruction);
 }
 
-bool is_block_barrier(const Instruction& instruction) {
-  const auto* call = dyn_cast<IntrinsicInst>(&instruction);
-  const StringRef name = call ? call->getCalledFunction()->getName() : "";
-  return name.starts_with("llvm.nvvm.barrier.cta.") || name == "llvm.nvvm.bar.warp.sync";
-}
-
 /// True for an atomic or volatile access by which a thread could wait for data that comes from outside the kernel.
 bool may_wait(const Instruction& access, const LoopInfo& loops) {
-  if (access.isVolatile()) return true;
+  if (access.isVolatile()) return getUnderlyingObject(address_of(access), /*MaxLookup=*/0)->getType()->getPointerAddressSpace() != shared_space;
   if (!access.isAtomic()) return false;
   if (isa<LoadInst, StoreInst>(access)) return true;
   const auto* update = dyn_cast<AtomicRMWInst>(&access);

@@ -21,6 +21,8 @@
 namespace cupola::compiler {
 namespace {
 
+constexpr unsigned statements_of_a_short_kernel = 150;
+
 /// The contexts that one compile at a time works in. They never free what they intern, so they are retired with age.
 class Workshop {
  public:
@@ -55,11 +57,18 @@ class Workshop {
     optimize(*module, machine, request, result);
 
     if (request.stage == Stage::ptx) {
-      result.text = emit_ptx(*module, machine);
+      Ptx ptx = emit_ptx(*module, machine);
+      result.text = std::move(ptx.text);
+      result.gains_as_whole_program = ptx.makes_calls && ptx.statements > statements_of_a_short_kernel;
     } else if (request.stage == Stage::nvvm_ir) {
       result.text = write_nvvm_ir(*module);
     } else {
       llvm::raw_string_ostream(result.text) << *module;
+    }
+    for (const llvm::Function& function : *module) {
+      if (!function.isDeclaration() || function.isIntrinsic() || function.use_empty()) continue;
+      result.calls_other_code |= function.getName() != "vprintf";
+      result.calls_libdevice |= function.getName().starts_with("__nv_");
     }
     if (!errors_.empty()) throw std::runtime_error(errors_);
   }

@@ -14,7 +14,8 @@ namespace cupola::compiler {
 enum class DebugLevel : std::uint8_t { none, lines, full };
 
 struct BackendOptions {
-  std::string arch = "sm_90";
+  std::string arch = "sm_90";  ///< The target of the PTX.
+  std::string gpu;             ///< What it is for, if that is newer than the backend.
   bool optimize = true;
   bool fastmath = false;  ///< Flush denormals, and approximate division and square roots inside libdevice.
   DebugLevel debug = DebugLevel::none;
@@ -44,6 +45,10 @@ struct BackendRequest {
 struct BackendResult {
   std::string text;
   std::string error;  ///< When this is not empty, nothing else is meaningful.
+  bool calls_other_code = false;  ///< A function that only the linker can find, or find to be missing.
+  bool calls_libdevice = false;   ///< For `Stage::nvvm_ir`.
+  /// The PTX is long and makes calls, so it needs fewer registers if the assembler knows it to be the whole program.
+  bool gains_as_whole_program = false;
   /// Those of the request's facts that the code relies on.
   Facts assumed;
   /// The arrays that the kernel writes. The code takes them to be disjoint from all others, unless one of them was

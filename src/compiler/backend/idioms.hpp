@@ -1,4 +1,4 @@
-// Shapes of IR that both the analysis of ranges and its users look for.
+// Shapes of IR that several passes look for.
 #pragma once
 
 #include <llvm/IR/ConstantRange.h>
@@ -23,6 +23,13 @@ inline bool never_overflows(const llvm::WithOverflowInst& operation, const llvm:
 inline const llvm::BranchInst* two_way_branch(const llvm::BasicBlock* block) {
   const auto* branch = block ? llvm::dyn_cast<llvm::BranchInst>(block->getTerminator()) : nullptr;
   return branch && branch->isConditional() && branch->getSuccessor(0) != branch->getSuccessor(1) ? branch : nullptr;
+}
+
+/// `syncthreads` in any of its forms, or `syncwarp`.
+inline bool is_block_barrier(const llvm::Instruction& instruction) {
+  const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&instruction);
+  const llvm::StringRef name = call ? call->getCalledFunction()->getName() : "";
+  return name.starts_with("llvm.nvvm.barrier.cta.") || name == "llvm.nvvm.bar.warp.sync";
 }
 
 }  // namespace cupola::compiler

@@ -33,6 +33,25 @@ void inline_functions(llvm::Module& module, bool only_forced);
 /// Inlines the rest of libdevice, whose calls have been merged and hoisted as pure operations until now.
 bool inline_libdevice(llvm::Module& module);
 
+// temporaries.cpp
+
+/// Tells LLVM what the calls of `allocate_symbol` and `needs_copy_symbol` leave alone.
+void describe_temporaries(llvm::Module& module);
+
+/// Puts on the stack the memory that is plainly at home there: of a fixed size, and never one of several choices.
+void place_plain_temporaries(llvm::Function& function);
+
+/// Whether there is work left for the next two, which do better the more sizes have become constants.
+bool has_temporaries(llvm::Function& function);
+void decide_copies(llvm::Function& function);
+void place_temporaries(llvm::Function& function);
+
+// warp_order.cpp
+
+/// Makes volatile the accesses through which the lanes of a warp may talk with no barrier between them, so that they
+/// happen in the order in which they are written.
+void keep_warp_order(llvm::Function& function);
+
 // specialize.cpp
 
 /// What the facts about a launch say about the values of its kernel.

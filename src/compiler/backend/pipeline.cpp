@@ -13,6 +13,7 @@
 #include "compiler/backend/markers.hpp"
 #include "compiler/backend/passes.hpp"
 #include "support/text.hpp"
+#include "compiler/backend/heap.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -23,6 +24,7 @@ using namespace llvm;
 constexpr StringLiteral tidy_library = "instsimplify,simplifycfg,sroa<modify-cfg>";
 /// Keeps the frontend's arithmetic as it is, for the analysis of ranges.
 constexpr StringLiteral tidy = "sroa<modify-cfg>,early-cse,simplifycfg,early-cse,loop-simplify";
+constexpr StringLiteral spread_constants = "sccp,simplifycfg,instsimplify";
 constexpr StringLiteral combine = "instcombine<no-verify-fixpoint>,simplifycfg";
 constexpr StringLiteral shape_loops = "loop-mssa(licm<no-allowspeculation>,loop-rotate,licm,simple-loop-unswitch)";
 constexpr StringLiteral after_full_unrolling = "simplifycfg,sroa<modify-cfg>,early-cse";
@@ -65,6 +67,12 @@ class Pipeline {
     analyses_.clear();
     inline_functions(module_, /*only_forced=*/!optimizing);
     if (!optimizing) {
+      for (Function* function : program()) {
+        decide_copies(*function);
+        place_temporaries(*function);
+        keep_warp_order(*function);
+      }
+      free_heap_on_exit(module_);
       expand_markers(module_);
       inline_libdevice(module_);
       return;
@@ -74,6 +82,8 @@ class Pipeline {
     const DataLayout layout = module_.getDataLayout();
     module_.setDataLayout(concat(layout.getStringRepresentation(), "-n16:32"));
     for (Function* function : program()) simplify(*function);
+    analyses_.clear();
+    free_heap_on_exit(module_);
     if (request_.stage != Stage::nvvm_ir) {
       for (Function* function : program()) optimize_loops_and_memory(*function);
       analyses_.clear();
@@ -114,13 +124,16 @@ class Pipeline {
 
   void simplify(Function& function) {
     join_back_edges(function, analyses_);
+    place_plain_temporaries(function);
     changed(function);
     run(function, tidy);
     if (request_.stage != Stage::nvvm_ir) contract_multiply_add(function);
     if (is_launched(function)) bounds_ = apply_facts(function, request_.lowered, request_.facts, result_.assumed);
     fold_by_ranges(function, bounds_.products);
     changed(function);
+    if (has_temporaries(function)) settle_temporaries(function);
     run(function, tidy);
+    keep_warp_order(function);
     fold_by_relations(function, bounds_.products, analyses_);
     if (is_launched(function) && request_.facts.may_guess) {
       guess_small_products(function, bounds_.products, result_.assumed);
@@ -128,6 +141,14 @@ class Pipeline {
     narrow_integers(function, bounds_);
     bounds_.products.guessed.clear();
     changed(function);
+  }
+
+  void settle_temporaries(Function& function) {
+    for (const auto step : {decide_copies, place_temporaries}) {
+      run(function, spread_constants);
+      step(function);
+      changed(function);
+    }
   }
 
   void optimize_loops_and_memory(Function& function) {

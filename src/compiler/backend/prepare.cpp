@@ -80,6 +80,7 @@ bool is_fusable(const Value* value) {
 
 void prepare_module(Module& module, Function& entry, const BackendOptions& options) {
   describe_markers(module);
+  describe_temporaries(module);
   for (Function& function : module) {
     if (function.isIntrinsic()) continue;
     function.setDoesNotThrow();

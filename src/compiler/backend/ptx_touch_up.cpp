@@ -84,32 +84,56 @@ llvm::StringMap<unsigned> count_registers(StringRef function) {
   return mentions;
 }
 
-void touch_up_function(StringRef text, bool has_halves, std::string& out) {
-  const auto mentions = text.contains("\tatom.") ? count_registers(text) : llvm::StringMap<unsigned>();
+/// LLVM flushes denormals of bfloat16 along with those of float32, which PTX has no way to ask for.
+std::string keep_denormals(const Statement& statement) {
+  const auto [before, after] = statement.opcode.split(".ftz");
+  const bool is_refused = after.contains("bf16") && !before.starts_with("ex2");
+  return is_refused ? concat('\t', before.str(), after.str(), " \t", statement.operands.str(), ';') : "";
+}
+
+bool is_call(StringRef opcode) {
+  constexpr StringRef calling[] = {"call", "div.r", "sqrt.r", "rcp.r", "rsqrt.approx.f64", "div.u64", "div.s64", "rem.u64", "rem.s64"};
+  return llvm::any_of(calling, [&](StringRef name) { return opcode.starts_with(name); });
+}
+
+void touch_up_function(llvm::ArrayRef<StringRef> lines, bool has_halves, Ptx& ptx) {
+  std::optional<llvm::StringMap<unsigned>> mentions;
   bool in_inline_ptx = false;
-  for (const StringRef line : llvm::split(text, '\n')) {
-    if (line.ends_with(" inline asm")) in_inline_ptx = line.contains("// begin");
+  for (const StringRef line : lines) {
+    in_inline_ptx = line == "\t// begin inline asm" || (in_inline_ptx && line != "\t// end inline asm");
+    ptx.statements += line.split("//").first.rtrim().ends_with(";");
+    ptx.makes_calls |= is_call(line.ltrim());
     const Statement statement(in_inline_ptx ? "" : line);
-    const std::string changed = statement.opcode.starts_with("st.")     ? spell_out_truncation(statement, has_halves)
-                                : statement.opcode.starts_with("atom.") ? drop_unused_result(statement, mentions)
-                                                                        : leave_rounding_open(statement);
-    out += changed.empty() ? line : changed;
-    out += '\n';
+    std::string changed;
+    if (statement.opcode.starts_with("st.")) {
+      changed = spell_out_truncation(statement, has_halves);
+    } else if (statement.opcode.starts_with("atom.")) {
+      if (!mentions) mentions = count_registers(StringRef(lines.front().begin(), lines.back().end() - lines.front().begin()));
+      changed = drop_unused_result(statement, *mentions);
+    } else if (changed = keep_denormals(statement); changed.empty()) {
+      changed = leave_rounding_open(statement);
+    }
+    ptx.text += changed.empty() ? line : changed;
+    ptx.text += '\n';
   }
-  out.pop_back();
 }
 
 }  // namespace
 
-std::string touch_up_ptx(std::string_view ptx) {
-  const bool has_halves = StringRef(ptx).contains("f16");
-  std::string out;
-  for (StringRef rest = ptx; !rest.empty();) {
-    const StringRef function = rest.substr(0, rest.find("// -- End function", 1));
-    touch_up_function(function, has_halves, out);
-    rest = rest.drop_front(function.size());
+Ptx touch_up_ptx(std::string_view text) {
+  const auto lines = llvm::to_vector(llvm::split(text, '\n'));
+  const bool has_halves = llvm::any_of(lines, [](StringRef line) {
+    const StringRef opcode = line.ltrim(" \t{").take_until(llvm::isSpace);
+    return !opcode.empty() && llvm::isLower(opcode[0]) && (opcode.contains(".f16") || opcode.contains(".bf16"));
+  });
+  Ptx ptx;
+  for (llvm::ArrayRef<StringRef> rest = lines; !rest.empty();) {
+    const std::size_t length = 1 + rest.drop_front().take_until([](StringRef line) { return line.ltrim() == "// -- End function"; }).size();
+    touch_up_function(rest.take_front(length), has_halves, ptx);
+    rest = rest.drop_front(length);
   }
-  return out;
+  ptx.text.pop_back();
+  return ptx;
 }
 
 }  // namespace cupola::compiler

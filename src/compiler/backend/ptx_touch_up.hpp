@@ -6,7 +6,13 @@
 
 namespace cupola::compiler {
 
+struct Ptx {
+  std::string text;
+  unsigned statements = 0;
+  bool makes_calls = false;  ///< Also to the assembler's own routines, as for division.
+};
+
 /// Inline PTX is left as it is.
-std::string touch_up_ptx(std::string_view ptx);
+Ptx touch_up_ptx(std::string_view ptx);
 
 }  // namespace cupola::compiler

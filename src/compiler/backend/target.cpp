@@ -17,6 +17,7 @@
 
 #include "compiler/backend/ptx_touch_up.hpp"
 #include "support/text.hpp"
+#include "compiler/foreign_code.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -28,16 +29,9 @@ struct Introduced {
   unsigned version;
 };
 
-constexpr Introduced architectures[] = {
-    {"sm_50", 63},   {"sm_52", 63},  {"sm_53", 63},   {"sm_60", 63},   {"sm_61", 63},  {"sm_62", 63},
-    {"sm_70", 63},   {"sm_72", 63},  {"sm_75", 63},   {"sm_80", 70},   {"sm_86", 71},  {"sm_87", 74},
-    {"sm_88", 90},   {"sm_89", 78},  {"sm_90", 78},   {"sm_90a", 80},  {"sm_100", 86}, {"sm_100a", 86},
-    {"sm_100f", 88}, {"sm_101", 86}, {"sm_101a", 86}, {"sm_101f", 88}, {"sm_103", 88}, {"sm_103a", 88},
-    {"sm_103f", 88}, {"sm_110", 90}, {"sm_110a", 90}, {"sm_110f", 90}, {"sm_120", 87}, {"sm_120a", 87},
-    {"sm_120f", 88}, {"sm_121", 88}, {"sm_121a", 88}, {"sm_121f", 88},
-};
 
-/// Pieces of the names of intrinsics, or of inline PTX, that came later than the first architecture to have them.
+/// Pieces of the names of intrinsics and opcodes that came later than the first architecture to have them. For the PTX
+/// that users write, the assembler has the last word.
 constexpr Introduced features[] = {
     {"mma.sync", 65},
     {"ldmatrix", 65},
@@ -78,7 +72,7 @@ constexpr Introduced features[] = {
     {"st.async", 81},
     {"red.async", 81},
     {"multimem", 81},
-    {"aggr_smem_size", 81},
+    {"aggr.smem.size", 81},
     {".mmio", 82},
     {".b128", 83},
     {"tensormap.replace", 83},
@@ -152,12 +146,13 @@ const Target& nvptx_target() {
   return target;
 }
 
-unsigned version_of_arch(StringRef arch) {
-  for (const Introduced& known : architectures) {
+unsigned version_of_arch(std::string_view arch) {
+  for (const Architecture& known : architectures) {
     if (known.name == arch) return known.version;
   }
-  throw std::runtime_error(concat("cannot compile for ", arch.str(), "; the known architectures are ",
-                                  join(architectures, ", ", [](const Introduced& known) { return known.name.str(); })));
+  const bool too_old = sm_number(arch) < sm_number(architectures[0].name);
+  throw std::runtime_error(concat(arch, too_old ? " is too old" : " is not known", "; the architectures are ",
+                                  join(architectures, ", ", [](const Architecture& known) { return known.name; })));
 }
 
 void check_ptx_version(unsigned version) {
@@ -177,13 +172,6 @@ unsigned version_of_features(StringRef text) {
 
 }  // namespace
 
-unsigned sm_number(std::string_view arch) {
-  StringRef digits = StringRef(arch).substr(3);
-  unsigned number = 0;
-  digits.consumeInteger(10, number);
-  return number;
-}
-
 unsigned ptx_version_for(const Module& module, const BackendOptions& options) {
   unsigned version =
       std::max(version_of_arch(options.arch), options.debug == DebugLevel::full ? full_debug_version : 0);
@@ -192,8 +180,9 @@ unsigned ptx_version_for(const Module& module, const BackendOptions& options) {
     if (function.getAttributes().hasAttrSomewhere(Attribute::ByVal)) version = std::max(version, grid_constant_version);
     for (const Instruction& instruction : instructions(function)) {
       const auto* call = dyn_cast<CallInst>(&instruction);
-      if (call && call->isInlineAsm()) {
-        version = std::max(version, version_of_features(cast<InlineAsm>(call->getCalledOperand())->getAsmString()));
+      if (!call || !call->isInlineAsm()) continue;
+      for (const std::string& opcode : ptx_instructions(cast<InlineAsm>(call->getCalledOperand())->getAsmString())) {
+        version = std::max(version, version_of_features(opcode));
       }
     }
   }
@@ -224,7 +213,7 @@ TargetMachine& Targets::get(const BackendOptions& options, unsigned ptx_version)
   return *machine;
 }
 
-std::string emit_ptx(Module& module, TargetMachine& machine) {
+Ptx emit_ptx(Module& module, TargetMachine& machine) {
   SmallString<0> text;
   raw_svector_ostream stream(text);
   {

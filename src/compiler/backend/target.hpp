@@ -7,6 +7,8 @@
 #include <string_view>
 
 #include "compiler/backend/backend.hpp"
+#include "compiler/backend/architectures.hpp"
+#include "compiler/backend/ptx_touch_up.hpp"
 
 namespace llvm {
 class Module;
@@ -16,9 +18,6 @@ class TargetMachine;
 namespace cupola::compiler {
 
 enum AddressSpace : unsigned { generic_space = 0, global_space = 1, shared_space = 3, constant_space = 4 };
-
-/// 90 for "sm_90" and for "sm_90a".
-unsigned sm_number(std::string_view arch);
 
 /// The oldest PTX version, times ten, that has the architecture and what the module uses, as far as is known.
 unsigned ptx_version_for(const llvm::Module& module, const BackendOptions& options);
@@ -39,6 +38,6 @@ class Targets {
   std::map<std::string, std::unique_ptr<llvm::TargetMachine>> machines_;
 };
 
-std::string emit_ptx(llvm::Module& module, llvm::TargetMachine& machine);
+Ptx emit_ptx(llvm::Module& module, llvm::TargetMachine& machine);
 
 }  // namespace cupola::compiler

@@ -48,10 +48,8 @@ ArrayView contiguous(Call& c) {
   return array;
 }
 
-Value reshaped(Call& c, Regs shape) {
-  Scope& e = c.e;
-  ArrayView array = contiguous(c);
-  const Reg size = array.size(e);
+/// `shape` with its unknown extent worked out, once it is seen to hold `size` items.
+Regs fitted_shape(Scope& e, Regs shape, Reg size) {
   Reg given = i64(1), unknowns = i64(0);
   for (const Reg& extent : shape) {
     const Reg unknown = e.compare(Test::lt, extent, i64(0));
@@ -60,13 +58,66 @@ Value reshaped(Call& c, Regs shape) {
   }
   const Reg inferred = unknowns.is(0) ? i64(0) : e.div(size, e.max(given, i64(1)), false);
   for (Reg& extent : shape) extent = e.select(e.compare(Test::lt, extent, i64(0)), inferred, extent);
-  array.shape = shape;
-  if (!(given.is(1) && unknowns.is(1))) {
-    const Reg wanted = array.size(e);
-    const Reg wrong = e.bit_or(e.compare(Test::ne, wanted, size), e.compare(Test::gt, unknowns, i64(1)));
-    if (wrong.is(1)) fail("the new shape does not fit the size of the array");
-    e.raise_if(wrong, "ValueError", "cannot reshape an array of size {0} into a shape of size {1}", {size, wanted});
+  if (given.is(1) && unknowns.is(1)) return shape;
+  const Reg wanted = ArrayView(zero(Repr::ptr), int8, shape).size(e);
+  const Reg wrong = e.bit_or(e.compare(Test::ne, wanted, size), e.compare(Test::gt, unknowns, i64(1)));
+  if (wrong.is(1)) fail("the new shape does not fit the size of the array");
+  e.raise_if(wrong, "ValueError", "cannot reshape an array of size {} into a shape of size {}", {size, wanted});
+  return shape;
+}
+
+/// The strides with which `shape` covers the items of a strided array in C order, and whether there are any.
+///
+/// Axes that follow one another in memory make up a run. A new axis moves within one run, so each run has to begin
+/// where a new axis does.
+std::pair<Regs, Reg> strides_for(Scope& e, const ArrayView& array, const Regs& shape) {
+  const Regs steps = ArrayView(zero(Repr::ptr), int8, shape).strided(e).strides;  // In items, as are all steps here.
+  const Reg item_size = i64(size_of(array.element));
+  Regs run_steps(shape.size(), i64(1)), run_strides(shape.size(), array.rank() > 0 ? array.strides.back() : item_size);
+  Reg possible = bit(true), step = array.rank() > 0 ? array.shape.back() : i64(1);
+  Reg continuation = array.rank() > 0 ? e.mul(array.strides.back(), step) : item_size;
+  for (int axis = static_cast<int>(array.rank()) - 2; axis >= 0; --axis) {
+    const Reg extent = array.shape[axis], stride = array.strides[axis], moves = e.compare(Test::gt, extent, i64(1));
+    const Reg begins = e.bit_and(moves, e.compare(Test::ne, stride, continuation));
+    Reg is_matched = e.bit_not(begins);
+    for (std::size_t i = 0; i < shape.size(); ++i) {
+      is_matched = e.bit_or(is_matched, e.compare(Test::eq, steps[i], step));
+      const Reg is_within = e.bit_and(begins, e.compare(Test::ge, steps[i], step));
+      run_steps[i] = e.select(is_within, step, run_steps[i]);
+      run_strides[i] = e.select(is_within, stride, run_strides[i]);
+    }
+    possible = e.bit_and(possible, is_matched);
+    continuation = e.select(moves, e.mul(stride, extent), continuation);
+    step = e.mul(step, extent);
   }
+  for (std::size_t i = 0; i < shape.size(); ++i) {
+    run_strides[i] = e.mul(run_strides[i], e.div(steps[i], e.max(run_steps[i], i64(1)), false));
+  }
+  return {run_strides, possible};
+}
+
+/// As in NumPy, a view wherever strides can describe one, and else a copy.
+Value reshaped(Call& c, const Regs& given) {
+  Scope& e = c.e;
+  ArrayView array = self(c);
+  const Regs shape = fitted_shape(e, given, array.size(e));
+  if (array.layout != 'C' && !shape.empty()) {
+    array = array.strided(e);
+    auto [view, possible] = strides_for(e, array, shape);
+    view.push_back(array.data);
+    array.strides = e.choose(possible, [&] { return view; }, [&] {
+      const ArrayView copy = ArrayView(copy_of(c).reg(), array.element, shape).strided(e);
+      Regs parts = copy.strides;
+      parts.push_back(copy.data);
+      return parts;
+    });
+    array.data = array.strides.back();
+    array.strides.pop_back();
+  } else {
+    array.layout = 'C';
+    array.strides.clear();
+  }
+  array.shape = shape;
   return array.value();
 }
 
@@ -108,7 +159,7 @@ Value view_as(Call& c) {
     // A leftover part of an item at the end of a 1-d array is left out, as dynamic shared memory needs.
     if (from % to != 0 && array.rank() > 1) {
       e.raise_if(e.compare(Test::ne, e.rem(bytes, i64(to), false), i64(0)), "ValueError",
-                 "a row of {0} bytes cannot be viewed as items of {1} bytes", {bytes, i64(to)});
+                 "a row of {} bytes cannot be viewed as items of {} bytes", {bytes, i64(to)});
     }
     array.shape[axis] = e.div(bytes, i64(to), false);
   }
@@ -134,7 +185,7 @@ Value item(Call& c) {
   if (c[1].type->members.size() > 1) return load(c.e, locate(c.e, c[0], c[1]));
   if (c[1].type->members.empty()) {
     const Reg size = array.size(c.e);
-    c.e.raise_if(c.e.compare(Test::ne, size, i64(1)), "ValueError", "item() needs an array of size 1, not {0}", {size});
+    c.e.raise_if(c.e.compare(Test::ne, size, i64(1)), "ValueError", "item() needs an array of size 1, not {}", {size});
     return load(c.e, array.first());
   }
   const Value index = c[1].member(0);
@@ -196,7 +247,14 @@ Value reshape(Call& c, Regs shape) {
   return in_order(c, [&](bool reversed) { return reshaped(c, reversed ? Regs(shape.rbegin(), shape.rend()) : shape); });
 }
 
-Value ravel(Call& c) { return reshape(c, {i64(-1)}); }
+/// Unlike `reshape`, this copies whatever is not contiguous.
+Value ravel(Call& c) {
+  return in_order(c, [&](bool) {
+    ArrayView array = contiguous(c);
+    array.shape = {array.size(c.e)};
+    return array.value();
+  });
+}
 
 template <Value (*make)(Call&)>
 Value ordered(Call& c) {
@@ -293,6 +351,7 @@ constexpr Builtin table[] = {
        assign(c.e, self(c), c[1]);
        return Value();
      }},
+    {"index.apart", "source target", [](Call& c) { return apart_from(c.e, self(c), ArrayView(c[1])).value(); }},
     {"dtype.type", "self", [](Call& c) { return c[0]; }, attribute},
     {"dtype.itemsize", "self", [](Call& c) { return index_value(i64(size_of(c[0].type.element()))); }, attribute},
     {"numpy.shape", "a", get_shape},

@@ -65,6 +65,9 @@ Reg compare_chars(Call& c, Test test, const Value& a, const Value& b) {
 Reg equal_values(Call& c, const Value& a, const Value& b) {
   Scope& e = c.e;
   if (a.is(Kind::none) || b.is(Kind::none)) return bit(a.type == b.type);
+  if (a.type.is(Role::other) && b.type.is(Role::other) && !c.name.starts_with("operator.is")) {
+    return truth(e, e.evaluate("operator.eq", {a, b}));
+  }
   if (a.is(Kind::object) && b.is(Kind::object)) {
     const auto names_dtype = [](const Value& v) { return v.type.is(Role::type); };
     if (names_dtype(a) != names_dtype(b) && (a.type.is(Role::builtin) || b.type.is(Role::builtin))) {
@@ -129,28 +132,36 @@ Value contains(Call& c) {
   return truth_value(found);
 }
 
+/// As in Numba-CUDA, of two floats the one that is no NaN wins. Otherwise the rule is Python's: an item replaces the
+/// best so far if it beats it, so a NaN is skipped unless it comes first.
 template <bool greatest>
 Value extreme(Call& c) {
   Scope& e = c.e;
   Values items = c[0].members();
+  const bool two_floats = items.size() == 2 && operand(e, items[0]).is(Kind::real) && operand(e, items[1]).is(Kind::real);
   if (items.size() == 1) items[0] = as_sequence(e, items[0]);
   if (items.size() == 1 && items[0].is(Kind::tuple)) {
-    items = items[0].members();
+    items = items_of(e, items[0]);
   } else if (items.size() < 2) {
     c.arguments = items;
     c.refuse();
   }
   c.arguments = items;
   if (items.empty()) fail(c.name, "() of an empty tuple");
-  Value best = operand(e, items[0]);
+  const auto unwrapped = [&](const Value& item) { return item.type->has_operators ? item : operand(e, item); };
+  Value best = unwrapped(items[0]);
   for (std::size_t i = 1; i < items.size(); ++i) {
-    const Value item = operand(e, items[i]);
+    const Value item = unwrapped(items[i]);
     const auto type = unify(best.type, item.type);
-    if (!type || !(type->is_ordered() || type->is_time())) c.refuse();
-    const Reg a = promoted(c, best, *type).reg(), b = promoted(c, item, *type).reg();
-    const bool is_signed = (*type)->is_signed || type->is_time();
-    best = scalar(*type, greatest ? e.max(a, b, is_signed) : e.min(a, b, is_signed));
-    best.parts[0].whole = a.whole && b.whole;
+    if (!type || !(type->is_ordered() || type->is_time() || type->is(Kind::tuple) || (*type)->has_operators)) c.refuse();
+    const Value a = promoted(c, best, *type), b = promoted(c, item, *type);
+    if (two_floats || type->is_integral() || type->is_time()) {
+      const bool is_signed = (*type)->is_signed || type->is_time();
+      best = scalar(*type, greatest ? e.max(a.reg(), b.reg(), is_signed) : e.min(a.reg(), b.reg(), is_signed));
+    } else {
+      best = {*type, e.select(compare_values(c, greatest ? Test::gt : Test::lt, b, a), b.parts, a.parts)};
+    }
+    if (best.is(Kind::real)) best.parts[0].whole = a.whole() && b.whole();
   }
   return best;
 }
@@ -183,6 +194,8 @@ Reg compare_values(Call& c, Test test, const Value& left, const Value& right) {
     const Reg when_present = compare_values(c, test, payload(left), right);
     return e.select(left.reg(), when_present, compare_values(c, test, Value(), right));
   }
+  constexpr const char* names[] = {"operator.eq", "operator.ne", "operator.lt", "operator.le", "operator.gt", "operator.ge"};
+  if (const auto answer = e.own_operation(names[static_cast<int>(test)], {left, right})) return truth(e, *answer);
   const Value a = operand(e, left), b = operand(e, right);
   if (a.type.is_integral() && b.type.is_integral()) return compare_integers(e, test, a, b);
   if (a.type.is_ordered() && b.type.is_ordered()) {

@@ -32,18 +32,18 @@ Value joined(Call& c) {
 }
 
 /// An error record has room for two integers. Any other value is shown by its type.
-void describe_piece(Scope& e, const Value& piece, std::string& message, Regs& details) {
+void describe_piece(Scope& e, const Value& piece, std::vector<std::string>& message, Regs& details) {
   if (piece.is(Kind::formatted)) {
     for (const Value& each : piece.type->label == "field" ? Values{piece.member(0)} : piece.members()) {
       describe_piece(e, each, message, details);
     }
   } else if (piece.fixed()) {
-    message += e.evaluate("str", {piece}).type->label;
+    message.back() += e.evaluate("str", {piece}).type->label;
   } else if (piece.is(Kind::integer) && details.size() < 2) {
-    message += concat("{", details.size(), "}");
+    message.emplace_back();
     details.push_back(as_index(e, piece, ""));
   } else {
-    message += concat("<", piece.type, ">");
+    message.back() += concat("<", piece.type, ">");
   }
 }
 
@@ -88,7 +88,7 @@ Value formatted_exception(Scope& e, const Value& cls, const Values& arguments) {
 }
 
 void raise_formatted(Scope& e, const Value& exception, bool by_user) {
-  std::string message;
+  std::vector<std::string> message(1);
   Regs details;
   describe_piece(e, exception.member(1), message, details);
   const Type cls = exception.type.element();

@@ -154,7 +154,7 @@ Value zip(Call& c) {
     }
     if (least && !strict.is(0)) {
       e.raise_if(e.bit_and(strict, e.compare(Test::ne, *least, length)), "ValueError",
-                 "zip() got sequences of lengths {0} and {1}", {*least, length});
+                 "zip() got sequences of lengths {} and {}", {*least, length});
     }
     least = least ? e.min(*least, length) : length;
   }
@@ -233,7 +233,8 @@ constexpr Builtin table[] = {
 constexpr std::span<const Builtin> iteration_builtins = table;
 
 Value make_iterator(Scope& e, const Value& given) {
-  const Value iterable = as_sequence(e, present(e, given));
+  Value iterable = as_sequence(e, present(e, given));
+  if (auto own = e.own_operation("iter", {iterable})) iterable = *std::move(own);
   if (iterable.is(Kind::iterator) && iterable.type->label == "generator") {
     throw CompileError("generator expressions are not supported in kernels", CompileError::Cause::unsupported);
   }
@@ -258,8 +259,8 @@ Value as_sequence(Scope& e, const Value& value) {
 }
 
 Value remembering(Scope& e, const Value& state) {
-  if (is_cursor(state) || needs_unrolling(state.type)) return state;
-  const Reg taken = e.temporaries.fixed(8, 8);
+  if (is_cursor(state) || needs_unrolling(state.type) || state.type->label == "generator") return state;
+  const Reg taken = e.local_memory(8, 8);
   e.store(taken, i64(0), 8);
   return iterator("cursor", {state, scalar(pointer_type(int64), taken)});
 }
@@ -304,13 +305,13 @@ bool needs_unrolling(const Type& type) {
 }
 
 Values items_of(Scope& e, const Value& iterable, std::optional<std::int64_t> expected) {
-  if (iterable.is(Kind::tuple)) return iterable.members();
+  if (iterable.is(Kind::tuple) && !iterable.type->has_operators) return iterable.members();
   const Value state = make_iterator(e, iterable);
   const Reg length = items_left(e, state);
   if (!length.known() && !expected) fail_not_constant(concat("the length of this ", iterable.type));
   const std::int64_t count = length.known() ? length.bits : *expected;
   if (count > max_listed_items) fail("cannot take ", count, " items one by one; the limit is ", max_listed_items);
-  e.raise_if(e.compare(Test::ne, length, i64(count)), "ValueError", "cannot unpack {0} values into {1} variables",
+  e.raise_if(e.compare(Test::ne, length, i64(count)), "ValueError", "cannot unpack {} values into {} variables",
              {length, i64(count)});
   Values items;
   for (std::int64_t i = 0; i < count; ++i) items.push_back(item_ahead(e, state, i64(i)));

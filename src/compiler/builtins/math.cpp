@@ -5,6 +5,7 @@
 #include "compiler/builtins/operators.hpp"
 #include "compiler/codegen/convert.hpp"
 #include "compiler/types/promotion.hpp"
+#include "compiler/builtins/exact.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -41,6 +42,21 @@ Value foldable(Call& c) {
   });
 }
 
+template <double (*fold)(double), Reg (*compute)(Scope&, Reg)>
+Value exact(Call& c) {
+  return apply_float(c, 1, [&](const Regs& x) { return x[0].known() ? real(x[0].repr, fold(x[0].real())) : compute(c.e, x[0]); });
+}
+
+/// For the functions that Numba-CUDA declares for floats alone, which take narrow integers as float32.
+template <Value (*lower)(Call&)>
+Value of_floats(Call& c) {
+  for (std::size_t i = 0; i < c.arguments.size(); ++i) {
+    const Value number = c.number(i);
+    if (number.type.is_integral() && !number.type->weak) c.arguments[i] = convert(c.e, number, arithmetic_type(number.type, float32));
+  }
+  return lower(c);
+}
+
 /// The result is a float, as in Numba-CUDA, and can be an index, as in Python.
 template <double (*fold)(double)>
 Value rounded(Call& c) {
@@ -51,15 +67,17 @@ Value rounded(Call& c) {
 
 /// One that libdevice has under the same name.
 Value library(Call& c) {
-  const std::string_view name = c.leaf() == "gamma" ? "tgamma" : c.leaf();
-  return apply_float(c, c.arguments.size(), [&](const Regs& x) { return libdevice(c.e, name, x); });
+  return apply_float(c, c.arguments.size(), [&](const Regs& x) { return libdevice(c.e, c.leaf(), x); });
 }
 
 Value logarithm(Call& c) {
   return apply_float(c, c.has(1) ? 2 : 1, [&](const Regs& x) {
     const auto natural = [&](Reg y) { return y.known() ? real(y.repr, std::log(y.real())) : math_op(c.e, "log", {y}); };
-    const Reg first = natural(x[0]);
-    return c.has(1) ? c.e.div(first, natural(x[1])) : first;
+    if (!c.has(1)) return natural(x[0]);
+    // In float32, the quotient would miss whole numbers that Python's hits.
+    const Repr wide = c.e.fastmath ? x[0].repr : Repr::f64;
+    const Reg first = natural(c.e.float_to_float(x[0], wide));
+    return c.e.float_to_float(c.e.div(first, natural(c.e.float_to_float(x[1], wide))), x[0].repr);
   });
 }
 
@@ -78,7 +96,7 @@ Value hypotenuse(Call& c) {
   if (c.arguments.empty()) return zero_value(float64);
   return apply_float(c, c.arguments.size(), [&](const Regs& x) {
     Reg length = x.size() == 1 ? c.e.abs(x[0]) : x[0];
-    for (std::size_t i = 1; i < x.size(); ++i) length = libdevice(c.e, "hypot", {length, x[i]});
+    for (std::size_t i = 1; i < x.size(); ++i) length = exact_hypot(c.e, length, x[i]);
     return length;
   });
 }
@@ -138,8 +156,8 @@ constexpr Builtin table[] = {
     {"math.exp2", "x", dialect},
     {"math.expm1", "x", dialect},
     {"math.log", "x base?", logarithm},
-    {"math.log2", "x", foldable<std::log2>},
-    {"math.log10", "x", foldable<std::log10>},
+    {"math.log2", "x", exact<std::log2, exact_log2>},
+    {"math.log10", "x", exact<std::log10, exact_log10>},
     {"math.log1p", "x", dialect},
     {"math.cbrt", "x", dialect},
     {"math.copysign", "x y", dialect},
@@ -149,11 +167,11 @@ constexpr Builtin table[] = {
     {"math.trunc", "x", rounded<std::trunc>},
     {"math.roundeven", "x", dialect},
     {"math.fabs", "x", [](Call& c) { return apply_float(c, 1, [&](const Regs& x) { return c.e.abs(x[0]); }); }},
-    {"math.gamma", "x", library},
+    {"math.gamma", "x", [](Call& c) { return apply_float(c, 1, [&](const Regs& x) { return exact_gamma(c.e, x[0]); }); }},
     {"math.lgamma", "x", library},
     {"math.fmod", "x y", library},
     {"math.remainder", "x y", library},
-    {"math.nextafter", "x y", library},
+    {"math.nextafter", "x y", of_floats<library>},
     {"math.hypot", "*coordinates", hypotenuse},
     {"math.pow", "x y", power},
     {"math.fma", "x y z", fused},
@@ -165,8 +183,8 @@ constexpr Builtin table[] = {
     {"math.frexp", "x", split},
     {"math.modf", "x", split},
     {"math.ldexp", "x i", scale},
-    {"cuda.fma", "a b c", fused},
-    {"cuda.cbrt", "x", dialect},
+    {"cuda.fma", "a b c", of_floats<fused>},
+    {"cuda.cbrt", "x", of_floats<dialect>},
 };
 
 }  // namespace

@@ -45,7 +45,7 @@ Layout static_layout(Call& c) {
 
 void check_shared_total(const Module& module) {
   const bool ours = module.lowered.convention == Convention::launch;
-  const std::int64_t total = module.static_shared_bytes(), limit = ours ? largest_shared_memory : static_shared_limit;
+  const std::int64_t total = module.bytes_in(Space::shared), limit = ours ? largest_shared_memory : static_shared_limit;
   if (total <= limit) return;
   fail("the kernel's shared arrays take ", total, " bytes, but ",
        ours ? "no GPU gives a block more than " : "code for another launcher may have only ", limit);
@@ -62,16 +62,16 @@ Value shared_array(Call& c) {
   }
   const bool dynamic = bytes == 0 || moved.bytes != 0;
   if (dynamic) alignment = std::max<std::int64_t>({alignment, moved.alignment, 16});
-  array.data = address_of(e.module.shared_memory(e.site(), dynamic ? 0 : bytes, alignment));
+  array.data = address_of(e.module.shared_memory(e.shared_site(), dynamic ? 0 : bytes, alignment));
   if (!e.muted) e.module.use_global(array.data.bits);
-  if (moved.bytes != 0) array.data = e.offset(array.data, i64(moved.offset(e.site(), bytes)));
+  if (moved.bytes != 0) array.data = e.offset(array.data, i64(moved.offset(e.shared_site(), bytes)));
   check_shared_total(e.module);
   return array.value();
 }
 
 Value local_array(Call& c) {
   auto [array, bytes, alignment] = static_layout(c);
-  array.data = c.e.temporaries.fixed(bytes, alignment);
+  array.data = c.e.local_memory(bytes, alignment);
   return array.value();
 }
 
@@ -91,12 +91,13 @@ Value constant_array(Call& c) {
   }
   const Global original = c.e.module.global(c[0].reg().bits);
   if (original.space == Space::shared) c.refuse("shared memory is not constant");
-  if (original.size > constant_memory_bytes) {
-    fail("constant memory holds ", constant_memory_bytes, " bytes, but this array has ", original.size,
-         "; index the global array directly");
-  }
   ArrayView array(c[0]);
   array.data = address_of(c.e.module.constant_data(original.data, Space::constant));
+  if (!c.e.muted) c.e.module.use_global(array.data.bits);
+  if (const std::int64_t total = c.e.module.bytes_in(Space::constant); total > constant_memory_bytes) {
+    fail("constant memory holds ", constant_memory_bytes, " bytes, but the kernel's arrays there take ", total,
+         "; index the global array directly");
+  }
   return array.value();
 }
 

@@ -6,6 +6,7 @@
 #include "compiler/codegen/arrays.hpp"
 #include "compiler/codegen/convert.hpp"
 #include "compiler/types/promotion.hpp"
+#include "compiler/builtins/exact.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -98,13 +99,13 @@ Value absolute(Call& c) {
   if (value.type.is_unsigned()) return value;
   if (!value.is(Kind::complex)) return scalar(value.type, c.e.abs(value.reg()));
   const Value wide = convert(c.e, value, at_least_single(value.type));
-  return convert(c.e, scalar(wide.type.element(), libdevice(c.e, "hypot", wide.parts)), value.type.element());
+  return convert(c.e, scalar(wide.type.element(), exact_hypot(c.e, wide.parts[0], wide.parts[1])), value.type.element());
 }
 
 Value round(Call& c) {
   const Value value = c.number(0);
   if (value.is(Kind::complex)) c.refuse();
-  if (c.has(1)) return c.e.apply("round.digits", {value, c.number(1)});
+  if (c.has(1)) return c.e.apply("round.digits", {c.e.apply("operator.pos", {value}), c.number(1)});
   if (value.type.is_integral()) return convert(c.e, value, int64);
   if (value.known()) return convert(c.e, scalar(float64, real(Repr::f64, std::nearbyint(value.reg().real()))), int64);
   return convert(c.e, scalar(value.type, math_op(c.e, "roundeven", value.parts)), int64);
@@ -167,6 +168,12 @@ Value first_set(Call& c) {
   return scalar(uint32, c.e.call_external(wide ? "__nv_ffsll" : "__nv_ffs", {Repr::i32}, {bits})[0]);
 }
 
+/// As in Numba-CUDA, all but a uint64 count as a uint32.
+Value reverse_bits(Call& c) {
+  const Value given = integer_argument(c), value = given.type == uint64 ? given : convert(c.e, given, uint32);
+  return scalar(value.type, c.e.intrinsic("bitreverse", {value.reg().repr}, value.parts)[0]);
+}
+
 Value choose_value(Call& c) {
   const auto type = unify(c[1].type, c[2].type);
   if (!type) c.refuse();
@@ -203,12 +210,7 @@ constexpr Builtin table[] = {
     {"cuda.popc", "x", count_ones},
     {"cuda.clz", "x", count_zeros},
     {"trailing_zeros", "x", count_zeros},
-    {"cuda.brev", "x",
-     [](Call& c) {
-       const Value value = integer_argument(c);
-       const Repr repr = value.reg().repr;
-       return scalar(integer_type(bit_width(repr), false), c.e.intrinsic("bitreverse", {repr}, value.parts)[0]);
-     }},
+    {"cuda.brev", "x", reverse_bits},
     {"cuda.ffs", "x", first_set},
     {"cuda.selp", "test a b", choose_value},
 };

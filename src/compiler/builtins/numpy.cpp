@@ -162,7 +162,7 @@ ArrayView make_array(Call& c, const Value& dtype, const Type& fallback) {
   const Regs shape = like ? ArrayView(c[0]).shape : as_indices(e, c[0], "an extent");
   for (const Reg& extent : like ? Regs() : shape) {
     if (extent.known() && extent.bits < 0) fail("an array cannot have the extent ", extent.bits);
-    e.raise_if(e.compare(Test::lt, extent, i64(0)), "ValueError", "an array cannot have the extent {0}", {extent});
+    e.raise_if(e.compare(Test::lt, extent, i64(0)), "ValueError", "an array cannot have the extent {}", {extent});
   }
   const Type element = !dtype.is(Kind::none) ? as_dtype(e, dtype) : like ? c[0].type.element() : fallback;
   if (!is_fortran_order(c.arguments.back())) return new_array(e, element, shape);

@@ -8,6 +8,7 @@
 #include "compiler/codegen/arrays.hpp"
 #include "compiler/codegen/convert.hpp"
 #include "compiler/types/promotion.hpp"
+#include "compiler/builtins/exact.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -21,15 +22,6 @@ Operands operands_as(Call& c, const Type& type) { return {type, promoted(c, c[0]
 
 Operands arithmetic_operands(Call& c) { return operands_as(c, arithmetic_type(c[0].type, c[1].type)); }
 
-/// Integers keep their common width in arrays and vectors, as in NumPy, where the sum of two booleans is one too.
-Value apply_to_items(Call& c, const Values& items) {
-  const Value item = c.e.apply(c.name, items);
-  const Type &first = items.front().type, &last = items.back().type;
-  if (!item.is(Kind::integer) || !first.is_integral() || !last.is_integral()) return item;
-  const Type common = common_number_type(first, last);
-  return common.is(Kind::integer) || c.leaf() == "add" || c.leaf() == "mul" ? convert(c.e, item, common) : item;
-}
-
 Value over_lanes(Call& c, std::int64_t count) {
   Value result;
   for (std::int64_t lane = 0; lane < count; ++lane) {
@@ -38,7 +30,7 @@ Value over_lanes(Call& c, std::int64_t count) {
       if (item.is(Kind::vector) ? item.type->count != count : !item.type.is_ordered()) refuse_operands(c);
       if (item.is(Kind::vector)) item = scalar(item.type.element(), item.parts[lane]);
     }
-    const Value item = apply_to_items(c, items);
+    const Value item = apply_to_items(c.e, c.name, items);
     if (lane == 0) result.type = vector_type(plain(item.type), count);
     result.parts.push_back(item.reg());
   }
@@ -180,11 +172,18 @@ Value repeated_product(Scope& e, const Value& base, Reg exponent) {
   return Value{start.type, last}.member(0);
 }
 
-Value integer_power(Call& c, const Value& base) {
+Value integer_power(Call& c, Value base) {
   Scope& e = c.e;
   const Reg exponent = as_index(e, c[1], "");
-  const Reg negative = c[1].type->is_signed ? e.compare(Test::lt, exponent, i64(0)) : bit(false);
-  const Value power = repeated_product(e, base, e.select(negative, e.neg(exponent), exponent));
+  Reg negative = c[1].type->is_signed ? e.compare(Test::lt, exponent, i64(0)) : bit(false);
+  const Reg count = e.select(negative, e.neg(exponent), exponent);
+  if (base.is(Kind::real) && !e.fastmath && !negative.is(0) && !(count.known() && count.bits <= 8)) {
+    // The reciprocal of a power of two is exact, and its powers reach further down than the base's reach up.
+    const Reg invertible = e.bit_and(negative, is_power_of_two(e, base.reg()));
+    base = scalar(base.type, e.choose(invertible, [&] { return Regs{e.div(real(base.reg().repr, 1), base.reg())}; }, [&] { return base.parts; })[0]);
+    negative = e.bit_xor(negative, invertible);
+  }
+  const Value power = repeated_product(e, base, count);
   if (negative.is(0)) return power;
   if (!base.type.is_integral()) {
     return {base.type,
@@ -218,7 +217,7 @@ Value power(Call& c) {
     const Reg root = c.e.abs(math_op(c.e, "sqrt", base.parts)), infinity = real(type.repr(), INFINITY);
     return scalar(type, c.e.select(c.e.compare(Test::eq, base.reg(), c.e.neg(infinity)), infinity, root));
   }
-  return scalar(type, math_op(c.e, "powf", {base.reg(), exponent.reg()}));
+  return scalar(type, exact_power(c.e, base.reg(), exponent.reg()));
 }
 
 template <Reg (Emitter::*operation)(Reg, Reg)>
@@ -246,26 +245,29 @@ Value shift(Call& c) {
 
 Value positive(Call& c) { return convert(c.e, c[0], arithmetic_type(c[0].type, c[0].type)); }
 
+/// As in Numba, an integer is negated or inverted in its own width, and only then widens.
 Value negative(Call& c) {
-  const Value value = positive(c);
-  Value result{value.type};
-  for (const Reg& part : value.parts) result.parts.push_back(c.e.neg(part));
-  return result;
+  Value value = c[0].is(Kind::boolean) ? positive(c) : Value{c[0].type, c[0].parts};
+  for (Reg& part : value.parts) part = c.e.neg(part);
+  return convert(c.e, value, arithmetic_type(value.type, value.type));
 }
 
 Value invert(Call& c) {
   if (!c[0].type.is_integral()) refuse_operands(c);
-  const Value value = c[0].is(Kind::boolean) ? c[0] : positive(c);
-  return scalar(value.type, c.e.bit_not(value.reg()));
+  const Value value = scalar(c[0].type, c.e.bit_not(c[0].reg()));
+  return value.is(Kind::boolean) ? value : convert(c.e, value, arithmetic_type(value.type, value.type));
+}
+
+Value join_tuples(Call& c) {
+  Values members = c[0].members();
+  for (const Value& member : c[1].members()) members.push_back(member);
+  return tuple_value(members);
 }
 
 Value add(Call& c) {
   const auto is_string = [](const Value& v) { return v.is(Kind::text) || v.is(Kind::formatted) || v.is(Kind::string); };
   if (is_string(c[0]) && is_string(c[1])) return c.e.apply("format.join", c.arguments);
-  if (!c[0].is(Kind::tuple) || !c[1].is(Kind::tuple)) return numeric<by_parts<&Emitter::add>>(c);
-  Values members = c[0].members();
-  for (const Value& member : c[1].members()) members.push_back(member);
-  return tuple_value(members);
+  return c[0].is(Kind::tuple) && c[1].is(Kind::tuple) ? join_tuples(c) : numeric<by_parts<&Emitter::add>>(c);
 }
 
 Value times(Call& c) {
@@ -289,16 +291,16 @@ Value either(Call& c) {
 
 /// `a += b` and the like. Only an array is changed in place.
 Value in_place(Call& c) {
-  const std::string_view leaf = c.leaf().substr(1);
-  const std::string name = concat("operator.", leaf, leaf == "and" || leaf == "or" ? "_" : "");
+  const std::string name = without_assignment(c.name);
   const Value target = present(c.e, c[0]);
   if (!target.is(Kind::array)) return c.e.apply(name, c.arguments);
   map_into(c.e, ArrayView(target), {target, present(c.e, c[1])},
-           [&](const Values& items) { return c.e.apply(name, items); });
+           [&](const Values& items) { return apply_to_items(c.e, name, items); });
   return target;
 }
 
 constexpr Builtin table[] = {
+    {"tuple.join", "a b", join_tuples},
     {"operator.add", "a b", add},
     {"operator.sub", "a b", numeric<by_parts<&Emitter::sub>>},
     {"operator.mul", "a b", times},
@@ -356,10 +358,38 @@ void refuse_operands(const Call& c) {
   c.refuse();
 }
 
+std::string without_assignment(std::string_view name) {
+  const Builtin* builtin = find_builtin(name);
+  if (!builtin || builtin->lower != in_place) return std::string(name);
+  const std::string_view stem = name.substr(std::string_view("operator.i").size());
+  return concat("operator.", stem, stem == "and" || stem == "or" ? "_" : "");
+}
+
+Value apply_to_items(Scope& e, std::string_view name, Values items) {
+  const auto is_number = [](const Value& item) { return item.type.is_number(); };
+  if (!name.starts_with("operator.") || !std::ranges::all_of(items, is_number)) return e.apply(name, items);
+  const bool has_uint64 = items.front().type == uint64 || items.back().type == uint64;
+  for (Value& item : items) {  // Beside a signed integer a uint64 becomes a float, but a constant need not be signed.
+    if (has_uint64 && item.is(Kind::integer) && item.known() && item.reg().bits >= 0) item = convert(e, item, uint64);
+  }
+  const Type common = common_number_type(items.front().type, items.back().type);
+  const bool integers = items.front().type.is_integral() && items.back().type.is_integral();
+  const bool sums = name == "operator.add" || name == "operator.mul";
+  if (!common.is_integral() && (integers ? sums || name == "operator.sub" : name != "operator.pow")) {
+    for (Value& item : items) {
+      e.note_widening(item, common, "beside an array");
+      item = convert(e, item, common);
+    }
+  }
+  const Value item = e.apply(name, items);
+  const bool narrows = item.is(Kind::integer) && (common.is(Kind::integer) || (common.is(Kind::boolean) && sums));
+  return narrows ? convert(e, item, common) : item;
+}
+
 std::optional<Value> over_arrays(Call& c) {
   const auto is_array = [](const Value& value) { return value.is(Kind::array); };
   if (std::none_of(c.arguments.begin(), c.arguments.end(), is_array)) return std::nullopt;
-  const auto compute = [&](const Values& items) { return apply_to_items(c, items); };
+  const auto compute = [&](const Values& items) { return apply_to_items(c.e, c.name, items); };
   if (!broadcast_shape(c.e, c.arguments).empty()) return map_to_new(c.e, c.arguments, compute);
   Values items = c.arguments;
   for (Value& item : items) {

@@ -9,6 +9,10 @@ namespace cupola::compiler {
 Value promoted(Call& c, const Value& value, const Type& type);
 /// Reports that the operator does not take such operands.
 [[noreturn]] void refuse_operands(const Call& c);
+/// "operator.add" for "operator.iadd", and so on. Any other name stays as it is.
+std::string without_assignment(std::string_view name);
+/// An operator on the items of arrays or vectors, which promote as in NumPy.
+Value apply_to_items(Scope& e, std::string_view name, Values items);
 /// Applies the call to each item if an argument is an array, giving a new array.
 std::optional<Value> over_arrays(Call& c);
 

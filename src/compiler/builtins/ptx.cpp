@@ -4,6 +4,7 @@
 
 #include "compiler/builtins/builtin.hpp"
 #include "compiler/codegen/convert.hpp"
+#include "compiler/foreign_code.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -66,6 +67,7 @@ Value inline_ptx(Call& c) {
   const Values pairs = c[1].members();
   if (!c[0].is(Kind::text)) fail_not_constant("the text of inline_ptx()");
   if (pairs.size() % 2 != 0) fail("inline_ptx() takes its operands in pairs: a constraint, then a value or a type");
+  if (!c.e.muted) c.e.module.add_foreign_code(ptx_instructions(c[0].type->label));
   const auto is_result = [](const Value& v) {
     return v.type->label.starts_with('=') || v.type->label.starts_with('+');
   };
@@ -117,7 +119,9 @@ struct Instruction {
 
 constexpr Instruction instructions[] = {
     {"cuda.intrin.elect_sync", "", "", "{ .reg .b32 lane; elect.sync lane|$0, 0xffffffff; }", 90, 'b'},
-    {"cuda.intrin.block_idx_in_cluster", "", "", "mov.u32 $0, %cluster_ctarank;", 90, 'r'},
+    {"cuda.intrin.elect_sync_mask", "mask", "r", "{ .reg .b32 lane; elect.sync lane|$0, $1; }", 90, 'b'},
+    {"cuda.intrin.block_idx_in_cluster", "", "", "mov.u32 $0, %clusterid.x;", 90, 'r'},
+    {"cuda.intrin.cluster_ctarank", "", "", "mov.u32 $0, %cluster_ctarank;", 90, 'r'},
     {"cuda.intrin.cluster_arrive", "", "", "barrier.cluster.arrive;"},
     {"cuda.intrin.cluster_arrive_relaxed", "", "", "barrier.cluster.arrive.relaxed;"},
     {"cuda.intrin.cluster_wait", "", "", "barrier.cluster.wait;"},

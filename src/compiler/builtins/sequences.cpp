@@ -1,4 +1,6 @@
 // Tuples, slices, len, and getting and setting the items and fields of any container.
+#include <algorithm>
+
 #include "compiler/builtins/iteration.hpp"
 #include "compiler/builtins/operators.hpp"
 #include "compiler/codegen/arrays.hpp"
@@ -7,7 +9,12 @@
 namespace cupola::compiler {
 namespace {
 
-bool is_flat(const Value& value) { return value.is(Kind::iterator) && value.type->label == "flat"; }
+/// The array of `a.flat`, which a variable may hold with a cursor.
+std::optional<ArrayView> flat_array(const Value& value) {
+  if (!value.is(Kind::iterator)) return std::nullopt;
+  if (value.type->label == "cursor") return flat_array(value.member(0));
+  return value.type->label == "flat" ? std::optional(ArrayView(value.member(0))) : std::nullopt;
+}
 
 bool holds_records(const Value& value) {
   return value.is(Kind::record) || (value.is(Kind::array) && value.type.element().is(Kind::record));
@@ -38,8 +45,7 @@ bool selects_field(const Value& owner, const Value& key) {
 
 Value item_or_view(Scope& e, const ArrayView& view) { return view.rank() == 0 ? load(e, view.first()) : view.value(); }
 
-Place flat_place(Scope& e, const Value& flat, const Value& index) {
-  const ArrayView array(flat.member(0));
+Place flat_place(Scope& e, const ArrayView& array, const Value& index) {
   return array.flat_at(e, wrap_index(e, index, array.size(e), 0));
 }
 
@@ -86,7 +92,7 @@ Value get_item(Call& c) {
   const Value& index = c[1];
   if (selects_field(container, index)) return item_or_view(e, keyed_field(e, container, index));
   if (picks_items(container, index)) return e.apply("index.gather", {container, index});
-  if (is_flat(container)) return load(e, flat_place(e, container, index));
+  if (const auto array = flat_array(container)) return load(e, flat_place(e, *array, index));
   switch (container.type.kind()) {
     case Kind::array: {
       bool is_item = false;
@@ -131,8 +137,8 @@ Value set_item(Call& c) {
     assign(e, subscript(e, container, c[1]), c[2]);
   } else if (container.is(Kind::pointer)) {
     store(e, locate(e, container, c[1]), c[2]);
-  } else if (is_flat(container)) {
-    store(e, flat_place(e, container, c[1]), c[2]);
+  } else if (const auto array = flat_array(container)) {
+    store(e, flat_place(e, *array, c[1]), c[2]);
   } else {
     fail("cannot assign to an item of ", container.type);
   }
@@ -157,7 +163,8 @@ Value length(Call& c) {
   if (value.is(Kind::array) && value.type.rank() > 0) return index_value(value.parts[1]);
   if (value.is(Kind::tuple) || value.is(Kind::record)) return index_value(i64(std::ssize(value.type->members)));
   if (value.is(Kind::vector)) return index_value(i64(value.type->count));
-  if (value.is(Kind::range) || is_flat(value)) return index_value(items_left(e, value));
+  if (value.is(Kind::range)) return index_value(items_left(e, value));
+  if (const auto array = flat_array(value)) return index_value(array->size(e));
   if (value.is(Kind::chars)) {
     Reg used = i64(0);
     for (std::int64_t i = 0; i < value.type->count; ++i) {
@@ -167,6 +174,14 @@ Value length(Call& c) {
   }
   if (!value.is(Kind::text) && !value.is(Kind::bytes) && !value.type.is(Role::other)) c.refuse();
   return e.evaluate("len", {value});
+}
+
+/// Nothing tells how often an iterator is taken out of a tuple, so it has to remember how far it has come.
+Value build_tuple(Call& c) {
+  Values members = c[0].members();
+  if (std::ranges::none_of(members, [](const Value& member) { return member.is(Kind::iterator); })) return c[0];
+  for (Value& member : members) member = member.is(Kind::iterator) ? remembering(c.e, member) : member;
+  return tuple_value(members);
 }
 
 Value make_slice(Call& c) {
@@ -201,7 +216,7 @@ Value slice_part(Call& c) {
 }
 
 constexpr Builtin table[] = {
-    {"tuple.build", "*items", [](Call& c) { return c[0]; }},
+    {"tuple.build", "*items", build_tuple},
     {"tuple", "iterable?", [](Call& c) { return tuple_value(c.has(0) ? items_of(c.e, c[0]) : Values()); }},
     {"slice", "*bounds", make_slice},
     {"slice.start", "self", slice_part<0>, attribute},

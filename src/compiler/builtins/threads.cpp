@@ -158,6 +158,7 @@ constexpr Builtin table[] = {
     {"cuda.gridDim.z", "self", position, attribute},
     {"cuda.laneid", "", [](Call& c) { return scalar(int32, special(c.e, "laneid")); }},
     {"cuda.warpsize", "", [](Call&) { return scalar(int32, i32(32)); }},
+    {"cuda.intrin.warp_idx", "", [](Call& c) { return scalar(int32, c.e.shift_right(special(c.e, "tid", "x"), i32(5), false)); }},
     {"cuda.grid", "ndim", grid},
     {"cuda.gridsize", "ndim", grid},
     {"cuda.syncthreads", "", sync_block},

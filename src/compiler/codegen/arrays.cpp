@@ -9,9 +9,6 @@
 namespace cupola::compiler {
 namespace {
 
-/// An input this small is copied whether or not it overlaps the output: the copy lives in registers.
-constexpr std::int64_t always_copied = 64;
-
 void nest_loops(Scope& e, const Regs& shape, Regs& indices, Callback<void(const Regs&)> body) {
   if (indices.size() == shape.size()) return body(indices);
   e.loop(shape[indices.size()], [&](Reg index) {
@@ -25,7 +22,7 @@ void require_broadcast(Scope& e, Reg extent, Reg wanted) {
   const Reg wrong = e.bit_and(e.compare(Test::ne, extent, wanted), e.compare(Test::ne, extent, i64(1)));
   if (wrong.is(1)) fail("cannot broadcast an axis of size ", extent.bits, " to size ", wanted.bits);
   if (!e.muted && extent == wanted) return;
-  e.raise_if(wrong, "ValueError", "cannot broadcast an axis of size {0} to size {1}", {extent, wanted});
+  e.raise_if(wrong, "ValueError", "cannot broadcast an axis of size {} to size {}", {extent, wanted});
 }
 
 /// The addresses of the first byte of an array and of the one after its last.
@@ -39,34 +36,36 @@ std::pair<Reg, Reg> span(Scope& e, const ArrayView& view) {
   return {e.offset(view.data, low), e.offset(view.data, high)};
 }
 
-/// `input`, or a copy of it if writing `out` item by item could change what is still to be read.
-ArrayView safe_to_read(Scope& e, const ArrayView& input, const ArrayView& out) {
-  const auto copy_to = [&](const ArrayView& copy) {
-    map_into(e, copy, {input.value()}, [](const Values& items) { return items[0]; }, true);
-    return copy.strided(e);
-  };
-  if (!e.muted && input.element == out.element && input.value().parts == out.value().parts) return input;
-  if (const Reg size = input.size(e); size.known() && size.bits <= always_copied) {
-    return copy_to(ArrayView(e.stack_memory(size.bits * size_of(input.element), 16), input.element, input.shape));
+/// Whether two items of the array may share memory, as the windows of `as_strided` do.
+Reg may_overlap_itself(Scope& e, const ArrayView& array) {
+  // With one axis that takes a stride of less than an item, which is looked for only where it is a constant.
+  if (array.layout != 'A' || (array.rank() == 1 && !array.strides[0].known())) return bit(false);
+  Regs steps, reaches;
+  for (unsigned axis = 0; axis < array.rank(); ++axis) {
+    steps.push_back(e.abs(array.strides[axis]));
+    reaches.push_back(e.mul(steps.back(), e.sub(array.shape[axis], i64(1))));
   }
-  const auto copy = [&] { return copy_to(new_array(e, input.element, input.shape)); };
-  const ArrayView source = input.strided(e), target = out.strided(e);
-  const auto [source_low, source_high] = span(e, source);
-  const auto [target_low, target_high] = span(e, target);
-  Reg in_step = bit(source.rank() == target.rank());
-  in_step = e.bit_and(in_step, e.compare(Test::eq, source.data, target.data));
-  for (unsigned axis = 0; axis < source.rank() && !in_step.is(0); ++axis) {
-    in_step = e.bit_and(in_step, e.bit_and(e.compare(Test::eq, source.strides[axis], target.strides[axis]),
-                                           e.compare(Test::eq, source.shape[axis], target.shape[axis])));
+  Reg overlaps = bit(false);
+  for (unsigned axis = 0; axis < array.rank(); ++axis) {  // Each step has to clear all that smaller steps reach.
+    Reg within = i64(size_of(array.element));
+    for (unsigned other = 0; other < array.rank(); ++other) {
+      if (other != axis) within = e.add(within, e.select(e.compare(Test::le, steps[other], steps[axis]), reaches[other], i64(0)));
+    }
+    const Reg moves = e.compare(Test::gt, array.shape[axis], i64(1));
+    overlaps = e.bit_or(overlaps, e.bit_and(moves, e.compare(Test::lt, steps[axis], within)));
   }
-  const Reg overlap =
-      e.bit_and(e.compare(Test::ult, source_low, target_high), e.compare(Test::ult, target_low, source_high));
-  const Value original = source.value();
-  ArrayView chosen(Value{original.type, e.choose(
-                                            e.bit_and(overlap, e.bit_not(in_step)),
-                                            [&] { return copy().value().parts; }, [&] { return original.parts; })});
-  chosen.shape = source.shape;
-  return chosen;
+  return overlaps;
+}
+
+/// Whether each item of `input` lies where its counterpart in `out` does, and nowhere else in it.
+Reg is_in_step(Scope& e, const ArrayView& input, const ArrayView& out) {
+  if (input.rank() != out.rank() || size_of(input.element) != size_of(out.element)) return bit(false);
+  Reg in_step = e.bit_not(may_overlap_itself(e, out));
+  const Value first = input.value(), second = out.value();
+  if (!e.muted && input.layout == out.layout && first.parts == second.parts) return in_step;
+  const Regs ours = input.strided(e).value().parts, theirs = out.strided(e).value().parts;
+  for (std::size_t i = 0; i < ours.size(); ++i) in_step = e.bit_and(in_step, e.compare(Test::eq, ours[i], theirs[i]));
+  return in_step;
 }
 
 void flatten(const Value& value, std::size_t depth, Regs& shape, Values& leaves) {
@@ -144,8 +143,26 @@ Place ArrayView::flat_at(Emitter& e, Reg position) const {
 ArrayView new_array(Scope& e, const Type& item, const Regs& shape) {
   const auto as_made = [](TypeInfo& info) { info.readonly = false, info.aligned = true; };
   ArrayView array(zero(Repr::ptr), item.is(Kind::record) ? changed(item, as_made) : plain(item), shape);
-  array.data = e.temporaries.allocate(e.mul(array.size(e), i64(size_of(item))));
+  array.data = e.temporary_memory(e.mul(array.size(e), i64(size_of(item))));
   return array;
+}
+
+ArrayView apart_from(Scope& e, const ArrayView& input, const ArrayView& out, Reg harmless) {
+  if (harmless.is(1)) return input;
+  const auto copy = [&] { return ArrayView(map_to_new(e, {input.value()}, [](const Values& items) { return items[0]; })); };
+  const Reg size = input.size(e);
+  if (size.known() && size.bits <= always_copied) return copy();
+  const ArrayView source = input.strided(e);
+  const auto [source_low, source_high] = span(e, source);
+  const auto [target_low, target_high] = span(e, out.strided(e));
+  const Reg overlap = e.bit_and(e.compare(Test::ult, source_low, target_high), e.compare(Test::ult, target_low, source_high));
+  const Reg needed = e.call_external(needs_copy_symbol, {Repr::i1}, {input.data, out.data, size, e.bit_and(overlap, e.bit_not(harmless))})[0];
+  // A copy is in C order, so such an array keeps its layout.
+  const auto parts = [&](const ArrayView& view) { return (input.layout == 'C' ? view : view.strided(e)).value().parts; };
+  ArrayView chosen(Value{(input.layout == 'C' ? input : source).value().type,
+                         e.choose(needed, [&] { return parts(copy()); }, [&] { return parts(input); })});
+  chosen.shape = input.shape;
+  return chosen;
 }
 
 ArrayView broadcast(Scope& e, const ArrayView& input, const Regs& shape) {
@@ -184,6 +201,7 @@ Regs broadcast_shape(Scope& e, const Values& values) {
     if (own.size() > shape.size()) shape.insert(shape.begin(), own.size() - shape.size(), i64(1));
     for (std::size_t i = 0; i < own.size(); ++i) {
       Reg& extent = shape[shape.size() - own.size() + i];
+      if (!e.muted && extent == own[i]) continue;
       // A fixed extent wins, since the other must then be 1 or the same.
       extent = own[i].known() && !own[i].is(1) && !extent.known() ? own[i]
                : own[i].is(1) ? extent
@@ -200,7 +218,8 @@ void map_into(Scope& e, const ArrayView& out, const Values& inputs, Callback<Val
   for (const Value& input : inputs) {
     auto& view = views.emplace_back();
     if (!input.is(Kind::array)) continue;
-    view = broadcast(e, out_is_new ? ArrayView(input) : safe_to_read(e, ArrayView(input), out), out.shape);
+    const ArrayView array(input);
+    view = broadcast(e, out_is_new ? array : apart_from(e, array, out, is_in_step(e, array, out)), out.shape);
   }
   for_each_index(e, out.shape, [&](const Regs& indices) {
     Values items = inputs;

@@ -65,6 +65,8 @@ Reg range_length(Emitter& e, Reg start, Reg stop, Reg step);
 ArrayView field_of(Scope& e, const ArrayView& records, int index);
 
 ArrayView new_array(Scope& e, const Type& element, const Regs& shape);
+/// `input`, or a copy of it if it may share memory with `out` and that is not `harmless`.
+ArrayView apart_from(Scope& e, const ArrayView& input, const ArrayView& out, Reg harmless = bit(false));
 /// `input` as an array of the given shape, with a stride of 0 where it repeats.
 ArrayView broadcast(Scope& e, const ArrayView& input, const Regs& shape);
 /// Reads NumPy's argument `order`.

@@ -2,6 +2,7 @@
 
 #include "compiler/codegen/arrays.hpp"
 #include "compiler/codegen/convert.hpp"
+#include "compiler/foreign_code.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -128,7 +129,7 @@ Value call_external(Scope& e, const External& callee, const Values& arguments) {
   flat.insert(flat.begin(), e.stack_memory(returns ? size_of(result) : 8, 16));
   const Reg status = e.call_external(callee.symbol, {Repr::i32}, flat)[0];
   if (e.options.debug) {
-    e.raise_if(e.compare(Test::gt, status, i32(0)), "RuntimeError", concat(callee.symbol, "() failed with status {0}"),
+    e.raise_if(e.compare(Test::gt, status, i32(0)), "RuntimeError", concat(callee.symbol, "() failed with status {}"),
                {e.resize(status, Repr::i64, true)});
   }
   return returns ? load(e, {flat[0], result}) : static_value(result);
@@ -140,7 +141,10 @@ Value call_snippet(Scope& e, const Snippet& callee, const Values& arguments) {
   for (const Value& argument : convert_arguments(e, "the intrinsic", callee.signature, arguments)) {
     flat.insert(flat.end(), argument.parts.begin(), argument.parts.end());
   }
-  if (!e.muted && e.module.lacks(callee.symbol)) e.module.add_definition(callee.text + "\n");
+  if (!e.muted && e.module.lacks(callee.symbol)) {
+    e.module.add_definition(callee.text + "\n");
+    e.module.add_foreign_code(mlir_instructions(callee.text));
+  }
   if (!callee.func_dialect) return {result, e.call(callee.symbol, result->parts, flat)};
   Value value{result};
   for (const Repr part : result->parts) value.parts.push_back(e.fresh(part));

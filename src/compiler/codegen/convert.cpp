@@ -2,6 +2,7 @@
 
 #include "compiler/codegen/arrays.hpp"
 #include "compiler/types/promotion.hpp"
+#include "compiler/types/signatures.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -142,6 +143,10 @@ Value convert(Scope& e, const Value& given, const Type& to) {
   if (from.is(Kind::pointer) && to.is(Kind::integer)) {
     return convert_number(e, scalar(uint64, e.reinterpret(value.reg(), Repr::i64)), to);
   }
+  if (from.is(Kind::array) && to.is(Kind::pointer) && conversion(from, to)) return scalar(to, value.reg());
+  if (from.is(Kind::tuple) && to.is(Kind::vector)) {
+    return {to, convert_members(e, value, tuple_type(std::vector<Type>(to->count, to.element()))).parts};
+  }
   if (from.kind() != to.kind()) refuse(from, to);
   switch (to.kind()) {
     case Kind::datetime:
@@ -158,7 +163,7 @@ Value convert(Scope& e, const Value& given, const Type& to) {
     case Kind::vector:
       return convert_lanes(e, value, to);
     default:
-      if (!conversion_cost(from, to)) refuse(from, to);
+      if (!conversion(from, to) || (from->readonly && !to->readonly)) refuse(from, to);
   }
   if (!to.is(Kind::array) || from->layout == to->layout) return {to, value.parts};
   return {to, ArrayView(value).strided(e).value().parts};
@@ -179,6 +184,9 @@ Value operand(Scope& e, const Value& value) {
 }
 
 Reg truth(Scope& e, const Value& value) {
+  for (const char* builtin : {"bool", "operator.truth", "len"}) {
+    if (const auto answer = e.own_operation(builtin, {value})) return truth(e, *answer);
+  }
   switch (value.type.kind()) {
     case Kind::none:
       return bit(false);
@@ -196,7 +204,8 @@ Reg truth(Scope& e, const Value& value) {
     case Kind::packed_float:
       return truth(e, operand(e, value));
     case Kind::enumeration:
-      return value.type->is_signed ? truth(e, operand(e, value)) : bit(true);
+      if (!value.type->is_signed && !e.host.attribute(value.type->object, "_flag_mask_")) return bit(true);
+      return truth(e, {value.type.element(), value.parts});
     case Kind::optional:
       return e.bit_and(value.reg(), truth(e, {value.type.element(), Regs(value.parts.begin() + 1, value.parts.end())}));
     case Kind::tuple:

@@ -139,14 +139,6 @@ Reg Emitter::stack_memory(std::int64_t size, std::int64_t alignment) {
   return pointer;
 }
 
-Reg Emitter::null_pointer_slot() {
-  const Reg slot = stack_memory(8, 8);
-  if (muted) return slot;
-  const std::string null = name(zero(Repr::ptr));
-  define_early(concat("llvm.store ", null, ", ", name(slot), " : !llvm.ptr, !llvm.ptr"));
-  return slot;
-}
-
 Reg Emitter::address_in(Space space, Reg pointer) {
   const std::string type = pointer_spelling(space);
   const std::string specific = aggregate({"llvm.addrspacecast ", pointer, " : !llvm.ptr to ", type});

@@ -142,7 +142,8 @@ class Emitter {
   // Conversions.
   Reg resize(Reg value, Repr to, bool is_signed, Overflow overflow = Overflow::wraps);
   Reg int_to_float(Reg value, Repr to, bool is_signed);
-  /// Rounds towards zero and saturates at 32 or 64 bits, as the GPU does; narrower results then wrap.
+  /// Rounds towards zero and saturates, as the GPU does. Only a 16-bit float saturates at 8 bits: others do so at 16,
+  /// and then wrap.
   Reg float_to_int(Reg value, Repr to, bool is_signed);
   Reg float_to_float(Reg value, Repr to);
   /// The same bits as another scalar of that width.
@@ -152,10 +153,8 @@ class Emitter {
   Reg offset(Reg pointer, Reg index, std::int64_t item_size = 1);
   Reg load(Reg pointer, Repr repr, std::int64_t alignment);
   void store(Reg pointer, Reg value, std::int64_t alignment);
-  /// Memory of this thread that lasts until the function returns.
+  /// Scratch memory for one operation, which no value of the program may point into afterwards.
   Reg stack_memory(std::int64_t size, std::int64_t alignment);
-  /// Stack memory for one pointer, null when the function starts.
-  Reg null_pointer_slot();
   /// The pointer as an integer in the given address space, for inline PTX.
   Reg address_in(Space space, Reg pointer);
 

@@ -71,7 +71,7 @@ Reg wrap_index(Scope& e, const Value& index, Reg extent, unsigned axis) {
   }
   if (e.options.boundscheck) {
     e.raise_if(e.compare(Test::uge, wrapped, extent), "IndexError",
-               concat("index {0} is out of bounds for axis ", axis, " with size {1}"), {given, extent});
+               concat("index {} is out of bounds for axis ", axis, " with size {}"), {given, extent});
   }
   return wrapped;
 }

@@ -1,4 +1,5 @@
 #include "compiler/codegen/module.hpp"
+#include "compiler/foreign_code.hpp"
 
 #include <algorithm>
 #include <map>
@@ -78,9 +79,12 @@ std::string Module::use_global(std::size_t index) {
   return global_name(globals_[index], index);
 }
 
-std::int64_t Module::static_shared_bytes() const {
+std::int64_t Module::bytes_in(Space space) const {
   std::int64_t total = 0;
-  for (const auto& [site, index] : shared_by_site_) total += globals_[index].used ? globals_[index].size : 0;
+  for (const Global& global : globals_) {
+    if (!global.used || global.space != space || global.size == 0) continue;
+    total = (total + global.alignment - 1) / global.alignment * global.alignment + global.size;
+  }
   return total;
 }
 
@@ -118,7 +122,12 @@ void Module::declare(std::string_view symbol, const std::string& signature) {
   if (found->second != signature) fail("the function '", symbol, "' is declared with two different signatures");
 }
 
-std::uint32_t Module::add_error(Raised exception, std::string message, const Frame& where) {
+void Module::add_foreign_code(const std::vector<std::string>& instructions) {
+  lowered.has_foreign_code = true;
+  lowered.needs_own_architecture |= std::ranges::any_of(instructions, is_architecture_specific);
+}
+
+std::uint32_t Module::add_error(Raised exception, std::vector<std::string> message, const Frame& where) {
   exceptions.push_back(std::move(exception));
   lowered.errors.push_back(
       {std::move(message), where.file, where.function, static_cast<unsigned>(where.position.line)});

@@ -61,9 +61,9 @@ class Module {
   std::size_t shared_memory(const std::string& site, std::int64_t size, std::int64_t alignment);
   const Global& global(std::size_t index) const { return globals_[index]; }
   std::string use_global(std::size_t index);
-  /// Of the shared globals that are in use.
-  std::int64_t static_shared_bytes() const;
-  /// Where those would go, for a second lowering of the same program.
+  /// Of the globals in that space that are in use.
+  std::int64_t bytes_in(Space space) const;
+  /// Where the shared ones would go, for a second lowering of the same program.
   MovedShared move_shared() const;
 
   /// A symbol that starts with a form of `name` and is used by nothing else.
@@ -73,8 +73,10 @@ class Module {
   /// True the first time it sees `symbol`, whose definition the caller then adds.
   bool lacks(std::string_view symbol) { return defined_.emplace(symbol).second; }
   void add_definition(std::string_view text) { definitions_ += text; }
+  /// Notes that the user wrote code with these instructions.
+  void add_foreign_code(const std::vector<std::string>& instructions);
   /// Returns the number that the error record holds for this site.
-  std::uint32_t add_error(Raised exception, std::string message, const Frame& where);
+  std::uint32_t add_error(Raised exception, std::vector<std::string> message, const Frame& where);
 
   std::string text() const;
 

@@ -193,11 +193,15 @@ Reg Emitter::int_to_float(Reg value, Repr to, bool is_signed) {
 }
 
 Reg Emitter::float_to_int(Reg value, Repr to, bool is_signed) {
-  if (bit_width(to) < 32) return resize(float_to_int(value, Repr::i32, true), to, true);
+  const unsigned width = std::max(bit_width(to), bit_width(value.repr) < 32 ? 8U : 16U);
   if (bit_width(value.repr) < 32) value = float_to_float(value, Repr::f32);
-  const double limit = to == Repr::i32 ? 0x1p31 : 0x1p63;
+  const double limit = std::ldexp(1, static_cast<int>(width) - 1);
   if (value.known() && value.real() < limit && value.real() > (is_signed ? -limit : -1)) {
     return integer(to, static_cast<std::int64_t>(value.real()));
+  }
+  if (width < 32) {
+    const std::string text = concat("cvt.rzi.", is_signed ? 's' : 'u', width, ".", value.repr, " $0, $1;");
+    return resize(assembly(text, value.repr == Repr::f32 ? "=h,f" : "=h,d", {Repr::i16}, {value}, true)[0], to, true);
   }
   // LLVM's own conversion is undefined out of range; the target's is not.
   return intrinsic(

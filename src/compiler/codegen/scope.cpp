@@ -45,7 +45,19 @@ Value Scope::attribute(const Value& owner, const std::string& name) {
   fail("Unknown attribute '", name, "' of ", owner.is(Kind::optional) ? owner.type.element() : owner.type);
 }
 
-void Scope::raise_if(Reg condition, Raised exception, std::string message, Regs details) {
+void Scope::raise_if(Reg condition, const char* class_name, std::string_view message, Regs details) {
+  if (muted) return;
+  std::vector<std::string> pieces;
+  while (pieces.size() < details.size()) {
+    const std::size_t gap = message.find("{}");
+    pieces.emplace_back(message.substr(0, gap));
+    message.remove_prefix(gap + 2);
+  }
+  pieces.emplace_back(message);
+  raise_if(condition, Raised{nullptr, class_name}, std::move(pieces), std::move(details));
+}
+
+void Scope::raise_if(Reg condition, Raised exception, std::vector<std::string> message, Regs details) {
   if (muted || condition.is(0)) return;
   const Label failing = label(), fine = label();
   branch(condition, failing, {}, fine, {});
@@ -62,7 +74,7 @@ void Scope::raise_if(Reg condition, Raised exception, std::string message, Regs 
   } else {
     // Another launcher would not read the record, so this fails as an `assert` of CUDA C++ does.
     call_external("__assertfail", {},
-                  {c_string(concat(exception.class_name, exception.class_name.empty() ? "" : ": ", message)),
+                  {c_string(concat(exception.class_name, exception.class_name.empty() ? "" : ": ", join(message, "?"))),
                    c_string(frame.file), i32(frame.position.line), c_string(frame.function), i64(1)});
     statement({"llvm.unreachable"});
   }
@@ -80,6 +92,21 @@ void Scope::note_widening(const Value& value, const Type& to, std::string_view c
   if (muted || !value.type.is_number() || !to.is_number() || value.known()) return;
   if (value.type.repr() != Repr::f32 || to.repr() != Repr::f64) return;
   module.widenings.push_back({where(), concat(value.type, " becomes ", to, " ", cause)});
+}
+
+Reg Scope::local_memory(std::int64_t size, std::int64_t alignment) {
+  has_allocated = true;
+  return call_external(allocate_symbol, {Repr::ptr}, {i64(size), i64(alignment), bit(false)})[0];
+}
+
+Reg Scope::temporary_memory(Reg size) {
+  constexpr std::int64_t alignment = 16;
+  if (size.known() && size.bits <= largest_on_stack) return local_memory(size.bits, alignment);
+  has_allocated = true;
+  const Reg memory = call_external(allocate_symbol, {Repr::ptr}, {size, i64(alignment), bit(true)})[0];
+  raise_if(compare(Test::eq, memory, zero(Repr::ptr)), "MemoryError",
+           "the device's heap has no room for an array of {} bytes; use cuda.local.array or pass an array in", {size});
+  return memory;
 }
 
 Reg Scope::c_string(std::string_view text) {

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "compiler/codegen/emitter.hpp"
-#include "compiler/codegen/temporaries.hpp"
 #include "compiler/codegen/value.hpp"
 #include "compiler/host.hpp"
 
@@ -28,19 +27,20 @@ class Scope : public Emitter {
   Value apply(std::string_view builtin, Values arguments) {
     return apply(builtin_value(builtin), {std::move(arguments)});
   }
+  /// What the program's own classes and overloads make of a builtin, if an argument `has_class` and they have a say.
+  virtual std::optional<Value> own_operation(std::string_view builtin, const Values& arguments) = 0;
   virtual std::optional<Value> find_attribute(const Value& owner, const std::string& name) = 0;
   /// Fails if there is none.
   Value attribute(const Value& owner, const std::string& name);
   /// The source being lowered.
   virtual Frame where() const = 0;
-  /// The same for each lowering of one instruction of one typed function, and different for any other.
-  virtual std::string site() const = 0;
+  /// Names the shared array that the present instruction makes. Calls that give the same name get the same array.
+  virtual std::string shared_site() = 0;
 
-  /// Stops the thread with an exception where `condition` holds. "{0}" and "{1}" in `message` stand for `details`.
-  void raise_if(Reg condition, Raised exception, std::string message, Regs details = {});
-  void raise_if(Reg condition, const char* class_name, std::string message, Regs details = {}) {
-    raise_if(condition, Raised{nullptr, class_name}, std::move(message), std::move(details));
-  }
+  /// Stops the thread with an exception where `condition` holds. The `details` go between the pieces of `message`.
+  void raise_if(Reg condition, Raised exception, std::vector<std::string> message, Regs details = {});
+  /// For the language's own messages, in which each "{}" stands for the next of the `details`.
+  void raise_if(Reg condition, const char* class_name, std::string_view message, Regs details = {});
   /// A check that only a debug build makes.
   void debug_check(Callback<Reg()> failed, const char* class_name, const char* message) {
     if (options.debug) raise_if(failed(), class_name, message);
@@ -49,6 +49,10 @@ class Scope : public Emitter {
   /// Notes for `kernel.report()` that `value` is about to become a `to`, if that widens float32 data.
   void note_widening(const Value& value, const Type& to, std::string_view cause);
 
+  /// Memory that no other live array shares. It is never on the heap.
+  Reg local_memory(std::int64_t size, std::int64_t alignment);
+  /// The same for any size, on the heap if need be.
+  Reg temporary_memory(Reg size);
   /// The address of a constant copy of `text`, with a NUL after it.
   Reg c_string(std::string_view text);
   Value from_host(const Constant& constant);
@@ -63,7 +67,7 @@ class Scope : public Emitter {
 
   Host& host;
   const Options options;
-  Temporaries temporaries{*this};
+  bool has_allocated = false;  ///< Some value of the function may point into its local or temporary memory.
   bool returns_status = false;  ///< The function reports an exception by returning a non-zero int.
 };
 

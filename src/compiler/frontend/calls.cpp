@@ -7,7 +7,7 @@
 #include "compiler/codegen/conventions.hpp"
 #include "compiler/codegen/convert.hpp"
 #include "compiler/frontend/interpreter.hpp"
-#include "compiler/types/promotion.hpp"
+#include "compiler/types/signatures.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -22,16 +22,11 @@ Options inherit(const Options& caller, const Function& callee) {
           .weak_scalars = callee.library || caller.weak_scalars || own.weak_scalars};
 }
 
+/// Among equals, the first. A launch refuses to choose.
 const Signature& best_signature(const Function& function, const Values& arguments) {
-  const Signature* best = nullptr;
-  int least = 0;
-  for (const Signature& signature : function.declared) {
-    const auto cost = conversion_cost(tuple_type(types_of(arguments)), tuple_type(signature.parameters));
-    if (!cost || (best && *cost >= least)) continue;
-    best = &signature;
-    least = *cost;
-  }
-  if (best) return *best;
+  std::vector<std::vector<Type>> lists;
+  for (const Signature& signature : function.declared) lists.push_back(signature.parameters);
+  if (const auto best = best_signatures(types_of(arguments), lists); !best.empty()) return function.declared[best[0]];
   const auto show = [](const Signature& signature) { return concat("(", join(signature.parameters, ", "), ")"); };
   fail("no signature of ", function.name, "() takes ", describe(arguments), "; it is declared for ",
        join(function.declared, " and ", show));
@@ -58,6 +53,10 @@ Value Interpreter::apply(const Value& callee, Arguments arguments) {
   if (type.is(Kind::method)) {
     arguments.values.insert(arguments.values.begin(), callee.member(1));
     return apply(callee.member(0), std::move(arguments));
+  }
+  if (type.has_class() && arguments.keywords.empty()) {
+    arguments.values.insert(arguments.values.begin(), callee);
+    if (auto result = call_special_method("__call__", arguments.values)) return *std::move(result);
   }
   if (!type.is(Kind::object)) fail("a value of type ", type, " cannot be called");
   switch (type->role) {
@@ -99,6 +98,9 @@ Value Interpreter::call_in_host(const Value& callee, const Arguments& arguments)
 
 Value Interpreter::call_builtin(const Value& callee, const Arguments& arguments) {
   const std::string& name = callee.type->label;
+  if (concerns_class(arguments.values)) {
+    if (auto result = call_own(callee.type, arguments)) return *std::move(result);
+  }
   const Builtin* builtin = find_builtin(name);
   const std::size_t start = mark();
   try {
@@ -115,14 +117,14 @@ Value Interpreter::call_builtin(const Value& callee, const Arguments& arguments)
   }
 }
 
-std::optional<Value> Interpreter::call_overload(const Type& callee, const Arguments& arguments) {
+std::optional<Value> Interpreter::call_overload(const Type& callee, const Arguments& arguments, bool own_only) {
   std::vector<Constant> described;
   for (const Value& argument : arguments.values) described.push_back(to_constant(argument));
-  const auto found = host.overload(callee, described, arguments.keywords);
+  const auto found = host.overload(callee, described, arguments.keywords, own_only);
   if (const auto* function = std::get_if<Object>(&found)) return call_function(host.function(*function), arguments);
   if (const auto* snippet = std::get_if<Snippet>(&found)) return call_snippet(*this, *snippet, arguments.values);
   const auto is_optional = [](const Value& argument) { return argument.is(Kind::optional); };
-  if (std::none_of(arguments.values.begin(), arguments.values.end(), is_optional)) return std::nullopt;
+  if (own_only || std::ranges::none_of(arguments.values, is_optional)) return std::nullopt;
   Arguments unwrapped = arguments;
   for (Value& argument : unwrapped.values) argument = present(*this, argument);
   return call_overload(callee, unwrapped);
@@ -163,8 +165,10 @@ Value Interpreter::call_function(const Function& function, const Arguments& argu
     result = signature.result;
     for (std::size_t i = 0; i < values.size(); ++i) {
       // An array keeps its own layout, which can only make the callee faster.
-      if (!values[i].is(Kind::array)) values[i] = convert(*this, values[i], signature.parameters[i]);
+      const Type& wanted = signature.parameters[i];
+      if (!values[i].is(Kind::array) || wanted.is(Kind::pointer)) values[i] = convert(*this, values[i], wanted);
     }
+    if (program_.is_survey && result && function.host != &host) return anonymous(zero_value(*result), false);
   }
   values.insert(values.end(), captures.begin(), captures.end());
   return call_instance(instantiate(function, values, result), values);
@@ -175,7 +179,10 @@ Instance& Interpreter::instantiate(const Function& function, const Values& argum
   const auto attempt = [&](bool keep_constants) -> Instance& {
     Values shapes;
     for (const Value& argument : arguments) shapes.push_back(anonymous(argument, keep_constants));
-    return program_.instantiate(function, inherit(options, function), std::move(shapes), result);
+    const Options inherited = inherit(options, function);
+    Instance& common = program_.instantiate(function, inherited, shapes, result);
+    if (!function.expanded || !common.has_shared_arrays || common.recursive) return common;
+    return program_.instantiate(function, inherited, std::move(shapes), result, shared_site());
   };
   // The library's shapes decide whether its temporaries fit on the stack.
   if (function.library || function.generator) return attempt(true);
@@ -195,8 +202,7 @@ Value Interpreter::call_instance(Instance& callee, const Values& arguments) {
     const Regs parts = varying_parts(callee.arguments[i], arguments[i].parts);
     passed.insert(passed.end(), parts.begin(), parts.end());
   }
-  const Regs hidden = temporaries.lend(callee.borrowing);
-  passed.insert(passed.end(), hidden.begin(), hidden.end());
+  has_allocated |= callee.lends_memory;
   const Regs results = call(callee.symbol, callee.result ? varying_reprs(*callee.result) : std::vector<Repr>(), passed);
   if (!callee.result) throw Diverges{};
   auto next = results.begin();
@@ -206,6 +212,9 @@ Value Interpreter::call_instance(Instance& callee, const Values& arguments) {
 }
 
 Value Interpreter::make_named_tuple(const Type& cls, const Arguments& arguments) {
+  if (cls->has_operators && truth(*this, evaluate("class.constructs", {static_value(cls)})).is(1)) {
+    fail(cls, " defines its own __new__ or __init__, which a kernel cannot run");
+  }
   std::vector<std::string_view> names;
   for (const Field& field : cls->fields) names.push_back(field.name);
   const auto bound = bind_arguments(cls->label, names, names.size(), arguments);
@@ -222,7 +231,7 @@ Value Interpreter::make_named_tuple(const Type& cls, const Arguments& arguments)
     }
     members.push_back(apply("operator.getitem", {defaults, name}));
   }
-  return compose({.kind = Kind::tuple, .fields = cls->fields, .label = cls->label, .object = cls->object}, members);
+  return compose({.kind = Kind::tuple, .has_operators = cls->has_operators, .fields = cls->fields, .label = cls->label, .object = cls->object}, members);
 }
 
 }  // namespace cupola::compiler

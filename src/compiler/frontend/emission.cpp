@@ -19,7 +19,6 @@ class Emission {
         parameters_(e_),
         labels_(graph_.blocks.size()) {
     e_.returns_status = convention == Convention::numba_device;
-    e_.temporaries.configure(carries_pointers(), !convention && instance.result && varies_in_pointer(*instance.result));
     e_.enter(graph_.nodes[0]);
   }
 
@@ -56,10 +55,8 @@ class Emission {
         throw;
       }
     }
-    // Returns share one exit, written last, when every line that takes heap memory is known.
     if (!exit_) return;
     e_.place(*exit_);
-    e_.temporaries.release_all();
     if (!convention_) return e_.give_back(exit_->parameters);
     auto next = exit_->parameters.cbegin();
     return_from_entry(e_, with_parts(*instance_.result, next), *convention_, result_slot_);
@@ -68,7 +65,6 @@ class Emission {
   void define(std::string_view linkage, const std::string& symbol, const std::vector<Repr>& results,
               std::string_view attributes) {
     const Function& function = *instance_.function;
-    for (const Reg& hidden : e_.temporaries.hidden_parameters()) parameters_.add(hidden);
     const std::string location =
         concat(" loc(", quoted(function.name), "(", quoted(function.file), ":", function.line, ":0))");
     e_.module.add_definition(concat("llvm.func ", linkage, "@", quoted(symbol), "(", parameters_.text(), ")",
@@ -76,7 +72,10 @@ class Emission {
                                     attributes, "} {\n", e_.body(), "}", e_.options.lineinfo ? location : "", "\n"));
   }
 
-  const Borrowing& borrowing() const { return e_.temporaries.borrowing(); }
+  bool lends_memory() const {
+    if (!e_.has_allocated || !instance_.result) return false;
+    return std::ranges::count(instance_.result->parts, Reg{Repr::ptr}) != 0;
+  }
 
   std::vector<Annotation> annotations() const {
     std::vector<Annotation> found;
@@ -92,21 +91,6 @@ class Emission {
   }
 
  private:
-  static bool varies_in_pointer(const Value& value) {
-    return std::find(value.parts.begin(), value.parts.end(), Reg{Repr::ptr}) != value.parts.end();
-  }
-
-  /// Whether a variable takes a pointer from one round of a loop into the next. An iterator's own never changes.
-  bool carries_pointers() const {
-    for (const Block& block : graph_.blocks) {
-      for (const NodeId phi : block.phis) {
-        const auto& value = instance_.values[phi];
-        if (block.is_loop_head && value && !value->is(Kind::iterator) && varies_in_pointer(*value)) return true;
-      }
-    }
-    return false;
-  }
-
   void make_label(int block) {
     std::vector<Repr> reprs;
     for (const NodeId phi : graph_.blocks[block].phis) {
@@ -144,7 +128,7 @@ class Emission {
     if (index != 0) e_.place(labels_[index]);
     for (std::size_t i = 0; i + 1 < block.nodes.size(); ++i) {
       const NodeId id = block.nodes[i];
-      values_[id] = graph_.nodes[id].action == Action::argument ? arguments_[i] : e_.evaluate(id);
+      values_[id] = graph_.nodes[id].action == Action::argument ? e_.bind(id, arguments_[i]) : e_.evaluate(id);
     }
     const Node& node = graph_.nodes[block.nodes.back()];
     const auto& successors = instance_.blocks[index].successors;
@@ -187,13 +171,14 @@ void emit_function(Program& program, Instance& instance) {
   const auto emission = std::make_unique<Emission>(program, instance, std::nullopt);
   emission->receive_varying_arguments();
   emission->emit_body();
-  instance.borrowing = emission->borrowing();
-  if (instance.recursive && (instance.borrowing.chain || instance.borrowing.frame_size != 0)) {
+  instance.lends_memory = emission->lends_memory();
+  if (instance.recursive && instance.lends_memory) {
     fail("the recursive function ", instance.function->name, "() cannot both make arrays and return one");
   }
   emission->define("internal ", instance.symbol,
                    instance.result ? varying_reprs(*instance.result) : std::vector<Repr>(),
-                   instance.function->always_inline && !instance.recursive ? ", always_inline" : "");
+                   instance.lends_memory ? concat(", passthrough = [", quoted(lends_memory_attribute), "]")
+                   : instance.function->always_inline && !instance.recursive ? ", always_inline" : "");
   instance.state = Instance::State::emitted;
 }
 

@@ -28,7 +28,19 @@ Frame Interpreter::where() const {
   return {instance_.function->file, instance_.function->name, instance_.graph->code[source_].position};
 }
 
-std::string Interpreter::site() const { return concat(instance_.id, ":", instance_.graph->code[source_].origin); }
+/// As in Numba, a function has its shared arrays once for each list of argument types, unless it is `expanded`.
+std::string Interpreter::shared_site() {
+  instance_.has_shared_arrays = true;
+  const Function& function = *instance_.function;
+  std::string site = concat(instance_.caller, "/", reinterpret_cast<std::uintptr_t>(function.identity), ":",
+                            instance_.graph->code[source_].origin);
+  for (const Value& argument : instance_.arguments) {
+    const bool as_declared = argument.is(Kind::array) && !function.declared.empty();
+    site += as_declared ? concat("|", argument.type.element()->key, argument.type.rank())
+                        : key_of({plain(argument.type), argument.parts});
+  }
+  return site;
+}
 
 void Interpreter::blame(CompileError& error) const {
   if (!instance_.function->library) error.frames.push_back(where());
@@ -97,12 +109,15 @@ Value Interpreter::next(const Node& node) {
 }
 
 /// An iterator that a variable hands out more than once has to remember how far it has come.
-Value Interpreter::bind(NodeId id) {
+Value Interpreter::bind(NodeId id, const Value& value) {
+  if (!value.is(Kind::iterator)) return value;
   const Graph& graph = *instance_.graph;
-  const Value& value = value_of(graph.nodes[id].operands[0]);
-  if (!value.is(Kind::iterator) || value.type->label == "flat" || value.type->label == "generator") return value;
   const auto& users = graph.users[id];
-  const bool used_once = users.size() == 1 && graph.nodes[users[0]].block == graph.nodes[id].block;
+  if (users.size() > 1 && needs_unrolling(value.type)) {
+    fail("an iterator over values of different types cannot keep its place; use it once");
+  }
+  const int block = graph.nodes[id].block + (graph.nodes[id].action == Action::argument);
+  const bool used_once = users.size() == 1 && graph.nodes[users[0]].block == block && !graph.blocks[block].is_loop_head;
   return used_once ? value : remembering(*this, value);
 }
 
@@ -111,27 +126,29 @@ Value Interpreter::lower(NodeId id) {
   if (instance_.evaluated_by_host[node.source]) {
     if (auto value = evaluate_in_host(id)) return *std::move(value);
   }
+  if (products_.contains(id)) return lower_sum_of_products(id);
+  if (auto value = defer_product(id)) return *std::move(value);
   switch (node.action) {
     case Action::constant:
       return from_host(bytecode(node).object);
     case Action::read:
       return read(node);
     case Action::bind:
-      return bind(id);
+      return bind(id, value_of(node.operands[0]));
     case Action::attribute:
       return attribute(value_of(node.operands[0]), bytecode(node).name);
     case Action::set_attribute:
       return apply("setattr", {value_of(node.operands[0]), static_value(text_type(bytecode(node).name)),
                                value_of(node.operands[1])});
     case Action::builtin:
-      return apply(node.name, operands(node));
+      return apply_written(builtin_value(node.name), {operands(node)});
     case Action::call:
       if (node.number && !takes_lists(value_of(node.operands[0]).type)) {
         throw CompileError(lists_refused, CompileError::Cause::unsupported);
       }
-      return apply(value_of(node.operands[0]), {operands(node, 1), bytecode(node).names});
+      return apply_written(value_of(node.operands[0]), {operands(node, 1), bytecode(node).names});
     case Action::call_spread:
-      return apply(value_of(node.operands[0]), {items_of(*this, value_of(node.operands[1]))});
+      return apply_written(value_of(node.operands[0]), {items_of(*this, value_of(node.operands[1]))});
     case Action::unpack:
       return unpack(node);
     case Action::member:
@@ -166,7 +183,7 @@ void Interpreter::stop(const Node& node) {
     return raise_formatted(*this, exception, by_user);
   }
   if (!exception.type.is(Role::exception)) fail("only exceptions can be raised, not ", exception.type);
-  raise_if(bit(true), Raised{exception.type->object, "", by_user}, exception.type->label);
+  raise_if(bit(true), Raised{exception.type->object, "", by_user}, {exception.type->label});
 }
 
 Value Interpreter::returned(const Node& node) {

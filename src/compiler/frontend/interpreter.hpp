@@ -15,10 +15,13 @@ struct UnrollRequest {
   std::int64_t count = 0;
 };
 
+/// Whether any of the values, or what an optional among them holds, `has_class`.
+bool concerns_class(const Values& values);
+
 class Interpreter : public Scope {
  public:
   Interpreter(Program& program, Instance& instance, std::vector<std::optional<Value>>& values, bool silent)
-      : Scope(program.module, program.host, instance.options, silent),
+      : Scope(program.module, *instance.function->host, instance.options, silent),
         program_(program),
         instance_(instance),
         values_(values) {}
@@ -28,12 +31,15 @@ class Interpreter : public Scope {
   Value apply(const Value& callee, Arguments arguments) override;
   std::optional<Value> find_attribute(const Value& owner, const std::string& name) override;
   Frame where() const override;
-  std::string site() const override;
+  std::string shared_site() override;
+  std::optional<Value> own_operation(std::string_view builtin, const Values& arguments) override;
 
   /// Makes `node` the source of what is lowered next.
   void enter(const Node& node);
   /// For any node but a phi, an argument or a terminator.
   Value evaluate(NodeId id);
+  /// `value` as the variable that node `id` assigns holds it.
+  Value bind(NodeId id, const Value& value);
   /// Throws `Diverges` if the node has no value.
   const Value& value_of(NodeId id) const;
   /// Lowers a `raise` or a `refuse`.
@@ -50,7 +56,6 @@ class Interpreter : public Scope {
   Value read(const Node& node);
   Value unpack(const Node& node);
   Value next(const Node& node);
-  Value bind(NodeId id);
 
   // consteval.cpp
   void open_consteval(NodeId id);
@@ -59,9 +64,21 @@ class Interpreter : public Scope {
   std::optional<Value> iterate_in_host(NodeId id);
   Values operands_for_host(const Node& node, std::size_t first);
 
+  // own_operators.cpp
+  /// A call that the source spells out, which the program's overloads get to see whatever its arguments are.
+  Value apply_written(const Value& callee, Arguments arguments);
+  std::optional<Value> call_own(const Type& builtin, const Arguments& arguments);
+  std::optional<Value> call_special_method(std::string_view name, const Values& arguments);
+
+  // products.cpp
+  bool is_plain_operation(const Node& node, std::initializer_list<std::string_view> names) const;
+  NodeId sum_that_takes(NodeId operand) const;
+  std::optional<Value> defer_product(NodeId id);
+  Value lower_sum_of_products(NodeId id);
+
   // calls.cpp
   Value call_builtin(const Value& callee, const Arguments& arguments);
-  std::optional<Value> call_overload(const Type& callee, const Arguments& arguments);
+  std::optional<Value> call_overload(const Type& callee, const Arguments& arguments, bool own_only = false);
   Value call_closure(const Value& closure, const Arguments& arguments);
   Value call_function(const Function& function, const Arguments& arguments, const Values& captures = {},
                       const Values& defaults = {});
@@ -74,6 +91,13 @@ class Interpreter : public Scope {
   Instance& instance_;
   std::vector<std::optional<Value>>& values_;
   int source_ = 0;
+  /// A product that the sum which it stands under has to work out.
+  struct Product {
+    NodeId operand;  ///< Of the sum.
+    Value first, second;
+    Type item;
+  };
+  std::unordered_map<NodeId, std::vector<Product>> products_;
 };
 
 }  // namespace cupola::compiler

@@ -9,14 +9,11 @@
 namespace cupola::compiler {
 namespace {
 
-std::string key_of(const Function& function, const Options& options, const Values& arguments,
+std::string instance_key(const Function& function, const Options& options, const Values& arguments,
                    const std::optional<Type>& result) {
   std::string key = concat(reinterpret_cast<std::uintptr_t>(&function), " ", options.fastmath, options.debug,
                            options.lineinfo, options.boundscheck, options.weak_scalars, result ? (*result)->key : "");
-  for (const Value& argument : arguments) {
-    key += concat("|", argument.type->key);
-    for (const Reg& part : argument.parts) key += concat(" ", static_cast<int>(part.form), part.whole, part.bits);
-  }
+  for (const Value& argument : arguments) key += key_of(argument);
   return key;
 }
 
@@ -52,18 +49,19 @@ class Caller final : public Scope {
   Value apply(const Value&, Arguments) override { fail("an argument of a kernel cannot depend on the thread"); }
   std::optional<Value> find_attribute(const Value& owner, const std::string&) override { return apply(owner, {}); }
   Frame where() const override { return {}; }
-  std::string site() const override { return {}; }
+  std::string shared_site() override { return {}; }
+  std::optional<Value> own_operation(std::string_view, const Values&) override { return std::nullopt; }
 };
 
 }  // namespace
 
 Instance& Program::instantiate(const Function& function, const Options& options, Values arguments,
-                               const std::optional<Type>& declared_result) {
-  std::string key = key_of(function, options, arguments, declared_result);
+                               const std::optional<Type>& declared_result, std::string caller) {
+  std::string key = instance_key(function, options, arguments, declared_result) + caller;
   const auto found = by_key_.find(key);
   Instance& instance = found != by_key_.end() ? *found->second : instances_.emplace_back();
   if (found == by_key_.end()) {
-    instance = {&function, options, std::move(arguments), declared_result, instances_.size() - 1};
+    instance = {&function, options, std::move(arguments), declared_result, std::move(caller), instances_.size() - 1};
     by_key_.emplace(std::move(key), &instance);
     typing_.push_back(&function);
     try {
@@ -93,6 +91,12 @@ std::shared_ptr<const Graph> Program::graph_of(const Function& function) {
   auto& graph = graphs_[&function];
   if (!graph) graph = std::make_shared<const Graph>(build_graph(function, function.code));
   return graph;
+}
+
+std::string key_of(const Value& value) {
+  std::string key = concat("|", value.type->key);
+  for (const Reg& part : value.parts) key += concat(" ", static_cast<int>(part.form), part.whole, part.bits);
+  return key;
 }
 
 Value anonymous(const Value& value, bool keep_constants) {
@@ -132,14 +136,13 @@ void require_stack_room() {
   }
 }
 
-static Compiled compile_into(Module& module, Host& host, const Request& request) {
-  Program program(host, module);
+static Instance& type_entry(Program& program, Host& host, const Request& request) {
   const Function& function = host.function(request.function);
   if (request.arguments.size() != function.parameters.size()) {
     fail(function.name, "() has ", function.parameters.size(), " parameters, but ", request.arguments.size(),
          " types were given");
   }
-  Caller caller(module, host, request.options, true);
+  Caller caller(program.module, host, request.options, true);
   Values arguments(request.arguments.size());
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const Constant& given = request.arguments[i];
@@ -155,6 +158,12 @@ static Compiled compile_into(Module& module, Host& host, const Request& request)
   Instance& entry =
       program.instantiate(function, request.options, std::move(arguments), is_kernel ? std::nullopt : request.result);
   if (is_kernel) require_no_result(entry);
+  return entry;
+}
+
+static Compiled compile_into(Module& module, Host& host, const Request& request) {
+  Program program(module, false);
+  Instance& entry = type_entry(program, host, request);
 
   Compiled compiled;
   compiled.annotations = emit_entry(program, entry, request);
@@ -168,10 +177,16 @@ static Compiled compile_into(Module& module, Host& host, const Request& request)
   return compiled;
 }
 
+void survey(Host& host, const Request& request) {
+  Module module(request.convention, request.compute_capability, {});
+  Program program(module, true);
+  type_entry(program, host, request);
+}
+
 Compiled compile(Host& host, const Request& request) {
   Module module(request.convention, request.compute_capability, {});
   Compiled compiled = compile_into(module, host, request);
-  if (module.static_shared_bytes() <= static_shared_limit) return compiled;
+  if (module.bytes_in(Space::shared) <= static_shared_limit) return compiled;
   // The total is known only now, after the addresses were written.
   Module second(request.convention, request.compute_capability, module.move_shared());
   return compile_into(second, host, request);

@@ -30,6 +30,7 @@ struct Instance {
   Options options;
   Values arguments;  ///< The parameters, then any captures.
   std::optional<Type> declared_result;
+  std::string caller;  ///< The call that it serves alone, if it is `expanded` and has shared arrays.
   std::size_t id = 0;  ///< 0 for the entry function.
 
   State state = State::typing;
@@ -42,24 +43,25 @@ struct Instance {
   std::optional<Value> result;          ///< Empty for a function that never returns.
 
   std::string symbol;
-  Borrowing borrowing;
+  bool has_shared_arrays = false;
+  bool lends_memory = false;  ///< Its result may point into memory that it has allocated.
 };
 
 class Program {
  public:
-  Program(Host& owner, Module& target) : host(owner), module(target) {}
+  Program(Module& target, bool only_asks) : module(target), is_survey(only_asks) {}
 
   /// Types the function if that has not been done, and throws its error if it has one.
   /// A recursive call gets the instance that is still being typed.
   Instance& instantiate(const Function& function, const Options& options, Values arguments,
-                        const std::optional<Type>& declared_result);
+                        const std::optional<Type>& declared_result, std::string caller = {});
   /// Forgets the instances made after `instance`, which may rest on an earlier guess at its result.
   void forget_after(const Instance& instance);
   bool is_being_typed(const Function& function) const;
   std::shared_ptr<const Graph> graph_of(const Function& function);
 
-  Host& host;
   Module& module;
+  const bool is_survey;
 
  private:
   std::deque<Instance> instances_;
@@ -77,6 +79,8 @@ std::vector<Annotation> emit_entry(Program& program, Instance& instance, const R
 
 /// `value` with its run-time parts made anonymous, and its constant ones too unless they are to be kept.
 Value anonymous(const Value& value, bool keep_constants);
+/// Equal for two anonymous values exactly if their types and their constant parts are.
+std::string key_of(const Value& value);
 /// The parts of `actual` that are not constant in `shape`: what has to be passed at run time.
 Regs varying_parts(const Value& shape, const Regs& actual);
 std::vector<Repr> varying_reprs(const Value& shape);

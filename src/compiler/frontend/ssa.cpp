@@ -309,7 +309,7 @@ class Builder {
       case Opcode::list_append:
       case Opcode::list_extend: {
         const NodeId added = builtin(instruction.opcode == Opcode::list_append ? "tuple.build" : "tuple", {pop()});
-        return push(builtin("operator.add", {pop_slot().node, added}), Slot::Sort::list);
+        return push(builtin("tuple.join", {pop_slot().node, added}), Slot::Sort::list);
       }
       case Opcode::list_finish:
         return push(pop_slot().node);

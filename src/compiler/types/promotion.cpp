@@ -39,7 +39,7 @@ std::optional<Type> weak_type(const Type& a, const Type& b) {
 std::optional<Type> unify_members(const Type& a, const Type& b) {
   if (a->members.size() != b->members.size()) return std::nullopt;
   const bool same_class = a->object == b->object && a->label == b->label;
-  if (!same_class && !a.is(Kind::tuple)) return std::nullopt;
+  if (!same_class && (!a.is(Kind::tuple) || a->has_operators || b->has_operators)) return std::nullopt;
   TypeInfo info = same_class ? *a : TypeInfo{.kind = Kind::tuple, .members = a->members};
   info.unroll = a->unroll && b->unroll;
   for (std::size_t i = 0; i < info.members.size(); ++i) {
@@ -151,32 +151,6 @@ std::int64_t time_unit_ratio(std::string_view coarse, std::string_view fine) {
 std::optional<std::string> common_time_unit(std::string_view a, std::string_view b) {
   if (time_unit_ratio(a, b)) return std::string(b);
   if (time_unit_ratio(b, a)) return std::string(a);
-  return std::nullopt;
-}
-
-std::optional<int> conversion_cost(const Type& from, const Type& to) {
-  constexpr int widening = 1, exact = 100, lossy = 10000;
-  if (plain(from) == to) return 0;
-  if (to.is(Kind::optional)) return from.is(Kind::none) ? widening : conversion_cost(present(from), to.element());
-  if (from.is(Kind::optional)) return conversion_cost(from.element(), to);
-  if (const Type& number = number_of(from); number.is_number() && to.is_number()) {
-    if (number.is(Kind::complex) && !to.is(Kind::complex)) return std::nullopt;
-    if (plain(common_number_type(number, to)) != to) return lossy + (category(number) != category(to));
-    return (category(number) == category(to) ? widening : exact) + static_cast<int>(bits(to) / 8);
-  }
-  if (from.is(Kind::tuple) && to.is(Kind::tuple) && from->members.size() == to->members.size()) {
-    int total = 0;
-    for (std::size_t i = 0; i < to->members.size(); ++i) {
-      const auto cost = conversion_cost(from->members[i], to->members[i]);
-      if (!cost) return std::nullopt;
-      total += *cost;
-    }
-    return total;
-  }
-  if (from.is(Kind::pointer) && to.is(Kind::pointer)) {
-    if (from.element().is(Kind::none) || to.element().is(Kind::none)) return widening;
-  }
-  if (unify(from, to) == to) return widening;
   return std::nullopt;
 }
 

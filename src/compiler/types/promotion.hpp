@@ -26,7 +26,4 @@ inline bool is_calendar_unit(std::string_view unit) { return unit == "Y" || unit
 /// How many `fine` make one `coarse`; 0 when that is not a fixed number.
 std::int64_t time_unit_ratio(std::string_view coarse, std::string_view fine);
 
-/// What passing a `from` for a declared `to` costs: 0 for the same type, more for a lossier conversion.
-std::optional<int> conversion_cost(const Type& from, const Type& to);
-
 }  // namespace cupola::compiler

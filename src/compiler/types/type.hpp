@@ -87,6 +87,8 @@ class Type {
   Repr repr() const;  ///< Of the first part.
   unsigned rank() const;
   bool holds_pointer() const;
+  /// Whether it stands for a class or a dtype of the program, which may give operators a meaning of its own.
+  bool has_class() const;
 
  private:
   std::shared_ptr<const TypeInfo> info_;
@@ -105,6 +107,7 @@ struct TypeInfo {
   bool weak = false;       ///< A Python literal that yields to the other operand's type.
   bool readonly = false;
   bool aligned = true;  ///< Items lie at multiples of their natural alignment.
+  bool has_operators = false;  ///< The class of a named tuple or an enumeration defines some of its own.
   bool unroll = false;  ///< A loop over this is compiled once per item.
   char layout = 'C';
   Role role = Role::other;
@@ -124,6 +127,9 @@ struct TypeInfo {
 inline Kind Type::kind() const { return info_->kind; }
 inline bool Type::is(Role wanted) const { return is(Kind::object) && info_->role == wanted; }
 inline bool Type::is_unsigned() const { return is(Kind::integer) && !info_->is_signed; }
+inline bool Type::has_class() const {
+  return (is(Kind::tuple) && info_->object) || is(Kind::enumeration) || is(Kind::record);
+}
 inline const Type& Type::element() const { return info_->members.front(); }
 inline Repr Type::repr() const { return info_->parts.front(); }
 inline unsigned Type::rank() const { return static_cast<unsigned>(info_->count); }

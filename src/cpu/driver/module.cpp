@@ -2,6 +2,7 @@
 #include "cpu/driver/module.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cstdio>
 #include <cstdlib>
@@ -88,11 +89,26 @@ std::shared_ptr<Module> link(const std::vector<std::string>& ptx, std::string_vi
   }
 }
 
+std::atomic<const char* (*)(const char*)> assembler = nullptr;
+
+/// Our own reader takes some PTX that no GPU would load. Any other image has been through the assembler, or is ours.
+void check_with_assembler(std::string_view image, const std::vector<std::string>& ptx) {
+  const auto objection = assembler.load();
+  if (!objection || !image.starts_with(ptx.front()) || checks_from_environment() == Checks::off) return;
+  const char* log = [&] {
+    const Unlocked unlocked;
+    return objection(ptx.front().c_str());
+  }();
+  if (log != nullptr) fail(CUDA_ERROR_INVALID_PTX, log);
+}
+
 Object::Handle load(Context* owner, std::string_view image, const JitLog& log) {
   const auto code = std::make_shared<Code>(owner);
   log.during([&] {
     check_ptx_version(image);
-    code->module = link(ptx_in(image));
+    const std::vector<std::string> ptx = ptx_in(image);
+    code->module = link(ptx);
+    check_with_assembler(image, ptx);
     for (const Kernel* kernel : code->module->kernels()) {
       code->functions.push_back(std::make_shared<Function>(code->module, *kernel, *code));
     }
@@ -177,6 +193,7 @@ struct Linker : Object {
       check_ptx_version(image);
       std::vector<std::string> added = ptx_in(image);
       if (type == CU_JIT_INPUT_PTX) link(added, name != nullptr ? name : "", true);
+      check_with_assembler(image, added);
       std::move(added.begin(), added.end(), std::back_inserter(units));
     });
   }
@@ -187,6 +204,8 @@ struct Linker : Object {
 };
 
 }  // namespace
+
+void ask_before_loading(const char* (*objection)(const char* ptx)) { assembler = objection; }
 
 Function::Function(std::shared_ptr<Module> loaded, const Kernel& kernel, const Code& code)
     : Object(code.owner), module(std::move(loaded)), kernel(kernel), code_id(code.id()) {

@@ -36,4 +36,7 @@ struct Code : Object {
   std::map<CUdeviceptr, AllocationPtr> variables;  ///< Those whose address has been handed out.
 };
 
+/// See `CpuExtension::set_assembler`.
+void ask_before_loading(const char* (*objection)(const char* ptx));
+
 }  // namespace cupola::cpu::api

@@ -150,6 +150,7 @@ class Emitter : public Builder {
   const Program& program() const { return compilation_.program; }
   int target() const { return routine_.unit->target; }
   const ptx::Function& function() const { return *routine_.function; }
+  const ptx::Unit& unit() const { return *routine_.unit; }
   const Entity& entity(const Operand& symbol) const;
 
   /// What the text so far needs.

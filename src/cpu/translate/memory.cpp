@@ -1,7 +1,9 @@
 // Loads, stores and atomics.
+#include <algorithm>
 #include <bit>
 
 #include "cpu/translate/arithmetic.hpp"
+#include "support/in_step.hpp"
 
 namespace cupola::cpu::translate {
 namespace {
@@ -19,6 +21,12 @@ std::string_view take_ordering(Emitter& e) {
   if (index < 2) return index < 0 ? "" : "monotonic";
   const std::string_view opcode = e.instruction().opcode;
   return opcode == "ld" ? "acquire" : opcode == "st" ? "release" : "acq_rel";
+}
+
+/// Whether the compiler, and not the author, made the access volatile.
+bool is_kept_in_step(const Emitter& e) {
+  return e.instruction().has("volatile") &&
+         std::ranges::any_of(e.unit().variables, [](const ptx::Variable& variable) { return variable.name == in_step_symbol; });
 }
 
 /// What `ld` and `st` share.
@@ -39,7 +47,7 @@ struct Transfer {
     const unsigned checked = used == 0 || writes ? size : std::min<unsigned>(std::bit_width(used), size);
     address =
         e.access(e.operand(writes ? 0 : 1),
-                 {.space = space, .size = checked, .alignment = size, .writes = writes, .strong = !ordering.empty()});
+                 {.space = space, .size = checked, .alignment = size, .writes = writes, .strong = !ordering.empty() && !(writes && is_kept_in_step(e))});
     suffix = ordering.empty() ? std::string(plain_access) : concat(' ', ordering, ", align ", size);
     e.traits.impure |= !ordering.empty();
   }
@@ -53,6 +61,7 @@ struct Transfer {
 };
 
 void load(Emitter& e) {
+  if (is_kept_in_step(e)) e.converge();
   const Transfer t(e, false);
   const unsigned bits = t.type.bits();
   Value whole;
@@ -77,7 +86,8 @@ void load(Emitter& e) {
 void store(Emitter& e) {
   if (e.instruction().has("async") || e.instruction().has("bulk")) e.refuse();
   // Older code relies on a warp that moves in step from one volatile access of shared memory to the next.
-  const bool in_step = e.instruction().has("volatile") && e.instruction().has("shared");
+  e.traits.converges |= is_kept_in_step(e);
+  const bool in_step = is_kept_in_step(e) || (e.instruction().has("volatile") && e.instruction().has("shared"));
   if (in_step) e.converge();
   const Transfer t(e, true);
   std::vector<Value> values;

@@ -10,6 +10,7 @@
 
 #include "compiler/compiler.hpp"
 #include "python/compiler/python_host.hpp"
+#include "compiler/types/signatures.hpp"
 
 namespace cupola::python {
 namespace {
@@ -38,7 +39,7 @@ Enum named(std::span<const std::string_view> names, std::string_view name) {
 
 void make_type(Type* self, std::string_view kind, std::vector<Type> members, std::int64_t count, nb::handle label,
                nb::handle object, std::string_view role, std::string_view scalar, char layout, nb::handle fields,
-               bool is_signed, bool weak, bool readonly, bool aligned) {
+               bool is_signed, bool weak, bool readonly, bool aligned, bool has_operators) {
   const nb::bytes text(nb::isinstance<nb::bytes>(label) ? nb::borrow(label) : label.attr("encode")("utf-8", "replace"));
   TypeInfo info{.kind = named<Kind>(kind_names, kind),
                 .scalar = named<Repr>(repr_names, scalar),
@@ -46,6 +47,7 @@ void make_type(Type* self, std::string_view kind, std::vector<Type> members, std
                 .weak = weak,
                 .readonly = readonly,
                 .aligned = aligned,
+ .has_operators = has_operators,
                 .layout = layout,
                 .role = named<Role>(role_names, role),
                 .count = count,
@@ -63,7 +65,7 @@ void bind_type(nb::module_& m) {
   nb::class_<Type>(m, "Type", "The compiler's own form of a type.")
       .def("__init__", make_type, "kind"_a, "members"_a = nb::tuple(), "count"_a = 0, "label"_a = "",
            "object"_a.none() = nb::none(), "role"_a = "other", "scalar"_a = "i1", "layout"_a = 'C',
-           "fields"_a = nb::tuple(), "signed"_a = false, "weak"_a = false, "readonly"_a = false, "aligned"_a = true)
+           "fields"_a = nb::tuple(), "signed"_a = false, "weak"_a = false, "readonly"_a = false, "aligned"_a = true, "has_operators"_a = false)
       .def_prop_ro("kind", [](const Type& t) { return kind_names[static_cast<int>(t.kind())]; })
       .def_prop_ro("role", [](const Type& t) { return role_names[static_cast<int>(t->role)]; })
       .def_prop_ro("name", [](const Type& t) { return t->name; })
@@ -92,6 +94,7 @@ void bind_lowered(nb::module_& m) {
       .def_ro("errors", &Lowered::errors)
       .def_ro("moved_shared_bytes", &Lowered::moved_shared_bytes)
       .def_ro("cooperative", &Lowered::cooperative)
+.def_ro("needs_own_architecture", &Lowered::needs_own_architecture)
       .def_prop_ro("convention",
                    [](const Lowered& self) { return convention_names[static_cast<int>(self.convention)]; });
 }
@@ -117,6 +120,14 @@ nb::tuple lower(nb::handle host, nb::handle function, nb::handle arguments, std:
     widenings.append(nb::make_tuple(each.where.file, each.where.position.line, each.what));
   return nb::make_tuple(std::move(compiled.lowered), std::move(compiled.result), annotations, exceptions, externals,
                         widenings);
+}
+
+void survey_function(nb::handle host, nb::handle function, nb::handle signature, nb::handle options) {
+  Request request{.function = hold(function), .result = nb::cast<std::optional<Type>>(signature[1]),
+                  .convention = Convention::numba_device, .options = options_from(options)};
+  for (const nb::handle type : signature[0]) request.arguments.push_back({nb::cast<Type>(type)});
+  PythonHost python_host(host);
+  survey(python_host, request);
 }
 
 /// Raises `Failure(cause, message, frames)`, which the Python layer turns into the error that the user sees.
@@ -152,4 +163,8 @@ NB_MODULE(_compiler, m) {
         "options"_a, "compute_capability"_a,
         "Type and lower a function. Gives the Lowered, the result type, annotations, exceptions, externals and "
         "widenings.");
+  m.def("survey", survey_function, "host"_a, "function"_a, "signature"_a, "options"_a,
+        "Ask the host all that lowering the function would.");
+  m.def("best_signatures", cupola::compiler::best_signatures, "given"_a, "lists"_a,
+        "The positions of the lists of parameter types that fit the given types best.");
 }

@@ -62,6 +62,7 @@ Function function_from(nb::handle source) {
                     .generator = field<bool>(source, "generator"),
                     .library = field<bool>(source, "library"),
                     .always_inline = field<bool>(source, "always_inline"),
+ .expanded = field<bool>(source, "expanded"),
                     .options = options_from(source.attr("options"))};
   for (const nb::handle item : source.attr("code")) {
     function.code.push_back(bytecode_from(item, static_cast<int>(function.code.size())));
@@ -122,7 +123,21 @@ nb::object PythonHost::ask(const char* method, const nb::tuple& arguments) const
 const Function& PythonHost::function(const Object& callable) {
   const auto found = functions_.find(callable);
   if (found != functions_.end()) return found->second;
-  return functions_.emplace(callable, function_from(ask("function", nb::make_tuple(unhold(callable))))).first->second;
+  if (const nb::object owner = ask("host_of", nb::make_tuple(unhold(callable))); !owner.is(host_)) {
+    auto& other = root_.others_[owner.ptr()];
+    if (!other) other = std::make_unique<PythonHost>(owner, &root_);
+    return other->function(callable);
+  }
+  Function function = function_from(ask("function", nb::make_tuple(unhold(callable))));
+  function.host = this;
+  function.identity = callable.get();
+  return functions_.emplace(callable, std::move(function)).first->second;
+}
+
+bool PythonHost::is_overloaded(const std::string& builtin) {
+  const auto [found, added] = overloaded_.try_emplace(builtin);
+  if (added) found->second = nb::cast<bool>(ask("is_overloaded", nb::make_tuple(builtin)));
+  return found->second;
 }
 
 External PythonHost::external(const Object& callable) {
@@ -153,10 +168,10 @@ Object PythonHost::evaluate(const Object& callee, const std::vector<Object>& arg
 
 std::variant<std::monostate, Object, Snippet> PythonHost::overload(const Type& callee,
                                                                    const std::vector<Constant>& arguments,
-                                                                   const std::vector<std::string>& keywords) {
+                                                                   const std::vector<std::string>& keywords, bool own_only) {
   nb::list pairs;
   for (const Constant& argument : arguments) pairs.append(pair_from(argument));
-  const nb::object found = ask("overload", nb::make_tuple(Type(callee), pairs, keywords));
+  const nb::object found = ask("overload", nb::make_tuple(Type(callee), pairs, keywords, own_only));
   if (found.is_none()) return {};
   if (!nb::isinstance<nb::tuple>(found)) return hold(found);
   return Snippet{signature_from(found[0]), nb::cast<std::string>(found[1]), nb::cast<std::string>(found[2]),

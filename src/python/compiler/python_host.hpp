@@ -3,6 +3,7 @@
 
 #include <nanobind/nanobind.h>
 
+#include <memory>
 #include <unordered_map>
 
 #include "compiler/host.hpp"
@@ -23,7 +24,7 @@ compiler::Options options_from(nb::handle options);
 
 class PythonHost final : public compiler::Host {
  public:
-  explicit PythonHost(nb::handle host) : host_(host) {}
+  explicit PythonHost(nb::handle host, PythonHost* root = nullptr) : host_(nb::borrow(host)), root_(root ? *root : *this) {}
 
   const compiler::Function& function(const compiler::Object& callable) override;
   compiler::External external(const compiler::Object& callable) override;
@@ -34,14 +35,18 @@ class PythonHost final : public compiler::Host {
                             const std::vector<std::string>& keywords) override;
   std::variant<std::monostate, compiler::Object, compiler::Snippet> overload(
       const compiler::Type& callee, const std::vector<compiler::Constant>& arguments,
-      const std::vector<std::string>& keywords) override;
+      const std::vector<std::string>& keywords, bool own_only) override;
+  bool is_overloaded(const std::string& builtin) override;
   std::optional<Member> member(const compiler::Type& owner, const std::string& name) override;
 
  private:
   /// Calls a method of the Python host. What it raises becomes an error at the line being compiled.
   nb::object ask(const char* method, const nb::tuple& arguments) const;
 
-  nb::handle host_;
+  nb::object host_;
+  PythonHost& root_;
+  std::unordered_map<PyObject*, std::unique_ptr<PythonHost>> others_;  ///< Of declared functions. Only the root has any.
+  std::unordered_map<std::string, bool> overloaded_;
   std::unordered_map<compiler::Object, compiler::Function> functions_;
   std::unordered_map<compiler::Object, compiler::Constant> constants_;
 };

@@ -9,6 +9,7 @@
 #include "jit/build.hpp"
 #include "jit/cuda_source.hpp"
 #include "jit/disk_cache.hpp"
+#include "compiler/backend/architectures.hpp"
 
 namespace cupola::jit {
 namespace {
@@ -41,6 +42,7 @@ void bind_options(nb::module_& m) {
   nb::class_<BackendOptions>(m, "BackendOptions")
       .def(nb::init<>())
       .def_rw("arch", &BackendOptions::arch)
+      .def_rw("gpu", &BackendOptions::gpu)
       .def_rw("optimize", &BackendOptions::optimize)
       .def_rw("fastmath", &BackendOptions::fastmath)
       .def_rw("debug", &BackendOptions::debug)
@@ -57,12 +59,16 @@ void bind_steps(nb::module_& m) {
   m.def(
       "translate",
       [](const Lowered& lowered, const BackendOptions& options, Stage stage) {
-        return run_backend(lowered, options, {}, stage).text;
+        return stage == Stage::ptx ? compile_to_ptx(lowered, options, {}).code.code() : run_backend(lowered, options, {}, stage).text;
       },
       "The general version of a function, as text.");
   m.def("to_ltoir",
         [](const Lowered& lowered, const BackendOptions& options) { return compile_to_ltoir(lowered, options, {}); });
-  m.def("assemble", &assemble, "Assemble and link object code into a cubin.");
+  m.def("to_cubin", [](const Lowered& lowered, const std::vector<ObjectCode>& links, const BackendOptions& options) {
+    Unit unit = compile_to_ptx(lowered, options, {});
+    return assemble(unit, links, options);
+  });
+  m.def("nearest_architecture", [](const std::string& gpu) { return std::string(compiler::nearest_architecture(gpu)); });
   m.def(
       "compile_cuda_source",
       [](const std::string& text, const std::string& name, const std::vector<std::string>& include_path,

@@ -23,7 +23,7 @@ def implements(*names: str) -> Callable[[Chooser], Chooser]:
 
     def register(choose: Chooser) -> Chooser:
         for name in names:
-            overload = _overloads.Overload(choose, {})
+            overload = _overloads.Overload(choose, {}, is_library=True)
             owner, _, member = name.partition(".")
             if owner in ("array", "tuple"):
                 _overloads.add_member(types.Array if owner == "array" else types.BaseTuple, member, True, overload)

@@ -9,16 +9,15 @@ import numpy as np
 
 from cupola import types
 from cupola.compiler.library import common_type, implements, item_type
+from cupola.compiler.library.summing import add_up, at_least_single
 
 _KERNEL_LIBRARY = True
 
 
-def _inner(a: Any, b: Any, total: Any) -> Any:
+def _inner(a: Any, b: Any, zero: Any) -> Any:
     if a.size != b.size:
         raise ValueError("the inner dimensions of a product differ")
-    for i in range(a.size):
-        total = type(total)(total + a[i] * b[i])
-    return total
+    return type(zero)(add_up(a.size, lambda i: at_least_single(a[i]) * b[i], zero))
 
 
 @implements("numpy.dot", "array.dot", "numpy.matmul", "operator.matmul")
@@ -59,10 +58,7 @@ def _choose_vdot(a: types.Type, b: types.Type) -> Any:
     def vdot(a: Any, b: Any) -> Any:
         if a.size != b.size:
             raise ValueError("the sizes of the arrays differ")
-        total = result(0)
-        for x, y in zip(a.flat, b.flat):  # noqa: B905
-            total = result(total + x.conjugate() * y)
-        return total
+        return result(add_up(a.size, lambda i: at_least_single(a.flat[i].conjugate()) * b.flat[i], result(0)))
 
     return vdot
 
@@ -91,11 +87,14 @@ def _choose_norm(x: types.Type) -> Any:
     result = types.float64 if isinstance(item, types.Boolean | types.Integer) else item
 
     def norm(x: Any) -> Any:
-        total = result(0).real
-        for each in np.asarray(x).flat:
-            value = result(each)
-            total += value.real * value.real + value.imag * value.imag
-        return math.sqrt(total)
+        items, zero = np.asarray(x), result(0).real
+
+        def term(i: int) -> Any:
+            value = at_least_single(result(items.flat[i]))
+            square = value.real * value.real
+            return square + value.imag * value.imag if isinstance(value, np.complexfloating) else square
+
+        return type(zero)(math.sqrt(add_up(items.size, term, zero)))
 
     return item and norm
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from cupola import types
 from cupola.compiler.library import implements, item_type, literal_unroll
+from cupola.compiler.library.summing import add_up, at_least_single
 
 _KERNEL_LIBRARY = True
 
@@ -26,14 +27,12 @@ def _mean_type(item: Any) -> Any:
     return types.float64 if isinstance(item, types.Boolean | types.Integer) else item
 
 
-def _sum(a: Any, total: Any, skip_nan: bool) -> Any:
-    for item in a.flat:
-        if not skip_nan or item == item:
-            total += item
-    return total
+def _sum(a: Any, zero: Any, skip_nan: bool) -> Any:
+    return add_up(a.size, lambda i: type(a.flat[i])(0) if skip_nan and a.flat[i] != a.flat[i] else a.flat[i], zero)
 
 
-def _product(a: Any, total: Any, skip_nan: bool) -> Any:
+def _product(a: Any, one: Any, skip_nan: bool) -> Any:
+    total = at_least_single(one)
     for item in a.flat:
         if not skip_nan or item == item:
             total *= item
@@ -50,15 +49,18 @@ def _count(a: Any, skip_nan: bool) -> Any:
 
 
 def _mean(a: Any, zero: Any, skip_nan: bool) -> Any:
-    return _sum(a, zero, skip_nan) / type(zero)(_count(a, skip_nan))
+    total = _sum(a, zero, skip_nan)
+    return total / type(total)(_count(a, skip_nan))
 
 
 def _variance(a: Any, zero: Any, skip_nan: bool, ddof: Any) -> Any:
-    centre, total = _mean(a, zero, skip_nan), zero.real
-    for item in a.flat:
-        if not skip_nan or item == item:
-            offset = item - centre
-            total += offset.real * offset.real + offset.imag * offset.imag
+    centre = _mean(a, zero, skip_nan)
+
+    def term(i: int) -> Any:
+        offset = (centre if skip_nan and a.flat[i] != a.flat[i] else a.flat[i]) - centre
+        return offset.real * offset.real + offset.imag * offset.imag
+
+    total = add_up(a.size, term, zero.real)
     return total / type(total)(max(_count(a, skip_nan) - ddof, 0))
 
 
@@ -118,7 +120,8 @@ def _register_spread(name: str, finish: Any) -> None:
 
             def spread(a: Any, axis: Any = None, *, ddof: Any = 0) -> Any:
                 zero = result(0)
-                return _along(a, axis, type(zero.real), lambda line: finish(_variance(line, zero, _skip_nan, ddof)))
+                real = type(zero.real)
+                return _along(a, axis, real, lambda line: real(finish(_variance(line, zero, _skip_nan, ddof))))
 
             return spread
 
@@ -173,13 +176,13 @@ def _register_least(name: str, pick: Any) -> None:
         else:
             raise ValueError("an empty sequence has no least or greatest item")
         for item in rest:
-            best = pick(best, item)
+            best = pick((best, item))
         return best
 
     @implements(name)
     def choose(values: types.Type) -> Any:
         if isinstance(values, types.Array):
-            return (lambda values: getattr(values, name)()) if values.ndim == 1 else None
+            return among if values.ndim == 1 else None
         return among if isinstance(values, types.Opaque) else None
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from cupola import types
+from cupola.compiler._markers import builtin
 from cupola.compiler.library import implements, item_type, literal_unroll
 
 _KERNEL_LIBRARY = True
@@ -62,23 +63,29 @@ def _choose_gather(a: types.Type, index: types.Type) -> Any:
     return by_mask if _is_mask(a, index) else by_position
 
 
+@builtin("index.apart")
+def _apart(source: Any, target: Any) -> Any:
+    """`source`, or a copy of it if a store into `target` could change it."""
+
+
 @implements("index.scatter")
 def _choose_scatter(a: types.Type, index: types.Type, value: types.Type) -> Any:
     is_one = not isinstance(value, types.Array | types.BaseTuple)
 
     def by_mask(a: Any, index: Any, value: Any) -> None:
-        target, count = _selected(a, index), 0
-        if not is_one:  # A copy, since the values may be a view of the array.
-            values = np.broadcast_to(np.array(value), (int(np.count_nonzero(index)), *a.shape[index.ndim :]))
-        for position, wanted in enumerate(index.flat):
+        target, count, mask = _selected(a, index), 0, _apart(index, a)
+        if not is_one:
+            values = np.broadcast_to(_apart(np.asarray(value), a), (int(np.count_nonzero(mask)), *a.shape[mask.ndim :]))
+        for position, wanted in enumerate(mask.flat):
             if wanted:
                 target[position] = value if is_one else values[count]
                 count += 1
 
     def by_position(a: Any, index: Any, value: Any) -> None:
-        values = np.broadcast_to(np.array(value), index.shape + a.shape[1:])
-        for place, position in np.ndenumerate(index):
-            a[position] = values[place]
+        if not is_one:
+            values = np.broadcast_to(_apart(np.asarray(value), a), index.shape + a.shape[1:])
+        for place, position in np.ndenumerate(_apart(index, a)):
+            a[position] = value if is_one else values[place]
 
     return by_mask if _is_mask(a, index) else by_position
 

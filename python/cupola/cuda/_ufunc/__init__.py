@@ -39,7 +39,8 @@ def guvectorize(
         ftylist: One signature or a list of them, such as "void(float32[:], float32[:])".
         signature: The axes of each input and output, such as "(m,n),(n)->(m)".
         target: Only "cuda".
-        options: As for `vectorize`; and `writable_args`, the names or positions of inputs that the function changes.
+        options: As for `vectorize`; and `writable_args`, the names or positions of inputs that linked code or PTX
+            changes. Any other store into an input is seen, and reaches the caller's array too.
     """
     writable = tuple(options.pop("writable_args", None) or ())
     if unknown := _unknown_options(target, options):

@@ -10,6 +10,7 @@ import numpy as np
 
 from cupola import cuda, types
 from cupola._pickling import versioned
+from cupola.compiler import freeze, lower
 from cupola.cuda._ufunc import loops, operands
 from cupola.cuda.cudadrv.devicearray import DeviceNDArray
 from cupola.cuda.kernels._support import device_function
@@ -22,8 +23,6 @@ class _Version:
     def __init__(self, function: Callable[..., Any], signature: Any, options: dict[str, Any]) -> None:
         arguments, result = types.normalize_signature(signature)
         if result is None:
-            from cupola.compiler import lower
-
             weak = options.get("weak_scalars", False)
             result = lower(function, arguments, convention="numba_device", weak_scalars=weak).return_type
         self.signature = types.signature(result, *arguments)
@@ -50,6 +49,7 @@ class UFunc:
         self.targetoptions = options
         self._versions = [_Version(self.py_func, signature, options) for signature in signatures]
         self.declared_signatures = [version.signature for version in self._versions]
+        self._frozen = freeze(self.py_func, self.declared_signatures, options) if signatures else None
         self.nin = len(self._versions[0].inputs) if signatures else self.py_func.__code__.co_argcount
         self.nout = 1
         self._by_kinds: dict[tuple[Any, ...], tuple[Any, np.dtype]] = {}
@@ -65,7 +65,7 @@ class UFunc:
 
         Returns:
             `out` if it is given, as a device array if it is another library's.
-            Otherwise a device array if any argument is one, and else a NumPy array.
+            Otherwise a device array if any argument is one, and else a NumPy array, or a scalar for scalars alone.
         """
         if len(args) == self.nin + 1 and out is None:
             args, out = args[:-1], args[-1]
@@ -81,8 +81,6 @@ class UFunc:
         version = self._select(inputs)
         shapes = {operand.shape for operand in inputs} | ({out.shape} if hasattr(out, "shape") else set())
         shape = tuple(shapes.pop()) if len(shapes) == 1 else np.broadcast_shapes(*shapes)
-        if out is None and all(map(operands.is_scalar, inputs)):
-            shape = (1,)
         output = None if out is None else operands.as_output(out, shape, version.output)
         direct = operands.on_device(output)
         result: Any = output if direct else cuda.device_array(shape, version.output, stream=stream)
@@ -99,7 +97,7 @@ class UFunc:
         version.loop.run(shape, [*arguments, result], [0] * (self.nin + 1), stream)
 
         if out is None:
-            return result if any(map(operands.on_device, inputs)) else operands.to_host(result, None, stream)
+            return result if any(map(operands.on_device, inputs)) else operands.to_new_host(result, stream)
         if not direct:
             operands.to_host(result, output, stream)
         return out

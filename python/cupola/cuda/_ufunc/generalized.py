@@ -11,8 +11,10 @@ import numpy as np
 
 from cupola import cuda, types
 from cupola._pickling import versioned
+from cupola.compiler import lower
 from cupola.cuda._ufunc import loops, operands
 from cupola.cuda.kernels._support import device_function
+from cupola.errors import TypingError
 
 Shape = tuple[int, ...]
 
@@ -71,7 +73,26 @@ class _Version:
         self.dtypes = [types.as_dtype(each.dtype if isinstance(each, types.Array) else each) for each in parameters]
         # The strides of a slice are not known until the call.
         general = [each.copy(layout="A") if isinstance(each, types.Array) else each for each in parameters]
-        self.loop = loops.Loop(cuda.jit(types.none(*general), device=True, **options)(function), False, options)
+        self._function = cuda.jit(types.none(*general), device=True, **options)(function)
+        self._inputs = range(len(layout.inputs))
+        self.loop = loops.Loop(self._function, False, options)
+
+    def _compiles(self, readonly: Sequence[int]) -> bool:
+        (signature,) = self._function.declared_signatures
+        given = [each.copy(readonly=True) if i in readonly and self.ranks[i] else each for i, each in enumerate(signature.args)]
+        weak = self._function.targetoptions["weak_scalars"]
+        try:
+            lower(self._function.py_func, given, convention="c_device", weak_scalars=weak, frozen=self._function._frozen)
+        except TypingError:
+            return False
+        return True
+
+    @functools.cached_property
+    def written_inputs(self) -> set[int]:
+        """The inputs that the function stores into."""
+        if self._compiles(self._inputs) or not self._compiles(()):
+            return set()
+        return {position for position in self._inputs if not self._compiles([position])}
 
 
 class GeneralizedUFunc:
@@ -122,6 +143,10 @@ class GeneralizedUFunc:
         if found is None:
             raise operands.no_match(self.__name__, self._signatures, inputs)
         version = self._versions[found]
+        written = version.written_inputs.union(self._writable)
+        for position in written:
+            if not operands.on_device(inputs[position]) and not inputs[position].flags.writeable:
+                raise ValueError(f"{self.__name__} stores into argument {position}, one of its writable_args, which is read-only")
         shape, output_shapes = self._layout.resolve([operand.shape for operand in inputs])
         wanted = zip(given, output_shapes, version.dtypes[self.nin :], strict=True)
         outputs = [None if each is None else operands.as_output(each, own, dtype) for each, own, dtype in wanted]
@@ -134,19 +159,19 @@ class GeneralizedUFunc:
         ]
         targets: list[Any] = [each for each in outputs if operands.on_device(each)]
         for position, each in enumerate(arguments[: self.nin]):
-            if position not in self._writable and any(operands.overlaps(each, target) for target in targets):
+            if position not in written and any(operands.overlaps(each, target) for target in targets):
                 arguments[position] = loops.converted(each, each.dtype, stream)
         described = zip(arguments, version.ranks, self._layout.inputs + self._layout.outputs, strict=True)
         views = [each[..., None] if rank > len(axes) else each for each, rank, axes in described]
         version.loop.run(shape, views, version.ranks, stream)
 
-        for position in self._writable:
+        for position in written:
             _copy_back(arguments[position], inputs[position], stream)
         stay = any(map(operands.on_device, inputs + outputs))
         results = []
         for original, output, result in zip(given, outputs, arguments[self.nin :], strict=True):
             if output is None:
-                results.append(result if stay else operands.to_host(result, None, stream))
+                results.append(result if stay else operands.to_new_host(result, stream))
                 continue
             _copy_back(result, output, stream)
             results.append(operands.as_operand(original))

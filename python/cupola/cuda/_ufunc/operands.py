@@ -102,6 +102,12 @@ def to_host(result: DeviceNDArray, output: np.ndarray | None, stream: Any) -> np
     return output
 
 
+def to_new_host(result: DeviceNDArray, stream: Any) -> Any:
+    """A result as NumPy would return it: a scalar if it has no axis."""
+    copied = to_host(result, None, stream)
+    return copied if copied.ndim else copied[()]
+
+
 def strided(array: DeviceNDArray, shape: Sequence[int], strides: Sequence[int]) -> DeviceNDArray:
     """Another view of the memory that starts at the first item of `array`."""
     if array.shape == tuple(shape) and array.strides == tuple(strides):

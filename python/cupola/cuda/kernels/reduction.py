@@ -57,14 +57,14 @@ class Reduce:
     def __reduce__(self) -> tuple[Any, ...]:
         return versioned(Reduce, self._combine)
 
-    def __call__(self, arr: Any, size: int | None = None, res: Any = None, init: Any = 0, stream: Any = 0) -> Any:
+    def __call__(self, arr: Any, size: int | None = None, res: Any = None, init: Any = ..., stream: Any = 0) -> Any:
         """Reduces a one-dimensional array on the host or the device. The result has the array's dtype.
 
         Args:
             arr: The array, which is left unchanged.
             size: How many items to take from its start; by default, all.
             res: A device array whose first item takes the result. The call then returns None, without waiting.
-            init: One more value to combine with the items, or None for none.
+            init: One more value to combine with the items. Without one an empty array gives 0, or with None an error.
             stream: The stream to run on.
         """
         values = cuda.as_cuda_array(arr) if cuda.is_cuda_array(arr) else cuda.to_device(np.asarray(arr), stream=stream)
@@ -78,10 +78,10 @@ class Reduce:
         if result.ndim != 1 or result.size == 0:
             raise ValueError(f"res must be a 1D array with room for the result, and has shape {result.shape}")
 
-        extra = np.zeros(1, values.dtype) if init is None else np.array([init]).astype(values.dtype)
-        with_extra = init is not None
+        with_extra = init is not None and init is not ...
+        extra = np.array([init]).astype(values.dtype) if with_extra else np.zeros(1, values.dtype)
         if values.size == 0:
-            if not with_extra:
+            if init is None:
                 raise TypeError("an empty array cannot be reduced without an initial value")
             values, with_extra = cuda.to_device(extra, stream=stream), False
         blocks = min(values.size // (_THREADS * _ITEMS_PER_THREAD), _MAX_BLOCKS)
