@@ -29,7 +29,9 @@ std::string_view take_token(std::string_view& text) {
   }
   while (end < text.size()) {
     const bool doubled = text.substr(end).starts_with("::");
-    if (!doubled && !std::isalnum(static_cast<unsigned char>(text[end])) && std::string_view("_.$%@!^#").find(text[end]) == text.npos) break;
+    if (!doubled && !std::isalnum(static_cast<unsigned char>(text[end])) &&
+        std::string_view("_.$%@!^#").find(text[end]) == text.npos)
+      break;
     end += 1 + doubled;
   }
   return take(std::max<std::size_t>(end, 1));
@@ -59,7 +61,8 @@ std::vector<std::string> ptx_instructions(std::string_view ptx) {
     std::string_view rest = ptx;
     if (token == ";") {
       at_start = true;
-    } else if (at_start && (token[0] == '.' || std::isalpha(static_cast<unsigned char>(token[0]))) && take_token(rest) != ":") {
+    } else if (at_start && (token[0] == '.' || std::isalpha(static_cast<unsigned char>(token[0]))) &&
+               take_token(rest) != ":") {
       at_start = false;
       if (token[0] != '.') opcodes.emplace_back(token);
     }

@@ -33,7 +33,7 @@ struct Parameter {
 class Host;
 
 struct Function {
-  Host* host = nullptr;  ///< Answers for its body and its callees.
+  Host* host = nullptr;            ///< Answers for its body and its callees.
   const void* identity = nullptr;  ///< The same for one callable under any host.
   std::string name;
   std::string file;
@@ -50,7 +50,7 @@ struct Function {
   bool library = false;    ///< Part of the language: weak scalars, no debug checks, and errors point to its caller.
   bool always_inline = false;
   bool expanded = false;  ///< Each call counts as a copy of its body, with shared arrays of its own.
-  Options options;  ///< Added to those of the caller.
+  Options options;        ///< Added to those of the caller.
   std::vector<Signature> declared;
 
   /// The index in `parameters` of the one that stands at `position` in the source, where `*args` precedes keywords.

@@ -24,13 +24,15 @@ const char* assemblers_objection(const char* ptx) {
   const char* flags[] = {"-arch=sm_90a", "-Xptxas=-O0"};
   nvJitLinkHandle link = nullptr;
   nvJitLinkResult status = CUPOLA_NVJITLINK_TRY(nvJitLinkCreate, &link, std::size(flags), flags);
-  if (status == NVJITLINK_SUCCESS) status = CUPOLA_NVJITLINK_TRY(nvJitLinkAddData, link, NVJITLINK_INPUT_PTX, ptx, std::strlen(ptx) + 1, "PTX");
+  if (status == NVJITLINK_SUCCESS)
+    status = CUPOLA_NVJITLINK_TRY(nvJitLinkAddData, link, NVJITLINK_INPUT_PTX, ptx, std::strlen(ptx) + 1, "PTX");
   if (status == NVJITLINK_SUCCESS) status = CUPOLA_NVJITLINK_TRY(nvJitLinkComplete, link);
   thread_local std::string log;
   log = error_log(link);
   if (link) CUPOLA_NVJITLINK_TRY(nvJitLinkDestroy, &link);
   // PTX that is newer than the toolkit may still suit a driver.
-  return status == NVJITLINK_ERROR_PTX_COMPILE && log.find("Unsupported .version") == std::string::npos ? log.c_str() : nullptr;
+  return status == NVJITLINK_ERROR_PTX_COMPILE && log.find("Unsupported .version") == std::string::npos ? log.c_str()
+                                                                                                        : nullptr;
 }
 
 }  // namespace

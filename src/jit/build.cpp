@@ -51,8 +51,10 @@ Facts read_facts(RecordReader& record) {
 
 std::string serialize(const Version& version) {
   RecordWriter record;
-  record.add(static_cast<unsigned>(version.code ? version.code.type() : CodeType::cubin), version.code ? version.code.code() : "");
-  record.add(static_cast<unsigned>(version.unit.code.type()), version.unit.code.code(), version.unit.gains_as_whole_program);
+  record.add(static_cast<unsigned>(version.code ? version.code.type() : CodeType::cubin),
+             version.code ? version.code.code() : "");
+  record.add(static_cast<unsigned>(version.unit.code.type()), version.unit.code.code(),
+             version.unit.gains_as_whole_program);
   record.add(version.calls_other_code, version.written, version.may_write);
   write(record, version.assumed);
   return record.bytes();
@@ -130,8 +132,9 @@ const Version& Build::add_version(Facts facts) {
     fetch(renumbered, *version);
     ObjectCode& ptx = version->unit.code;
     ptx = ObjectCode(CodeType::ptx, lines.restore(ptx.code()), lowered_.symbol);
-    version->code = version->calls_other_code ? assemble(version->unit, {}, loadable_options())
-                                              : ObjectCode(CodeType::cubin, unassembled_image({&ptx.code(), 1}), lowered_.symbol);
+    version->code = version->calls_other_code
+                        ? assemble(version->unit, {}, loadable_options())
+                        : ObjectCode(CodeType::cubin, unassembled_image({&ptx.code(), 1}), lowered_.symbol);
   } else {
     fetch(lowered_, *version);
   }
@@ -172,7 +175,8 @@ void Build::generate(const compiler::Lowered& lowered, Version& version) const {
   }
   if (is_loaded_unassembled()) return;
   // A GPU's driver can always assemble for it, even where the toolkit is too old or too new.
-  const bool is_for_driver = links_.empty() && !options_.lto && !can_assemble_for(options.gpu.empty() ? options.arch : options.gpu);
+  const bool is_for_driver =
+      links_.empty() && !options_.lto && !can_assemble_for(options.gpu.empty() ? options.arch : options.gpu);
   version.code = is_for_driver ? version.unit.code : assemble(version.unit, links_, options);
 }
 
@@ -183,18 +187,19 @@ compiler::BackendOptions Build::loadable_options() const {
 }
 
 bool Build::is_loaded_unassembled() const {
-  return !runs_machine_code() && links_.empty() && !options_.lto && !lowered_.has_foreign_code && options_.backend.ptxas_options.empty() &&
-         options_.backend.debug != compiler::DebugLevel::full;
+  return !runs_machine_code() && links_.empty() && !options_.lto && !lowered_.has_foreign_code &&
+         options_.backend.ptxas_options.empty() && options_.backend.debug != compiler::DebugLevel::full;
 }
 
 /// The MLIR stands for the bytecode, the captured values and the callees: it changes exactly when they matter.
 std::string Build::cache_key(const compiler::Lowered& lowered, const Facts& facts) const {
   const compiler::BackendOptions backend = loadable_options();
   RecordWriter key;
-  key.add("kernel 2", toolchain_identity(), runs_machine_code(), options_.lto, backend.arch, backend.gpu, backend.optimize,
-          backend.fastmath, static_cast<unsigned>(backend.debug), backend.launch_bounds[0], backend.launch_bounds[1],
-          backend.launch_bounds[2], backend.max_registers, backend.force_inline, backend.least_ptx_version,
-          lowered.symbol, lowered.mlir, backend.ptxas_options.size(), lowered.arrays.size(), links_.size());
+  key.add("kernel 2", toolchain_identity(), runs_machine_code(), options_.lto, backend.arch, backend.gpu,
+          backend.optimize, backend.fastmath, static_cast<unsigned>(backend.debug), backend.launch_bounds[0],
+          backend.launch_bounds[1], backend.launch_bounds[2], backend.max_registers, backend.force_inline,
+          backend.least_ptx_version, lowered.symbol, lowered.mlir, backend.ptxas_options.size(), lowered.arrays.size(),
+          links_.size());
   for (const std::string& option : backend.ptxas_options) key.add(option);
   for (const auto& [pointer, rank, item_size, strided] : lowered.arrays) key.add(pointer, rank, item_size, strided);
   for (const ObjectCode& link : links_) key.add(static_cast<unsigned>(link.type()), link.code());
@@ -204,7 +209,8 @@ std::string Build::cache_key(const compiler::Lowered& lowered, const Facts& fact
 
 std::string Build::text(Stage stage) {
   const Version& version = latest();
-  if (stage == Stage::ptx && version.unit.code.type() == CodeType::ptx && !options_.quote_lines) return version.unit.code.code();
+  if (stage == Stage::ptx && version.unit.code.type() == CodeType::ptx && !options_.quote_lines)
+    return version.unit.code.code();
   if (stage == Stage::ptx) return compile_to_ptx(lowered_, options_.backend, version.given).code.code();
   return run_backend(lowered_, options_.backend, version.given, stage).text;
 }
@@ -212,7 +218,8 @@ std::string Build::text(Stage stage) {
 ObjectCode Build::cubin() {
   const Version& version = latest();
   Unit unit = version.unit;
-  return is_loaded_unassembled() || version.code.type() != CodeType::cubin ? assemble(unit, links_, options_.backend) : version.code;
+  return is_loaded_unassembled() || version.code.type() != CodeType::cubin ? assemble(unit, links_, options_.backend)
+                                                                           : version.code;
 }
 
 Resources Build::resources() { return measure_resources(latest().unit, links_, options_.backend); }

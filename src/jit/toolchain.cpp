@@ -8,10 +8,10 @@
 #include <optional>
 
 #include "driver/libraries.hpp"
+#include "driver/nvjitlink.hpp"
 #include "jit/disk_cache.hpp"
 #include "jit/whole_program.hpp"
 #include "support/text.hpp"
-#include "driver/nvjitlink.hpp"
 
 namespace cupola::jit {
 namespace {
@@ -66,8 +66,9 @@ bool takes_flags(const std::vector<std::string>& flags) {
 LinkerOptions linker_options(const std::vector<ObjectCode>& inputs, const BackendOptions& options) {
   LinkerOptions linker = {.arch = options.gpu.empty() || !can_assemble_for(options.gpu) ? options.arch : options.gpu};
   if (!can_assemble_for(linker.arch)) {
-    throw BackendError(concat("the installed CUDA toolkit cannot assemble code for ", linker.arch,
-                              ": CUDA 13 starts at sm_75, and sm_100 and later need CUDA 12.8 or a later release that knows them"));
+    throw BackendError(
+        concat("the installed CUDA toolkit cannot assemble code for ", linker.arch,
+               ": CUDA 13 starts at sm_75, and sm_100 and later need CUDA 12.8 or a later release that knows them"));
   }
   linker.link_time_optimization = std::any_of(inputs.begin(), inputs.end(),
                                               [](const ObjectCode& input) { return input.type() == CodeType::ltoir; });
@@ -75,7 +76,8 @@ LinkerOptions linker_options(const std::vector<ObjectCode>& inputs, const Backen
   linker.debug = options.debug == DebugLevel::full && !options.optimize;
   linker.lineinfo = options.debug != DebugLevel::none && !linker.debug;
   linker.ptxas_options = options.ptxas_options;
-  // Our cache has the result, and nvJitLink's would cost a write to disk. Its first releases have neither it nor the flag.
+  // Our cache has the result, and nvJitLink's would cost a write to disk. Its first releases have neither it nor the
+  // flag.
   static const bool has_cache = takes_flags({concat("-arch=", linker.arch), "-no-cache"});
   if (has_cache) linker.no_cache = true;
   return linker;
@@ -121,7 +123,8 @@ std::optional<std::pair<Linker, ObjectCode>> link_as_whole_program(const ObjectC
   return std::nullopt;
 }
 
-std::pair<Linker, ObjectCode> link(Unit& unit, const std::vector<ObjectCode>& links, const BackendOptions& backend, bool verbose = false) {
+std::pair<Linker, ObjectCode> link(Unit& unit, const std::vector<ObjectCode>& links, const BackendOptions& backend,
+                                   bool verbose = false) {
   std::vector<ObjectCode> inputs = {unit.code};
   inputs.insert(inputs.end(), links.begin(), links.end());
   LinkerOptions options = linker_options(inputs, backend);

@@ -28,7 +28,8 @@ struct Unit {
 };
 
 /// Its version covers the instructions that users wrote too, if the assembler is there to tell.
-Unit compile_to_ptx(const compiler::Lowered& lowered, const compiler::BackendOptions& options, const compiler::Facts& facts);
+Unit compile_to_ptx(const compiler::Lowered& lowered, const compiler::BackendOptions& options,
+                    const compiler::Facts& facts);
 
 /// Whether the installed toolkit has a target such as "sm_90".
 bool can_assemble_for(const std::string& arch);

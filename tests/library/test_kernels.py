@@ -46,3 +46,8 @@ def test_transpose(dtype):
 def test_transpose_checks_the_output():
     with pytest.raises(ValueError, match="shape"):
         transpose(cuda.device_array((2, 3)), cuda.device_array((2, 3)))
+
+
+def test_a_reduction_takes_the_items_alone():
+    a = np.arange(2.0, 7.0)
+    assert (cuda.reduce(lambda x, y: x * y)(a), cuda.reduce(lambda x, y: max(x, y))(-a)) == (a.prod(), -2)

@@ -56,3 +56,8 @@ def test_bad_arguments():
         random.init_xoroshiro128p_states(cuda.device_array(4), seed=1)
     with pytest.raises(ValueError, match="subsequence_start"):
         random.create_xoroshiro128p_states(4, seed=1, subsequence_start=-1)
+
+
+def test_a_uniform_float32_is_never_one():
+    states = np.array([(2**64 - 2, 1)], random.xoroshiro128p_dtype)
+    assert random.xoroshiro128p_uniform_float32(states, 0) == np.nextafter(np.float32(1), np.float32(0))

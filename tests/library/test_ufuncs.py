@@ -137,3 +137,22 @@ def test_a_generalized_ufunc_reads_an_input_that_is_also_its_output():
     device = cuda.to_device(host)
     mirror(device, out=device)
     assert np.array_equal(device.copy_to_host(), host[:, ::-1])
+
+
+def test_scalars_alone_give_a_scalar():
+    result = cuda.vectorize(["f8(f8, f8)"])(lambda x, y: x + y)(1.5, np.float64(2))
+    assert type(result) is type(np.add(1.5, 2)) and result == 3.5
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_store_into_an_input_reaches_it(dtype):
+    @cuda.guvectorize(["void(f8[:], f8[:], f8[:])"], "(n),(n)->()")
+    def drain(source, amounts, total):
+        source -= amounts
+        total[0] = source.sum()
+
+    rows, amounts = np.full((3, 4), 5, dtype), np.broadcast_to(1.0, 2)
+    assert drain(rows[:, ::2], amounts).tolist() == [8] * 3
+    assert (rows == [4, 5, 4, 5]).all()
+    with pytest.raises(ValueError, match="argument 0.*read-only"):
+        drain(amounts, amounts)

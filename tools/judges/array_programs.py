@@ -10,39 +10,83 @@ from collections.abc import Sequence
 
 from judges.choices import Choices, part
 from judges.numpy_judge import Program
-from judges.source import Lines, Statements, indented
+from judges.source import Lines, Statements, kernel_source, names_in
 
 # In a form, {v} is a vector that can be stored into, and {V} any vector of the program's dtype. {m} and {M} are such
 # matrices, {s} is a number of that dtype, {i} an index below K, and {k} is K as a constant or as an argument.
 _VECTOR_VIEWS = [
     *("a[:{k}]", "a[{i} :][:{k}]", "a[1 : {k} + 1]", "a[-{k} :]", "a[::-1][:{k}]", "a[::2][:{k}]", "a[{k} : 0 : -1]"),
-    *("b[:{k}]", "b[1:][:{k}]", "{v}[::-1]", "{v}[:]", "{v}[...]", "{m}[{i}]", "{m}[:, {i}]", "{m}[-1]", "{m}[{i}, ::-1]"),
+    *(
+        "b[:{k}]",
+        "b[1:][:{k}]",
+        "{v}[::-1]",
+        "{v}[:]",
+        "{v}[...]",
+        "{m}[{i}]",
+        "{m}[:, {i}]",
+        "{m}[-1]",
+        "{m}[{i}, ::-1]",
+    ),
     *("r[{i}]['v']", "r['x']", "r['v'][:, {i}]", "{v}.reshape(-1)", "{v}.reshape(1, -1)[0]", "{v}[:, None][:, 0]"),
     *("{fixed}.reshape(-1)[1 : {k} + 1]", "{fixed}.ravel()[:{k}]", "{fixed}.reshape(-1, order='F')[:{k}]"),
     *("pick({v}, {v}, {c})", "({v} if {c} else {v})", "({v}, {v})[{bit}]", "np.flip({v})", "np.asarray({v})"),
 ]
 _FIXED_MATRICES = [  # NumPy and we agree on the layout of these, which decides whether a reshape is a view.
     *("m", "m.T", "m[::-1]", "m[::-1, ::-1]", "r['v']", "a[: {k} * {k}].reshape({k}, {k})"),
-    *("a[1 : {k} * {k} + 1].reshape(-1, {k})", "a[::2][: {k} * {k}].reshape({k}, {k})", "a.reshape({k}, -1)[:, 1 : {k} + 1]"),
+    *(
+        "a[1 : {k} * {k} + 1].reshape(-1, {k})",
+        "a[::2][: {k} * {k}].reshape({k}, {k})",
+        "a.reshape({k}, -1)[:, 1 : {k} + 1]",
+    ),
     *("a[::-1][: {k} * {k}].reshape({k}, {k})", "a[: {k} * {k}].reshape({k}, {k}, order='F')"),
     *("a.reshape({k}, 2, {k})[:, 1]", "a.reshape(2, {k}, {k}).transpose(1, 0, 2)[:, :1].reshape({k}, {k})"),
 ]
-_MATRIX_VIEWS = ["{fixed}", "{fixed}", "{m}.T", "{m}[:, ::-1]", "{m}[::-1]", "{m}.swapaxes(0, 1)", "{m}.reshape({k}, {k})"]
+_MATRIX_VIEWS = [
+    "{fixed}",
+    "{fixed}",
+    "{m}.T",
+    "{m}[:, ::-1]",
+    "{m}[::-1]",
+    "{m}.swapaxes(0, 1)",
+    "{m}.reshape({k}, {k})",
+]
 _NEW_VECTORS = [
     *("({V} + {V})", "({V} - {V})", "({V} * {small})", "({V} + {V} * {small})", "({small} * {V} - {V})", "(-{V})"),
     *("({V} + {s})", "{V}.copy()", "abs({V})", "np.maximum({V}, {V})", "np.where({V} > {V}, {V}, {V})", "({V} % T(7))"),
     *("np.zeros({k}, T)", "np.full({k}, {s}, T)", "np.arange({k}).astype(T)", "np.sort({V})", "np.array({tuple}, T)"),
     *("{V}[p]", "{V}[p[::-1]]", "np.take({V}, p)", "{M}.sum(axis={bit}).astype(T)", "{M}.max(axis={bit})"),
-    *("np.diagonal({M}).copy()", "np.cumsum({V}).astype(T)", "np.concatenate(({V}[1:], {V}[:1]))", "({M} % T(3) @ {V})"),
+    *(
+        "np.diagonal({M}).copy()",
+        "np.cumsum({V}).astype(T)",
+        "np.concatenate(({V}[1:], {V}[:1]))",
+        "({M} % T(3) @ {V})",
+    ),
     *("shifted({V}, {s})", "made({s})", "summed({V}, {i})", "({V} + {narrow}).astype(T)"),
 ]
 _NARROW_VECTORS = [
-    *("{V}.astype(np.int64).astype(np.{narrow_type})", "({narrow} + {narrow})", "({narrow} * p.astype(np.{narrow_type}))"),
+    *(
+        "{V}.astype(np.int64).astype(np.{narrow_type})",
+        "({narrow} + {narrow})",
+        "({narrow} * p.astype(np.{narrow_type}))",
+    ),
     *("(~{narrow})", "(-{narrow})", "({narrow} >> np.uint8(1))", "(({V} > {V}) * p.astype(np.{narrow_type}))"),
 ]
 _NEW_MATRICES = [
-    *("({M} + {M})", "({M} - {V})", "({V}[:, None] + {V})", "({M} * {small} + {M})", "{M}.copy()", "np.minimum({M}, {M})"),
-    *("np.ones(({k}, {k}), T)", "{M}[p]", "np.outer({V} % T(3), {V})", "np.eye({k}, dtype=T)", "np.sort({M}, axis={bit})"),
+    *(
+        "({M} + {M})",
+        "({M} - {V})",
+        "({V}[:, None] + {V})",
+        "({M} * {small} + {M})",
+        "{M}.copy()",
+        "np.minimum({M}, {M})",
+    ),
+    *(
+        "np.ones(({k}, {k}), T)",
+        "{M}[p]",
+        "np.outer({V} % T(3), {V})",
+        "np.eye({k}, dtype=T)",
+        "np.sort({M}, axis={bit})",
+    ),
 ]
 _NUMBERS = [
     *("{V}[{i}]", "{M}[{i}, {i}]", "T({V}.sum())", "T(({V} * ({V} % T(3))).sum())", "T(np.sum(({V} % T(5)) ** 2))"),
@@ -50,23 +94,54 @@ _NUMBERS = [
     *("T(next(it, T(0)))", "T({V}[{V} > {s}].sum())", "T(len(a[{i} :: 3]))", "{M}.flat[{i}]"),
 ]
 _STATEMENTS = [
-    *("{v}[:] = {V}", "{v}[:] = {v}", "{m}[:] = {M}", "{m}[...] = {m}", "{m}[:] = {V}", "{v}[1:] = {v}[:-1]", "{v}[{i}] = {s}"),
+    *(
+        "{v}[:] = {V}",
+        "{v}[:] = {v}",
+        "{m}[:] = {M}",
+        "{m}[...] = {m}",
+        "{m}[:] = {V}",
+        "{v}[1:] = {v}[:-1]",
+        "{v}[{i}] = {s}",
+    ),
     *("{v}[:] {update} {V}", "{m}[:] {update} {M}", "{m}[:] {update} {v}", "{m}[{i}] {update} {s}", "{v}.fill({s})"),
-    *("np.add({V}, {v}, {v})", "np.subtract({m}, {M}, out={m})", "np.copyto({v}, {V})", "{v}.sort()", "{m}[{i}] = {tuple}"),
+    *(
+        "np.add({V}, {v}, {v})",
+        "np.subtract({m}, {M}, out={m})",
+        "np.copyto({v}, {V})",
+        "{v}.sort()",
+        "{m}[{i}] = {tuple}",
+    ),
     *("{x} = {V}", "{x} = {V}", "{x} = {x} + {V}", "{x} {update} {V}", "{x} {update} {V} * {small}", "x, y = y, x"),
     *("x, y = y, {V}", "{x} = z", "z = {V}", "w = {M}", "w {update} {M}", "w = w.T", "pair = ({V}, pair[0])"),
-    *("{x} = cuda.local.array(K, T); {same}[:] = {V}", "x, y = both({V}, {V})", "{x} = pair[{bit}]", "s = {s}", "s += {s}"),
+    *(
+        "t = cuda.local.array(K, T); t[:] = {V}; {x} = t",
+        "x, y = both({V}, {V})",
+        "{x} = pair[{bit}]",
+        "s = {s}",
+        "s += {s}",
+    ),
     *("{v}[p] = {V}", "{v}[p] {update} {V}", "{m}[p] = {M}", "{v}[{V} > {s}] = {s}", "p[p] = p[::-1]", "p[:] = p[p]"),
     *("p[p[::-1]] = {i}", "p[:] = np.argsort({V}, kind='stable')", "flags[:] = {V} > {V}", "flags[flags[::-1]] = {c}"),
     *("{v}[flags] = {V}[flags]", "{m}[0], {m}[-1] = {V}, {V}", "np.fill_diagonal({m}, {s})", "bump({v}, {V})"),
-    *("r[{i}] = r[{i}]", "r[0], r[-1] = r[-1], r[0]", "r[1:] = r[:-1]", "r[:] = r[::-1]", "r[:] = r[p]", "item = r[{i}]"),
+    *(
+        "r[{i}] = r[{i}]",
+        "r[0], r[-1] = r[-1], r[0]",
+        "r[1:] = r[:-1]",
+        "r[:] = r[::-1]",
+        "r[:] = r[p]",
+        "item = r[{i}]",
+    ),
     *("item['x'] += {s}", "item['v'] = {V}", "r[{i}] = ({s}, {V})", "r[{i}] = item", "first['x'] += {s}"),
     *("it = iter({V})", "it, other = iter({V}), it", "it, other = other, it", "s += T(next(other, T(0)))"),
     "windows({v})[...] {update} {small}",
 ]
 _LOOPS = [
     *("for {0} in range({k}):", "for {0} in range(2):", "for {0} in p:", "for {0}, s in enumerate({V}):"),
-    *("for {0}, {x} in enumerate({M}):", "for {0}, s in zip(range({k} - 1, -1, -1), {V}):", "for {0}, item in enumerate(r):"),
+    *(
+        "for {0}, {x} in enumerate({M}):",
+        "for {0}, s in zip(range({k} - 1, -1, -1), {V}):",
+        "for {0}, item in enumerate(r):",
+    ),
     "for {0}, s in zip(range(2), it):",
 ]
 _WORDS: dict[str, Sequence[object]] = {
@@ -74,6 +149,7 @@ _WORDS: dict[str, Sequence[object]] = {
     "k": ["K", "n"],
     "narrow_type": ["int8", "uint8", "int16", "uint16", "int32"],
     "small": ["T(2)", "T(-1)", "T(3)"],
+    "x": "xy",
     "update": ["+=", "-="],
 }
 _HELPERS = {
@@ -92,7 +168,7 @@ def arguments():
     r = np.zeros(K, np.dtype([("x", T), ("v", T, K)], align=True))
     r["x"], r["v"] = apart[:K], apart[K : K + K * K].reshape(K, K)
     b, m, first = {}
-    return a, b, m, r, first, (np.arange(K) * {} + 1) % K, np.arange(K) % 3 == 0, K, np.zeros((K + 5, K), T)
+    p, flags, n, out = (np.arange(K) * {} + 1) % K, np.arange(K) % 3 == 0, K, np.zeros((K + 5, K), T)
 """
 _SECOND_VECTORS = ["apart", "a", "whole", "a[::-1]", "whole[::3]"]
 _MATRICES = ["apart[: K * K].reshape(K, K).copy()", "apart[: K * K].reshape(K, K).T", "whole[: K * K].reshape(K, K)"]
@@ -114,22 +190,18 @@ class _Generator(Statements):
         super().__init__(choose)
         self._extent = extent
         self._nesting = 0
-        self._last_variable = "x"
         self.has_variables = False
 
     def __getitem__(self, hole: str) -> str:
         """Fills a hole of a form."""
         if hole in _WORDS:
             return str(self.choose.among(_WORDS[hole]))
-        if hole in ("x", "same"):
-            self._last_variable = self.choose.among("xy") if hole == "x" else self._last_variable
-            return self._last_variable
         kinds = {"v": self.view, "V": self.vector, "m": self.matrix_view, "M": self.matrix, "s": self.number}
         kinds |= {"i": self.index, "c": self.condition}
         return str((kinds.get(hole) or getattr(self, hole))())
 
     def _expression(self, leaves: Sequence[str], variables: Sequence[str], forms: Sequence[str]) -> str:
-        if self._nesting > 2 or self.choose.below(4) <= self._nesting:
+        if self._nesting >= self.size or self.choose.below(4) <= self._nesting:
             return self.choose.among([*leaves, *(variables if self.has_variables else ())])
         self._nesting += 1
         text = self.choose.among(forms).format_map(self)
@@ -186,8 +258,8 @@ class _Generator(Statements):
     def kernel(self) -> Lines:
         start = {name: form.format_map(self) for name, form in _VARIABLES.items()}
         self.has_variables = True
-        body = self.block(1, 4)
-        used = set(compile("\n".join(body), "", "exec").co_names)
+        body = self.block()
+        used = names_in(body)
         results = {"x": "out[0]", "y": "out[1]", "z": "out[2]", "w": "out[5:]", "s": "out[3, 0]"}
         ending = [f"{place} = {name}" for name, place in results.items() if name in used]
         ending += ["out[4] = pair[1]"] * ("pair" in used)
@@ -200,6 +272,5 @@ def generate(choose: Choices) -> Program:
     shared = ", ".join(map(choose.among, (_SECOND_VECTORS, _MATRICES, ["r.copy()[0]", "r[1]"])))
     arguments = _ARGUMENTS.format(shared, choose.among([1, extent - 1, 2]))
     body = _Generator(choose, extent).kernel()
-    text = "\n".join(indented("def kernel(a, b, m, r, first, p, flags, n, out):", body)) + "\n"
-    helpers = [f"@cuda.jit(device=True)\n{source}" for name, source in _HELPERS.items() if f"{name}(" in text]
-    return Program(constants + arguments + "".join(helpers) + text)
+    used = [name for name in "a b m r first p flags n out".split() if name in names_in(body)]
+    return Program(f"{constants}{arguments}    return [{', '.join(used)}]\n{kernel_source(used, body, _HELPERS)}")

@@ -28,20 +28,46 @@ TYPES += "complex32 complex64 complex128 f8E4M3FN f8E5M2".split()
 TARGETS = {(7, 5): 120, (8, 0): 120, (8, 6): 120, (8, 7): 120, (8, 9): 120, (9, 0): 120, (10, 0): 128, (10, 3): 129}
 TARGETS |= {(11, 0): 130, (12, 0): 128, (12, 1): 129}
 OPTIONS: list[dict[str, Any]] = [
-    {"fastmath": fastmath, **mode} for mode in ({}, {"debug": True, "opt": False}, {"lto": True}) for fastmath in (False, True)
+    {"fastmath": fastmath, **mode}
+    for mode in ({}, {"debug": True, "opt": False}, {"lto": True})
+    for fastmath in (False, True)
 ]
 
 _VALUES = [
     *(f"x {operator} y" for operator in "+ - * / // % ** & | ^ << >> < <= == !=".split()),
     *(f"{function}(x)" for function in "- ~ abs bool round cuda.popc cuda.clz cuda.brev cuda.ffs cuda.cbrt".split()),
-    *(f"math.{name}(x)" for name in "sqrt exp exp2 log log2 log10 sin tanh erf gamma floor ceil trunc isnan isinf".split()),
-    *(f"{name}(x, y)" for name in "min max math.hypot math.copysign math.fmod math.nextafter np.maximum np.fmin".split()),
+    *(
+        f"math.{name}(x)"
+        for name in "sqrt exp exp2 log log2 log10 sin tanh erf gamma floor ceil trunc isnan isinf".split()
+    ),
+    *(
+        f"{name}(x, y)"
+        for name in "min max math.hypot math.copysign math.fmod math.nextafter np.maximum np.fmin".split()
+    ),
     *(f"types.{name}(x)" for name in TYPES),
     *(f"cuda.fp16.{name}(x, y)" for name in "hadd hmul hdiv hmax hlt".split()),
     *(f"cuda.bf16.{name}(x, y)" for name in "hadd hmul hdiv hmax hmin_nan hlt hgeu".split()),
-    *(f"cuda.{module}.{name}(x)" for module in ("fp16", "bf16") for name in "hneg habs hexp hrcp hrsqrt hsin htanh".split()),
-    *("x * y + x", "cuda.fma(x, y, x)", "x if i & 1 else y", "cmath.sqrt(x)", "i", "i * 0.5", "np.float32(i)", "np.uint8(i)"),
-    *("cuda.shfl_sync(-1, x, 1)", "cuda.shfl_xor_sync(-1, x, 1)", "cuda.match_any_sync(-1, x)", "cuda.ballot_sync(-1, x)"),
+    *(
+        f"cuda.{module}.{name}(x)"
+        for module in ("fp16", "bf16")
+        for name in "hneg habs hexp hrcp hrsqrt hsin htanh".split()
+    ),
+    *(
+        "x * y + x",
+        "cuda.fma(x, y, x)",
+        "x if i & 1 else y",
+        "cmath.sqrt(x)",
+        "i",
+        "i * 0.5",
+        "np.float32(i)",
+        "np.uint8(i)",
+    ),
+    *(
+        "cuda.shfl_sync(-1, x, 1)",
+        "cuda.shfl_xor_sync(-1, x, 1)",
+        "cuda.match_any_sync(-1, x)",
+        "cuda.ballot_sync(-1, x)",
+    ),
     *("cuda.syncthreads_count(x)", "cuda.ldcg(g, i)", "cuda.ldcs(g, i)", "g[:n].sum()", "(g[:n] + g[1 : n + 1]).max()"),
 ]
 _ATOMICS = "add sub min max nanmax exch and_ xor inc".split()
@@ -53,8 +79,20 @@ _STATEMENTS = [
     *(f"g[i] = cuda.atomic.cas({space}, n, x, y)" for space in ("g", "s", "either")),
     *(f"{space}[i & 15] = {space}[(i + n) & 15]; {space}[n] = x" for space in _SPACES),
     *(f"cuda.vector.store({space}, 4, cuda.vector.load(g, 8 * i, 4, alignment=16), alignment=16)" for space in _SPACES),
-    *("s[i] += s[i + 16]; s[i] += s[i + 8]", "g[i] += g[i + 16]; g[i] += g[i + 8]", "g[i] = fixed[n]", "cuda.stcg(g, i, x)"),
-    *("print(x)", "assert x != y", "cuda.nanosleep(n)", "cuda.threadfence()", "cuda.syncwarp()", "cuda.cg.this_grid().sync()"),
+    *(
+        "s[i] += s[i + 16]; s[i] += s[i + 8]",
+        "g[i] += g[i + 16]; g[i] += g[i + 8]",
+        "g[i] = fixed[n]",
+        "cuda.stcg(g, i, x)",
+    ),
+    *(
+        "print(x)",
+        "assert x != y",
+        "cuda.nanosleep(n)",
+        "cuda.threadfence()",
+        "cuda.syncwarp()",
+        "cuda.cg.this_grid().sync()",
+    ),
 ]
 _KERNEL = """
 def kernel(g, n):
@@ -108,7 +146,9 @@ def main() -> int:
     turns, tried, refused = itertools.cycle(pairs), 0, 0
     for name in arguments.types:
         signature = getattr(types, name)[::1], types.int32
-        statements = {cc: [each for each in _STATEMENTS if _is_in_language(each, signature, cc)] for cc in ((7, 5), (8, 0))}
+        statements = {
+            cc: [each for each in _STATEMENTS if _is_in_language(each, signature, cc)] for cc in ((7, 5), (8, 0))
+        }
         for cc, options in itertools.islice(turns, arguments.sample or len(pairs)):
             objection = _objection(statements[min(cc, (8, 0))], signature, cc, options)
             tried, refused = tried + 1, refused + bool(objection)

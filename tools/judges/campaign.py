@@ -6,10 +6,12 @@ import argparse
 import collections
 import concurrent.futures
 import functools
+import gc
 import importlib
 import multiprocessing
 import time
 import warnings
+from types import ModuleType
 
 from judges.choices import Choices, shrink
 from judges.verdict import Verdict
@@ -17,10 +19,16 @@ from judges.verdict import Verdict
 _KINDS = {"scalars": ("scalar_programs", "numba_judge"), "arrays": ("array_programs", "numpy_judge")}
 
 
+@functools.cache
+def _load(kind: str) -> list[ModuleType]:
+    warnings.simplefilter("ignore")
+    gc.set_threshold(100_000)  # Numba-CUDA would spend a third of its time collecting.
+    return [importlib.import_module(f"judges.{name}") for name in _KINDS[kind]]
+
+
 def try_seed(kind: str, shrinking: bool, seed: int) -> Verdict:
     """For a mismatch, the detail holds the program too."""
-    warnings.simplefilter("ignore")
-    generator, judge = (importlib.import_module(f"judges.{name}") for name in _KINDS[kind])
+    generator, judge = _load(kind)
     choices = Choices(seed)
     program = generator.generate(choices)
     verdict = judge.judge(program)

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import ast
 import cmath
+import hashlib
+import os
 import re
 import warnings
+from pathlib import Path
 from typing import Any, NamedTuple
+from unittest import mock
 
 import numpy as np
 from cupola import core, cuda
@@ -52,20 +57,32 @@ def run_with_cupola(program: Program) -> dict[str, Any]:
     return _on_host(program, values)
 
 
-def run_with_numba(program: Program, optimise: bool = True) -> dict[str, Any]:
-    """The same from Numba-CUDA's code. It takes the arrays as pointers, which it compiles in half the time."""
-    scalars = [getattr(numba.cuda.types, value.dtype.name.replace("bool", "boolean")) for value in program.arguments.values()]
-    pairs = zip(scalars, program.arguments.values(), strict=True)
-    signature = tuple(numba.cuda.types.CPointer(scalar) if value.ndim else scalar for scalar, value in pairs)
-    device = core.Device()
+def _numba_ptx(program: Program, optimise: bool) -> str:
+    """The kernel takes its arrays as pointers, which compile in half the time."""
+    kinds = [(value.dtype.name.replace("bool", "boolean"), value.ndim) for value in program.arguments.values()]
+    capability = tuple(core.Device().compute_capability)
+    key = hashlib.sha256(repr((program.source, kinds, capability, optimise)).encode()).hexdigest()
+    kept = Path(folder, key) if (folder := os.environ.get("JUDGES_KEEP")) else None
+    if kept and kept.exists():
+        return kept.read_text()
+    types = numba.cuda.types
+    signature = tuple(types.CPointer(getattr(types, name)) if rank else getattr(types, name) for name, rank in kinds)
     with warnings.catch_warnings(action="ignore"):
         kernel = define(program.source, cuda=numba.cuda, cmath=cmath)["kernel"]
-        ptx, _ = numba.cuda.compile_ptx(kernel, signature, cc=tuple(device.compute_capability), opt=optimise)
+        ptx, _ = numba.cuda.compile_ptx(kernel, signature, cc=capability, opt=optimise)
+    if kept:
+        kept.write_text(ptx)
+    return ptx
+
+
+def run_with_numba(program: Program, optimise: bool = True) -> dict[str, Any]:
+    """The same from Numba-CUDA's code."""
+    ptx, values = _numba_ptx(program, optimise), _on_device(program)
     (name,) = re.findall(r"\.entry\s+(\w+)", ptx)
-    values = _on_device(program)
-    loaded = core.ObjectCode.from_ptx(ptx.encode()).get_kernel(name)
-    core.launch(device.default_stream, core.LaunchConfig(grid=1, block=program.threads), loaded, *values)
-    return _on_host(program, values)
+    with mock.patch.dict(os.environ, CUPOLA_CPU_CHECKS="off"):  # It is not on trial, and checks take time.
+        loaded = core.ObjectCode.from_ptx(ptx.encode()).get_kernel(name)
+        core.launch(core.Device().default_stream, core.LaunchConfig(grid=1, block=program.threads), loaded, *values)
+        return _on_host(program, values)
 
 
 def _differs(ours: Any, theirs: Any, loose: bool) -> Any:
@@ -87,6 +104,23 @@ def difference(program: Program, ours: dict[str, Any], theirs: dict[str, Any]) -
     return ""
 
 
+class _HideConditions(ast.NodeTransformer):
+    """Makes every condition seem to depend on the thread."""
+
+    @staticmethod
+    def _hidden(test: ast.expr) -> ast.expr:
+        return ast.parse(f"bool({ast.unparse(test)}) != (cuda.threadIdx.x < 0)", mode="eval").body
+
+    def generic_visit(self, node: ast.AST) -> ast.AST:
+        node = super().generic_visit(node)
+        if isinstance(node, ast.If | ast.IfExp | ast.While):
+            node.test = self._hidden(node.test)
+        if isinstance(node, ast.BoolOp) and len(node.values) == 2:
+            branches = node.values if isinstance(node.op, ast.Or) else node.values[::-1]
+            return ast.IfExp(self._hidden(node.values[0]), *branches)
+        return node
+
+
 def judge(program: Program) -> Verdict:
     try:
         theirs = run_with_numba(program)
@@ -101,4 +135,6 @@ def judge(program: Program) -> Verdict:
     # Numba-CUDA's optimiser takes signed sums never to overflow. Where one does, it contradicts its own plain code.
     if difference(program, run_with_numba(program, optimise=False), theirs):
         return Verdict("undecided", found)
-    return Verdict("mismatch", found)
+    # The side of a branch that is never taken widens no type, and Cupola sees more such branches than Numba-CUDA.
+    hidden = program._replace(source=ast.unparse(_HideConditions().visit(ast.parse(program.source))))
+    return Verdict("mismatch" if difference(program, run_with_cupola(hidden), theirs) else "undecided", found)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import warnings
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -42,7 +43,7 @@ def _contents(arguments: tuple[Any, ...]) -> list[Any]:
 
 def run_with_numpy(program: Program) -> list[Any]:
     """The arguments after the call. Raises where a number has overflowed, or is too large for sums to be exact."""
-    names = define(program.source, cuda=_ON_HOST)
+    names = define(program.source, cuda=_ON_HOST, copied=_copied)
     arguments = names["arguments"]()
     with warnings.catch_warnings(action="error"):
         names["kernel"](*arguments)
@@ -59,6 +60,43 @@ def run_with_cupola(program: Program) -> list[Any]:
     return _contents(arguments)
 
 
+def _difference(ours: list[Any], theirs: list[Any]) -> str:
+    for position, (own, wanted) in enumerate(zip(ours, theirs, strict=True)):
+        if not np.array_equal(own, wanted):
+            place = tuple(np.argwhere(own != wanted)[0].tolist())
+            return f"array {position} has {own[place]!r} at {place}, not {wanted[place]!r}"
+    return ""
+
+
+def _copied(value: Any) -> Any:
+    return value.copy() if isinstance(value, np.ndarray) else value
+
+
+class _CopyBeforeStoring(ast.NodeTransformer):
+    @staticmethod
+    def _copy(value: ast.expr) -> ast.expr:
+        return ast.Call(ast.Name("copied"), [value], [])
+
+    def visit_Assign(self, node: ast.Assign) -> Any:
+        (target,) = node.targets
+        if isinstance(target, ast.Subscript):
+            node.value = self._copy(node.value)
+            target.slice = target.slice if isinstance(target.slice, ast.Slice | ast.Tuple) else self._copy(target.slice)
+        if isinstance(target, ast.Tuple) and isinstance(target.elts[0], ast.Subscript):
+            values = [ast.Subscript(ast.Name("values"), ast.Constant(index)) for index in range(len(target.elts))]
+            stores = (
+                f"{ast.unparse(place)} = {ast.unparse(self._copy(value))}"
+                for place, value in zip(target.elts, values, strict=True)
+            )
+            return ast.parse(f"values = {ast.unparse(node.value)}; {'; '.join(stores)}").body
+        return node
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        if ast.unparse(node.func) == "np.copyto":
+            node.args[1] = self._copy(node.args[1])
+        return node
+
+
 def judge(program: Program) -> Verdict:
     try:
         theirs = run_with_numpy(program)
@@ -68,8 +106,8 @@ def judge(program: Program) -> Verdict:
         ours = run_with_cupola(program)
     except Exception as error:
         return Verdict("mismatch", refusal(error))
-    for position, (own, wanted) in enumerate(zip(ours, theirs, strict=True)):
-        if not np.array_equal(own, wanted):
-            place = tuple(np.argwhere(own != wanted)[0].tolist())
-            return Verdict("mismatch", f"array {position} has {own[place]!r} at {place}, not {wanted[place]!r}")
-    return Verdict("agreed")
+    if not (found := _difference(ours, theirs)):
+        return Verdict("agreed")
+    # NumPy means a store to act as if nothing overlapped, but misses that for masks and for some strides.
+    careful = Program(ast.unparse(_CopyBeforeStoring().visit(ast.parse(program.source))))
+    return Verdict("mismatch" if _difference(ours, run_with_numpy(careful)) else "undecided", found)

@@ -6,6 +6,7 @@ The generator tells integers from floats, so that most programs compile. It know
 from __future__ import annotations
 
 import random
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,7 +15,7 @@ import numpy as np
 from judges.choices import Choices, part
 from judges.numba_judge import Program
 from judges.samples import FLOATS, INTEGERS, edges
-from judges.source import Lines, Statements, indented
+from judges.source import Lines, Statements, kernel_source, names_in
 
 THREADS = 32
 _RELATIONS = ["<", "==", ">=", "!=", ">", "<="]
@@ -39,7 +40,7 @@ _INTEGER_FORMS = [
     "({s} if {c} else {s})",
     "({s} or {s})",
     "({s} and {s})",
-    "cuda.selp({c}, {s}, {s})",
+    "cuda.selp({c}, np.int64({i}), np.int64({i}))",
     "divmod({s}, {signed_divisor})[{bit}]",
     "(np.int8({i}) ** ({i} & 3))",
     "(np.int16({i}) ** {power})",
@@ -81,10 +82,18 @@ _WORDS: dict[str, Sequence[object]] = {
     "step": [1, 2, -1, 3, -2],
     "word": ["uint32", "int32", "int64", "uint64"],
 }
+_COLUMNS = {"first": _SMALL, "second": _SMALL, "third": ["uint32", "uint64", "uint8", "uint16"], "narrow": INTEGERS}
+_COLUMNS |= {"fourth": FLOATS, "fifth": FLOATS}
+_INPUTS = {"a": "first", "b": "second", "u": "third", "x": "fourth", "y": "fifth", "x0": "fourth", "y0": "fifth"}
 _HELPERS = {
     "mix": "def mix(p, q):\n    if p > q:\n        return p - q\n    return np.int8(q)\n",
     "clamp": "def clamp(p, q, low=0):\n    return low if p < low else q if p > q else p\n",
 }
+
+
+def _assigned_in(lines: Lines) -> set[str]:
+    targets = (line.partition("=")[0] for line in lines if ":" not in line)
+    return {name for target in targets for name in re.findall(r"\b[abuxy]\b", target)}
 
 
 class _Generator(Statements):
@@ -100,7 +109,7 @@ class _Generator(Statements):
         self._nesting = 0
 
     def _expression(self, leaves: Sequence[str], forms: Sequence[str]) -> str:
-        if self._nesting > 2 or self.choose.below(5) <= self._nesting * 2:
+        if self._nesting > min(self.size, 2) or self.choose.below(6) <= self._nesting * 3:
             return self.choose.among(leaves)
         self._nesting += 1
         text = self.choose.among(forms).format_map(self)
@@ -120,7 +129,9 @@ class _Generator(Statements):
 
     @part
     def divisor(self) -> str:
-        return self.choose.among(["3", "8", "(-3)", "1000", "np.uint8(7)", "(n + 1)", "({i} & 126 | 1)"]).format_map(self)
+        return self.choose.among(["3", "8", "(-3)", "1000", "np.uint8(7)", "(n + 1)", "({i} & 126 | 1)"]).format_map(
+            self
+        )
 
     @part
     def signed_divisor(self) -> str:
@@ -160,13 +171,13 @@ class _Generator(Statements):
         forms += ["narrow[t] = {i}", "narrow[t] += {i}", "narrow[t] = {float_input}", "single[t] = {x}"]
         return [self.choose.among(forms).format_map(self)]
 
-    def kernel(self) -> Lines:
-        lines = ["t = cuda.grid(1)", "a, b, u, x, y = first[t], second[t], third[t], fourth[t], fifth[t]", "x0, y0 = x, y"]
-        # `u` may be a uint64, so it joins only other unsigned integers.
-        lines += self.block(1, 4)
-        lines += [f"whole[t + {THREADS * row}] = {value}" for row, value in enumerate([self.integer(), "a ^ b ^ u"])]
-        lines += [f"real[t + {THREADS * row}] = {value}" for row, value in enumerate([self.number(), "x", "y"])]
-        if self.choose.one_in(4):
+    def body(self) -> Lines:
+        """`u` may be a uint64, so it joins only other unsigned integers."""
+        lines = self.block()
+        results = sorted(_assigned_in(lines)) or [self.number()]
+        for row, value in enumerate(results):
+            lines.append(f"{'whole' if value in 'abu' else 'real'}[t{f' + {THREADS * row}' * bool(row)}] = {value}")
+        if self.choose.one_in(12):
             lines.append(f"loose[t] = {self.choose.among(_LOOSE_FORMS).format_map(self)}")
         return lines
 
@@ -176,12 +187,16 @@ def _column(dtype: str, seed: int) -> Any:
 
 
 def generate(choose: Choices) -> Program:
-    kinds = {"first": _SMALL, "second": _SMALL, "third": ["uint32", "uint64", "uint8", "uint16"]}
-    kinds |= {"fourth": FLOATS, "fifth": FLOATS, "narrow": INTEGERS}
-    arguments = {name: _column(choose.among(dtypes), choose.below(1000)) for name, dtypes in kinds.items()}
+    arguments = {name: _column(choose.among(dtypes), choose.below(1000)) for name, dtypes in _COLUMNS.items()}
     arguments["n"] = np.dtype(choose.among(_SMALL)).type(choose.below(9))
-    arguments |= {"whole": np.zeros(2 * THREADS, np.int64), "real": np.zeros(3 * THREADS)}
+    arguments |= {"whole": np.zeros(5 * THREADS, np.int64), "real": np.zeros(5 * THREADS)}
     arguments |= {"single": np.zeros(THREADS, np.float32), "loose": np.zeros(THREADS)}
-    text = "\n".join(indented(f"def kernel({', '.join(arguments)}):", _Generator(choose).kernel())) + "\n"
-    helpers = [f"@cuda.jit(device=True)\n{source}" for name, source in _HELPERS.items() if f"{name}(" in text]
-    return Program("".join(helpers) + text, arguments, THREADS, loose=("loose",))
+    body = _Generator(choose).body()
+    # Where a loop makes an unsigned variable signed, Numba-CUDA takes what is computed from it to be a float.
+    if names_in(body) & {"for", "while"}:
+        for name in {"first", "second"} & {_INPUTS[each] for each in _assigned_in(body)}:
+            arguments[name] = arguments[name].view(arguments[name].dtype.name.removeprefix("u"))
+    inputs = [f"{name} = {array}[t]" for name, array in _INPUTS.items() if name in names_in(body)]
+    lines = ["t = cuda.grid(1)" if choose.one_in(4) else "t = cuda.threadIdx.x", *inputs, *body]
+    used = {name: value for name, value in arguments.items() if name in names_in(lines)}
+    return Program(kernel_source(used, lines, _HELPERS), used, THREADS, loose=("loose",))

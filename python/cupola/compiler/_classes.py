@@ -13,7 +13,8 @@ def _is_own(member: Any) -> bool:
     """Whether the program wrote it, as against `tuple`, `namedtuple` or `enum`."""
     function = member.fget if isinstance(member, property) else getattr(member, "__func__", member)
     if not isinstance(function, FunctionType):
-        return callable(function) and not hasattr(function, "__objclass__") and not hasattr(function, "__self__")
+        is_method = callable(function) or type(function).__module__ == "functools"
+        return is_method and not hasattr(function, "__objclass__") and not hasattr(function, "__self__")
     module = function.__globals__.get("__name__") or ""
     return module not in ("collections", "enum", "typing") and not module.startswith("namedtuple_")
 

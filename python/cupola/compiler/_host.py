@@ -21,7 +21,6 @@ from cupola.compiler._functions import FunctionSource, native_signature, python_
 from cupola.compiler._numba_overloads import share_classes
 from cupola.compiler._types import from_native
 
-
 _MLIR_TEXT = re.compile(r'"(?:\\.|[^"\\])*"|//.*')  # A string or a comment.
 
 

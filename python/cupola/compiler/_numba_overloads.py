@@ -74,7 +74,9 @@ def choosers(function: Any) -> list[Callable[..., Any]]:
 
 def choosers_of_builtin(name: str) -> list[Callable[..., Any]]:
     """The same for one of the compiler's builtins, by its name."""
-    return [choose for function in _builtins(len(_registered("globals"))).get(name, ()) for choose in choosers(function)]
+    return [
+        choose for function in _builtins(len(_registered("globals"))).get(name, ()) for choose in choosers(function)
+    ]
 
 
 @functools.lru_cache(maxsize=1)

@@ -15,7 +15,6 @@ from cupola.cuda import _linking
 Options = Mapping[str, Any]
 
 
-
 def _count(name: str, value: Any, most: int) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise TypeError(f"{name} must be an integer, not {type(value).__name__}")
@@ -83,7 +82,14 @@ def lower_with(func: Any, argtypes: Sequence[Any], options: Options, cc: Sequenc
     ):
         raise ValueError(f"{symbol!r} cannot be the name of a symbol: use letters, digits and underscores")
     how |= {name: bool(options.get(name)) for name in ("debug", "lineinfo", "boundscheck", "weak_scalars")}
-    return lower(func, tuple(argtypes), fastmath=options.get("fastmath") or False, cc=tuple(cc[:2]), frozen=options.get("frozen"), **how)
+    return lower(
+        func,
+        tuple(argtypes),
+        fastmath=options.get("fastmath") or False,
+        cc=tuple(cc[:2]),
+        frozen=options.get("frozen"),
+        **how,
+    )
 
 
 class Build(_jit.Build):

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from cupola.cuda._language import fma
+from cupola.compiler.library import fma
 
 _KERNEL_LIBRARY = True
 

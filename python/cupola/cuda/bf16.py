@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from cupola import types
+from cupola.compiler.library import fma
 from cupola.cuda import _half, libdevice
-from cupola.cuda._language import fma
 
 _KERNEL_LIBRARY = True
 

@@ -57,7 +57,9 @@ const Value* address_of(const Instruction& instruction) {
 
 /// True for an atomic or volatile access by which a thread could wait for data that comes from outside the kernel.
 bool may_wait(const Instruction& access, const LoopInfo& loops) {
-  if (access.isVolatile()) return getUnderlyingObject(address_of(access), /*MaxLookup=*/0)->getType()->getPointerAddressSpace() != shared_space;
+  if (access.isVolatile())
+    return getUnderlyingObject(address_of(access), /*MaxLookup=*/0)->getType()->getPointerAddressSpace() !=
+           shared_space;
   if (!access.isAtomic()) return false;
   if (isa<LoadInst, StoreInst>(access)) return true;
   const auto* update = dyn_cast<AtomicRMWInst>(&access);

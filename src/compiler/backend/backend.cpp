@@ -22,6 +22,7 @@ namespace cupola::compiler {
 namespace {
 
 constexpr unsigned statements_of_a_short_kernel = 150;
+constexpr llvm::StringLiteral provided_by_driver[] = {"vprintf", "malloc", "free"};
 
 /// The contexts that one compile at a time works in. They never free what they intern, so they are retired with age.
 class Workshop {
@@ -67,7 +68,7 @@ class Workshop {
     }
     for (const llvm::Function& function : *module) {
       if (!function.isDeclaration() || function.isIntrinsic() || function.use_empty()) continue;
-      result.calls_other_code |= function.getName() != "vprintf";
+      result.calls_other_code |= !llvm::is_contained(provided_by_driver, function.getName());
       result.calls_libdevice |= function.getName().starts_with("__nv_");
     }
     if (!errors_.empty()) throw std::runtime_error(errors_);

@@ -44,7 +44,7 @@ struct BackendRequest {
 
 struct BackendResult {
   std::string text;
-  std::string error;  ///< When this is not empty, nothing else is meaningful.
+  std::string error;              ///< When this is not empty, nothing else is meaningful.
   bool calls_other_code = false;  ///< A function that only the linker can find, or find to be missing.
   bool calls_libdevice = false;   ///< For `Stage::nvvm_ir`.
   /// The PTX is long and makes calls, so it needs fewer registers if the assembler knows it to be the whole program.

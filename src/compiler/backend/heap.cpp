@@ -41,7 +41,8 @@ BasicBlock* new_block(IRBuilderBase& builder) {
 Value* call(IRBuilderBase& builder, StringRef name, Type* result, ArrayRef<Value*> arguments,
             function_ref<void(IRBuilderBase&, Function&)> define = nullptr) {
   const auto types = map_to_vector(arguments, [](const Value* argument) { return argument->getType(); });
-  FunctionCallee callee = builder.GetInsertBlock()->getModule()->getOrInsertFunction(name, FunctionType::get(result, types, false));
+  FunctionCallee callee =
+      builder.GetInsertBlock()->getModule()->getOrInsertFunction(name, FunctionType::get(result, types, false));
   if (auto* function = cast<Function>(callee.getCallee()); define && function->empty()) {
     function->setLinkage(GlobalValue::InternalLinkage);
     function->addFnAttr(Attribute::NoInline);
@@ -57,7 +58,9 @@ void define_release(IRBuilderBase& builder, Function& function) {
   BasicBlock *on_heap = new_block(builder), *done = new_block(builder);
   Value* begin = read(builder, slot);
   write(builder, slot, null(builder), null(builder));
-  builder.CreateCondBr(builder.CreateAnd(builder.CreateIsNotNull(begin), builder.CreateICmpNE(begin, field(builder, slot, header_size))), on_heap, done);
+  builder.CreateCondBr(
+      builder.CreateAnd(builder.CreateIsNotNull(begin), builder.CreateICmpNE(begin, field(builder, slot, header_size))),
+      on_heap, done);
   builder.SetInsertPoint(on_heap);
   call(builder, "free", builder.getVoidTy(), {begin});
   builder.CreateBr(done);
@@ -72,7 +75,8 @@ void define_acquire(IRBuilderBase& builder, Function& function) {
   builder.CreateCondBr(builder.CreateICmpULE(size, builder.getInt64(room_in_slot)), small, large);
   for (BasicBlock* block : {small, large}) {
     builder.SetInsertPoint(block);
-    Value* begin = block == small ? field(builder, slot, header_size) : call(builder, "malloc", builder.getPtrTy(), {size});
+    Value* begin =
+        block == small ? field(builder, slot, header_size) : call(builder, "malloc", builder.getPtrTy(), {size});
     write(builder, slot, begin, builder.CreatePtrAdd(begin, size));
     builder.CreateRet(begin);
   }
@@ -86,7 +90,8 @@ void define_release_frames(IRBuilderBase& builder, Function& function) {
   PHINode* frame = builder.CreatePHI(builder.getPtrTy(), 2);
   builder.CreateCondBr(builder.CreateIsNull(frame), done, open);
   builder.SetInsertPoint(open);
-  Value *caller = read(builder, frame), *end = read(builder, frame, second_pointer), *first = field(builder, frame, header_size);
+  Value *caller = read(builder, frame), *end = read(builder, frame, second_pointer),
+        *first = field(builder, frame, header_size);
   builder.CreateBr(next_slot);
   builder.SetInsertPoint(next_slot);
   PHINode* slot = builder.CreatePHI(builder.getPtrTy(), 2);
@@ -103,7 +108,8 @@ void define_release_frames(IRBuilderBase& builder, Function& function) {
 
 /// The store that fills in the link of the function's frame, if it has one.
 StoreInst* link_of(Function& function) {
-  const auto found = find_if(function.getEntryBlock(), [](const Instruction& each) { return each.hasMetadata(frame_mark); });
+  const auto found =
+      find_if(function.getEntryBlock(), [](const Instruction& each) { return each.hasMetadata(frame_mark); });
   return found == function.getEntryBlock().end() ? nullptr : cast<StoreInst>(&*found);
 }
 
@@ -111,7 +117,8 @@ StoreInst* link_of(Function& function) {
 Function* with_frame_parameter(Function& function) {
   auto types = to_vector(function.getFunctionType()->params());
   types.push_back(PointerType::getUnqual(function.getContext()));
-  Function* wider = Function::Create(FunctionType::get(function.getReturnType(), types, false), function.getLinkage(), "", function.getParent());
+  Function* wider = Function::Create(FunctionType::get(function.getReturnType(), types, false), function.getLinkage(),
+                                     "", function.getParent());
   wider->copyAttributesFrom(&function);
   wider->copyMetadata(&function, 0);
   wider->takeName(&function);
@@ -140,7 +147,9 @@ HeapFrame::HeapFrame(Function& function, unsigned slots) {
   for (unsigned index = 0; index < slots; ++index) write(builder, slot(builder, index), null(builder), null(builder));
 }
 
-Value* HeapFrame::slot(IRBuilderBase& builder, unsigned index) const { return field(builder, memory_, header_size + index * slot_size); }
+Value* HeapFrame::slot(IRBuilderBase& builder, unsigned index) const {
+  return field(builder, memory_, header_size + index * slot_size);
+}
 
 Value* HeapFrame::holds(IRBuilderBase& builder, Value* slot, Value* pointer) {
   Value* begin = read(builder, slot);
@@ -151,7 +160,9 @@ Value* HeapFrame::acquire(IRBuilderBase& builder, Value* slot, Value* size) {
   return call(builder, acquire_symbol, builder.getPtrTy(), {slot, size}, define_acquire);
 }
 
-void HeapFrame::release(IRBuilderBase& builder, Value* slot) { call(builder, "cupola_release", builder.getVoidTy(), {slot}, define_release); }
+void HeapFrame::release(IRBuilderBase& builder, Value* slot) {
+  call(builder, "cupola_release", builder.getVoidTy(), {slot}, define_release);
+}
 
 Value* emit_is_between(IRBuilderBase& builder, Value* pointer, Value* begin, Value* end) {
   Value* not_before = builder.CreateICmpUGE(pointer, begin);

@@ -35,7 +35,9 @@ bool worth_inlining(const Function& function, std::uint64_t size, bool only_forc
   const std::uint64_t growth = size * (std::max(function.getNumUses(), 1U) - 1);
   if (function.hasFnAttribute(lends_memory_attribute)) {
     if (growth <= growth_when_forced) return true;
-    throw std::runtime_error("functions that return arrays of their own making are inlined, and these call one another too often for that; pass the arrays in");
+    throw std::runtime_error(
+        "functions that return arrays of their own making are inlined, and these call one another too often for that; "
+        "pass the arrays in");
   }
   if (function.hasFnAttribute(Attribute::AlwaysInline)) return growth <= growth_when_forced;
   return !only_forced && (size <= always_worth_inlining || growth <= growth_per_function);

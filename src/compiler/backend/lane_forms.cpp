@@ -16,8 +16,12 @@ using namespace llvm::PatternMatch;
 static constexpr unsigned deepest = 14;
 
 /// Wraps, since a user's constants may be anything.
-static std::int64_t times(std::int64_t a, std::int64_t b) { return static_cast<std::int64_t>(static_cast<std::uint64_t>(a) * b); }
-static void increase(std::int64_t& sum, std::int64_t by) { sum = static_cast<std::int64_t>(static_cast<std::uint64_t>(sum) + by); }
+static std::int64_t times(std::int64_t a, std::int64_t b) {
+  return static_cast<std::int64_t>(static_cast<std::uint64_t>(a) * b);
+}
+static void increase(std::int64_t& sum, std::int64_t by) {
+  sum = static_cast<std::int64_t>(static_cast<std::uint64_t>(sum) + by);
+}
 
 /// The index under the forms in which a negative one is counted from the end, and under a mask that keeps the lane.
 static const Value* unwrapped(const Value* value) {
@@ -27,7 +31,9 @@ static const Value* unwrapped(const Value* value) {
   const auto is_negative = m_SpecificICmp(ICmpInst::ICMP_SLT, m_Deferred(index), m_Zero());
   if (match(value, m_Add(m_Value(index), m_Select(is_negative, m_Value(), m_Zero())))) return index;
   if (match(value, m_And(m_Value(index), m_APInt(mask))) && mask->isMask() && mask->uge(31)) return index;
-  return isa<CastInst>(value) && !value->getType()->isFloatingPointTy() && !isa<FPToSIInst, FPToUIInst>(value) ? cast<CastInst>(value)->getOperand(0) : nullptr;
+  return isa<CastInst>(value) && !value->getType()->isFloatingPointTy() && !isa<FPToSIInst, FPToUIInst>(value)
+             ? cast<CastInst>(value)->getOperand(0)
+             : nullptr;
 }
 
 void LaneForm::add(const Value* value, std::int64_t factor, unsigned depth) {
@@ -35,7 +41,8 @@ void LaneForm::add(const Value* value, std::int64_t factor, unsigned depth) {
   const APInt* number = nullptr;
   const auto* address = dyn_cast<GetElementPtrInst>(value);
   if (match(value, m_APInt(number))) return increase(offset, times(factor, number->getSExtValue()));
-  if (match(value, m_Intrinsic<Intrinsic::nvvm_read_ptx_sreg_tid_x>()) || match(value, m_Intrinsic<Intrinsic::nvvm_read_ptx_sreg_laneid>())) {
+  if (match(value, m_Intrinsic<Intrinsic::nvvm_read_ptx_sreg_tid_x>()) ||
+      match(value, m_Intrinsic<Intrinsic::nvvm_read_ptx_sreg_laneid>())) {
     return increase(lane, factor);
   }
   if (const auto* constant = dyn_cast<ConstantExpr>(value); constant && value->getType()->isPointerTy()) {

@@ -22,7 +22,8 @@ Lifetime::Lifetime(Instruction& owner, function_ref<bool(PHINode*)> takes_over) 
       follow_use(pointer, use);
       reaches_phi_ |= phi != nullptr;
       escapes_ |= isa<PtrToIntInst>(user) || (isa<StoreInst>(user) && use.getOperandNo() == 0);
-      if (holds_pointer(user->getType()) && !isa<LoadInst>(user) && !(phi && takes_over && takes_over(phi))) pointers.insert(user);
+      if (holds_pointer(user->getType()) && !isa<LoadInst>(user) && !(phi && takes_over && takes_over(phi)))
+        pointers.insert(user);
     }
   }
 }
@@ -68,7 +69,8 @@ SmallVector<Value*> Lifetime::survivors() const {
   SmallSetVector<Value*, 4> found;
   for (std::size_t i = 0; i < earlier.size(); ++i) {
     Instruction* pointer = earlier[i];
-    if (pointer->getType()->isPointerTy() && is_used_later(pointer)) found.insert(getUnderlyingObject(pointer, /*MaxLookup=*/0));
+    if (pointer->getType()->isPointerTy() && is_used_later(pointer))
+      found.insert(getUnderlyingObject(pointer, /*MaxLookup=*/0));
     for (User* user : pointer->users()) {
       auto* derived = cast<Instruction>(user);
       const bool precedes = derived->getParent() == block && derived->comesBefore(&owner_);
@@ -85,7 +87,9 @@ SmallVector<Instruction*> Lifetime::ends() const {
   };
   for (const auto& [block, here] : blocks_) {
     if (here.leaving.empty()) {
-      add(isa<PHINode>(here.last) ? &*block->getFirstInsertionPt() : here.last->isTerminator() ? here.last : here.last->getNextNode());
+      add(isa<PHINode>(here.last)     ? &*block->getFirstInsertionPt()
+          : here.last->isTerminator() ? here.last
+                                      : here.last->getNextNode());
       continue;
     }
     for (BasicBlock* next : successors(block)) {

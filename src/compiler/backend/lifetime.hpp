@@ -1,6 +1,7 @@
 // Where a piece of a thread's own memory may still be read.
 //
-// An array's pointer is never stored, so the memory is in use exactly where an SSA value that may point into it is live.
+// An array's pointer is never stored, so the memory is in use exactly where an SSA value that may point into it is
+// live.
 #pragma once
 
 #include <llvm/ADT/DenseMap.h>

@@ -9,11 +9,11 @@
 
 #include <stdexcept>
 
+#include "compiler/backend/heap.hpp"
 #include "compiler/backend/libdevice.hpp"
 #include "compiler/backend/markers.hpp"
 #include "compiler/backend/passes.hpp"
 #include "support/text.hpp"
-#include "compiler/backend/heap.hpp"
 
 namespace cupola::compiler {
 namespace {

@@ -92,7 +92,8 @@ std::string keep_denormals(const Statement& statement) {
 }
 
 bool is_call(StringRef opcode) {
-  constexpr StringRef calling[] = {"call", "div.r", "sqrt.r", "rcp.r", "rsqrt.approx.f64", "div.u64", "div.s64", "rem.u64", "rem.s64"};
+  constexpr StringRef calling[] = {"call",    "div.r",   "sqrt.r",  "rcp.r",  "rsqrt.approx.f64",
+                                   "div.u64", "div.s64", "rem.u64", "rem.s64"};
   return llvm::any_of(calling, [&](StringRef name) { return opcode.starts_with(name); });
 }
 
@@ -108,7 +109,8 @@ void touch_up_function(llvm::ArrayRef<StringRef> lines, bool has_halves, Ptx& pt
     if (statement.opcode.starts_with("st.")) {
       changed = spell_out_truncation(statement, has_halves);
     } else if (statement.opcode.starts_with("atom.")) {
-      if (!mentions) mentions = count_registers(StringRef(lines.front().begin(), lines.back().end() - lines.front().begin()));
+      if (!mentions)
+        mentions = count_registers(StringRef(lines.front().begin(), lines.back().end() - lines.front().begin()));
       changed = drop_unused_result(statement, *mentions);
     } else if (changed = keep_denormals(statement); changed.empty()) {
       changed = leave_rounding_open(statement);
@@ -128,7 +130,8 @@ Ptx touch_up_ptx(std::string_view text) {
   });
   Ptx ptx;
   for (llvm::ArrayRef<StringRef> rest = lines; !rest.empty();) {
-    const std::size_t length = 1 + rest.drop_front().take_until([](StringRef line) { return line.ltrim() == "// -- End function"; }).size();
+    const std::size_t length =
+        1 + rest.drop_front().take_until([](StringRef line) { return line.ltrim() == "// -- End function"; }).size();
     touch_up_function(rest.take_front(length), has_halves, ptx);
     rest = rest.drop_front(length);
   }

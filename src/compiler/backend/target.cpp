@@ -16,8 +16,8 @@
 #include <stdexcept>
 
 #include "compiler/backend/ptx_touch_up.hpp"
-#include "support/text.hpp"
 #include "compiler/foreign_code.hpp"
+#include "support/text.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -28,7 +28,6 @@ struct Introduced {
   StringLiteral name;
   unsigned version;
 };
-
 
 /// Pieces of the names of intrinsics and opcodes that came later than the first architecture to have them. For the PTX
 /// that users write, the assembler has the last word.

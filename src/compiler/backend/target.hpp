@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "compiler/backend/backend.hpp"
 #include "compiler/backend/architectures.hpp"
+#include "compiler/backend/backend.hpp"
 #include "compiler/backend/ptx_touch_up.hpp"
 
 namespace llvm {

@@ -50,7 +50,8 @@ std::optional<Shape> stack_shape(const CallInst& site) {
 
 AllocaInst* stack_memory(Function& function, Shape shape) {
   Type* type = ArrayType::get(Type::getInt8Ty(function.getContext()), shape.size);
-  return new AllocaInst(type, 0, nullptr, Align(shape.alignment), "", function.getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
+  return new AllocaInst(type, 0, nullptr, Align(shape.alignment), "",
+                        function.getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
 }
 
 void replace(Instruction& old, Value* memory) {
@@ -59,7 +60,8 @@ void replace(Instruction& old, Value* memory) {
 }
 
 /// One of `places` that none of the survivors points into. There is one more place than there are survivors.
-Value* vacant(IRBuilderBase& builder, ArrayRef<Value*> places, ArrayRef<Value*> survivors, function_ref<Value*(Value*, Value*)> holds) {
+Value* vacant(IRBuilderBase& builder, ArrayRef<Value*> places, ArrayRef<Value*> survivors,
+              function_ref<Value*(Value*, Value*)> holds) {
   Value* chosen = places.back();
   for (Value* place : places.drop_back()) {
     Value* taken = builder.getFalse();
@@ -79,8 +81,9 @@ void put_on_stack(CallInst& site, Shape shape, ArrayRef<Value*> survivors = {}) 
   for (Value*& place : places) place = stack_memory(*site.getFunction(), shape);
   IRBuilder<> builder(&site);
   replace(site, vacant(builder, places, survivors, [&](Value* place, Value* pointer) {
-    return emit_is_between(builder, pointer, place, builder.CreateConstGEP1_64(builder.getInt8Ty(), place, shape.size));
-  }));
+            return emit_is_between(builder, pointer, place,
+                                   builder.CreateConstGEP1_64(builder.getInt8Ty(), place, shape.size));
+          }));
 }
 
 /// Gives memory of its own to each phi that is the only way to a small array, and copies the array on the way in. In
@@ -109,11 +112,13 @@ class Moves {
       }
     }
     for (const auto& [edge, moves] : edges) {
-      BasicBlock* block = edge.first->getSingleSuccessor() ? edge.first : SplitBlockPredecessors(edge.second, {edge.first}, "");
+      BasicBlock* block =
+          edge.first->getSingleSuccessor() ? edge.first : SplitBlockPredecessors(edge.second, {edge.first}, "");
       IRBuilder<> builder(block->getTerminator());
       SmallVector<Value*> sources;  // All are read before any is written, since variables may swap.
       for (const auto& [phi, source] : moves) {
-        sources.push_back(moves.size() == 1 ? source : copy(builder, stack_memory(function_, owners_[phi]), source, owners_[phi]));
+        sources.push_back(
+            moves.size() == 1 ? source : copy(builder, stack_memory(function_, owners_[phi]), source, owners_[phi]));
       }
       for (const auto& [move, source] : zip(moves, sources)) copy(builder, move.first, source, owners_[move.first]);
     }
@@ -145,7 +150,8 @@ class Moves {
     const auto can_take = [&](PHINode* phi, const Use& source) {
       if (isa<ConstantPointerNull, UndefValue>(source)) return true;
       const auto owner = owners_.find(dyn_cast<Instruction>(source));
-      if (owner == owners_.end() || owner->second != owners_[phi] || is_shared(owner->first, phi->getParent())) return false;
+      if (owner == owners_.end() || owner->second != owners_[phi] || is_shared(owner->first, phi->getParent()))
+        return false;
       return none_of(phi->getParent()->phis(), [&](const PHINode& other) {
         return &other != phi && other.getIncomingValueForBlock(phi->getIncomingBlock(source)) == source;
       });
@@ -193,18 +199,22 @@ void choose_slots(Plan& plan, const Lifetime& lifetime, std::vector<DenseSet<Bas
 void put_in_slots(const Plan& plan, const HeapFrame& frame) {
   IRBuilder<> builder(plan.site);
   const auto places = map_to_vector(plan.slots, [&](unsigned slot) { return frame.slot(builder, slot); });
-  Value* slot = vacant(builder, places, plan.survivors, [&](Value* place, Value* pointer) { return HeapFrame::holds(builder, place, pointer); });
+  Value* slot = vacant(builder, places, plan.survivors,
+                       [&](Value* place, Value* pointer) { return HeapFrame::holds(builder, place, pointer); });
   replace(*plan.site, HeapFrame::acquire(builder, slot, plan.site->getArgOperand(0)));
 }
 
 bool are_apart(const Value* first, const Value* second) {
-  const auto is_own = [](const Value* object) { return isa<AllocaInst>(object) || is_call_of(object, allocate_symbol); };
+  const auto is_own = [](const Value* object) {
+    return isa<AllocaInst>(object) || is_call_of(object, allocate_symbol);
+  };
   const auto is_known = [&](const Value* object) { return is_own(object) || isa<Argument, Constant>(object); };
   SmallVector<const Value*> firsts, seconds;
   getUnderlyingObjects(first, firsts, nullptr, /*MaxLookup=*/0);
   getUnderlyingObjects(second, seconds, nullptr, /*MaxLookup=*/0);
   return all_of(firsts, [&](const Value* a) {
-    return all_of(seconds, [&](const Value* b) { return a != b && is_known(a) && is_known(b) && (is_own(a) || is_own(b)); });
+    return all_of(seconds,
+                  [&](const Value* b) { return a != b && is_known(a) && is_known(b) && (is_own(a) || is_own(b)); });
   });
 }
 
@@ -264,7 +274,8 @@ void place_temporaries(Function& function) {
     }
   }
   for (const Plan& plan : plans) {
-    plan.slots.empty() ? put_on_stack(*plan.site, *stack_shape(*plan.site), plan.survivors) : put_in_slots(plan, *frame);
+    plan.slots.empty() ? put_on_stack(*plan.site, *stack_shape(*plan.site), plan.survivors)
+                       : put_in_slots(plan, *frame);
   }
 }
 

@@ -1,6 +1,6 @@
-// Textbooks end a sum with `s[t] += s[t + 16]`, `s[t] += s[t + 8]` and so on, in one warp with no barrier. That is a race,
-// but it works while each access happens where it is written. LLVM and ptxas see that one thread's addresses differ,
-// and would move the loads ahead of the stores.
+// Textbooks end a sum with `s[t] += s[t + 16]`, `s[t] += s[t + 8]` and so on, in one warp with no barrier. That is a
+// race, but it works while each access happens where it is written. LLVM and ptxas see that one thread's addresses
+// differ, and would move the loads ahead of the stores.
 //
 // In shared memory, volatile accesses cost little, so a pair stays in order unless it is seen to be a thread's own. In
 // global memory they bypass the first cache, so it takes a sign that the pair reaches across lanes.
@@ -38,7 +38,8 @@ bool may_be_shared(const Value* object, unsigned depth = 0) {
   if (!parameter || depth > 4) return object->getType()->getPointerAddressSpace() == shared_space;
   return any_of(parameter->getParent()->users(), [&](const User* user) {
     const auto* call = dyn_cast<CallInst>(user);
-    return call && may_be_shared(getUnderlyingObject(call->getArgOperand(parameter->getArgNo()), /*MaxLookup=*/0), depth + 1);
+    return call &&
+           may_be_shared(getUnderlyingObject(call->getArgOperand(parameter->getArgNo()), /*MaxLookup=*/0), depth + 1);
   });
 }
 
@@ -77,7 +78,8 @@ class WarpOrder {
       }
       for (Access& write : memory.writes) {
         for (Access& read : memory.reads) {
-          if (!(write.is_kept && read.is_kept) && talk(write, read, is_shared)) write.is_kept = read.is_kept = changed = true;
+          if (!(write.is_kept && read.is_kept) && talk(write, read, is_shared))
+            write.is_kept = read.is_kept = changed = true;
         }
       }
       for (const Access& access : llvm::concat<Access>(memory.writes, memory.reads)) {
@@ -89,7 +91,9 @@ class WarpOrder {
   }
 
  private:
-  static const Value* pointer_of(const Instruction& access) { return access.getOperand(isa<StoreInst>(access) ? 1 : 0); }
+  static const Value* pointer_of(const Instruction& access) {
+    return access.getOperand(isa<StoreInst>(access) ? 1 : 0);
+  }
 
   void note(Instruction& instruction) {
     if (!isa<LoadInst, StoreInst, AtomicRMWInst>(instruction) || instruction.isVolatile()) return;
@@ -100,7 +104,8 @@ class WarpOrder {
     for (const Value* object : objects) {
       if (!isa<Argument, Constant>(object)) continue;
       Memory& memory = memories_[object];
-      (isa<LoadInst>(instruction) ? memory.reads : memory.writes).push_back({&instruction, static_cast<unsigned>(ends_.size()), size});
+      (isa<LoadInst>(instruction) ? memory.reads : memory.writes)
+          .push_back({&instruction, static_cast<unsigned>(ends_.size()), size});
     }
   }
 
@@ -139,7 +144,8 @@ class WarpOrder {
     if (!distance.terms.empty()) {
       return is_shared || all_of(distance.terms, [&](const auto& term) {
                const auto* value = dyn_cast<Instruction>(term.first);  // Such as the offset that halves in each round.
-               return value && value->getOpcode() != Instruction::Mul && loops_.getLoopFor(value->getParent()) && is_within_warp(term.second, step);
+               return value && value->getOpcode() != Instruction::Mul && loops_.getLoopFor(value->getParent()) &&
+                      is_within_warp(term.second, step);
              });
     }
     const auto overlap = [&](__int128 gap) { return gap > -read.size && gap < write.size; };
@@ -147,13 +153,15 @@ class WarpOrder {
       if (!is_shared) return false;
       if (!overlap(distance.offset)) return write.address.terms.size() > 1;  // The array itself is one.
       // One lane stores for all to read. Else a thread reads what it has written, or updates it.
-      const bool is_own = tree_->dominates(write.instruction, read.instruction) || tree_->dominates(read.instruction, write.instruction);
+      const bool is_own = tree_->dominates(write.instruction, read.instruction) ||
+                          tree_->dominates(read.instruction, write.instruction);
       return !is_own || isa<AtomicRMWInst>(write.instruction);
     }
     for (std::int64_t lanes = 1 - warp_size; lanes < warp_size; ++lanes) {
       if (lanes != 0 && overlap(distance.offset - static_cast<__int128>(lanes) * step)) return true;
     }
-    return any_of(write.address.terms, [&](const auto& term) { return moves_across_lanes(term.first, term.second, step); });
+    return any_of(write.address.terms,
+                  [&](const auto& term) { return moves_across_lanes(term.first, term.second, step); });
   }
 
   static bool is_within_warp(__int128 bytes, std::int64_t step) {
@@ -165,22 +173,27 @@ class WarpOrder {
     const auto* phi = dyn_cast<PHINode>(value);
     return phi && loops_.isLoopHeader(phi->getParent()) && any_of(phi->incoming_values(), [&](const Value* next) {
              const LaneForm form(next);
-             const bool counts = form.terms.size() == 1 && form.terms[0] == std::pair(value, std::int64_t{1}) && form.offset != 0;
+             const bool counts =
+                 form.terms.size() == 1 && form.terms[0] == std::pair(value, std::int64_t{1}) && form.offset != 0;
              return counts && is_within_warp(static_cast<__int128>(form.offset) * factor, step);
            });
   }
 
   /// As in `if t < k: s[t] += s[t + k]` between two barriers: the lanes whose items are read do not take the branch.
   bool only_idle_lanes_would_write(const Access& write, const Access& read, const LaneForm& distance) const {
-    if (write.address.lane == 0 || distance.lane != 0 || !tree_->dominates(read.instruction, write.instruction)) return false;
+    if (write.address.lane == 0 || distance.lane != 0 || !tree_->dominates(read.instruction, write.instruction))
+      return false;
     const DomTreeNode* node = tree_->getNode(write.instruction->getParent());
     for (unsigned depth = 0; node && depth < 8; node = node->getIDom(), ++depth) {
       const BranchInst* branch = two_way_branch(node->getBlock()->getSinglePredecessor());
-      const auto* test = branch && branch->getSuccessor(0) == node->getBlock() ? dyn_cast<ICmpInst>(branch->getCondition()) : nullptr;
+      const auto* test =
+          branch && branch->getSuccessor(0) == node->getBlock() ? dyn_cast<ICmpInst>(branch->getCondition()) : nullptr;
       if (!test || !ICmpInst::isLT(test->getPredicate())) continue;
       LaneForm excess(test->getOperand(0));  // Below 0 in the lanes that write.
       excess.add(LaneForm(test->getOperand(1)), -1);
-      if (excess.lane > 0 && excess.add(distance, excess.lane, write.address.lane) && excess.terms.empty() && excess.offset >= 0) return true;
+      if (excess.lane > 0 && excess.add(distance, excess.lane, write.address.lane) && excess.terms.empty() &&
+          excess.offset >= 0)
+        return true;
     }
     return false;
   }
@@ -201,7 +214,8 @@ void keep_warp_order(Function& function) {
   Module& module = *function.getParent();
   if (!WarpOrder(function).run() || module.getNamedGlobal(in_step_symbol)) return;
   Constant* zero = ConstantInt::get(Type::getInt8Ty(module.getContext()), 0);
-  new GlobalVariable(module, zero->getType(), /*isConstant=*/false, GlobalValue::WeakAnyLinkage, zero, in_step_symbol, nullptr, GlobalValue::NotThreadLocal, global_space);
+  new GlobalVariable(module, zero->getType(), /*isConstant=*/false, GlobalValue::WeakAnyLinkage, zero, in_step_symbol,
+                     nullptr, GlobalValue::NotThreadLocal, global_space);
 }
 
 }  // namespace cupola::compiler

@@ -105,12 +105,14 @@ Value reshaped(Call& c, const Regs& given) {
     array = array.strided(e);
     auto [view, possible] = strides_for(e, array, shape);
     view.push_back(array.data);
-    array.strides = e.choose(possible, [&] { return view; }, [&] {
-      const ArrayView copy = ArrayView(copy_of(c).reg(), array.element, shape).strided(e);
-      Regs parts = copy.strides;
-      parts.push_back(copy.data);
-      return parts;
-    });
+    array.strides = e.choose(
+        possible, [&] { return view; },
+        [&] {
+          const ArrayView copy = ArrayView(copy_of(c).reg(), array.element, shape).strided(e);
+          Regs parts = copy.strides;
+          parts.push_back(copy.data);
+          return parts;
+        });
     array.data = array.strides.back();
     array.strides.pop_back();
   } else {

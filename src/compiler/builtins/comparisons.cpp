@@ -138,7 +138,9 @@ template <bool greatest>
 Value extreme(Call& c) {
   Scope& e = c.e;
   Values items = c[0].members();
-  const bool two_floats = items.size() == 2 && operand(e, items[0]).is(Kind::real) && operand(e, items[1]).is(Kind::real);
+  const auto is_half = [&](const Value& item) { return bit_width(operand(e, item).reg().repr) == 16; };
+  const bool two_floats = items.size() == 2 && operand(e, items[0]).is(Kind::real) &&
+                          operand(e, items[1]).is(Kind::real) && is_half(items[0]) == is_half(items[1]);
   if (items.size() == 1) items[0] = as_sequence(e, items[0]);
   if (items.size() == 1 && items[0].is(Kind::tuple)) {
     items = items_of(e, items[0]);
@@ -153,7 +155,8 @@ Value extreme(Call& c) {
   for (std::size_t i = 1; i < items.size(); ++i) {
     const Value item = unwrapped(items[i]);
     const auto type = unify(best.type, item.type);
-    if (!type || !(type->is_ordered() || type->is_time() || type->is(Kind::tuple) || (*type)->has_operators)) c.refuse();
+    if (!type || !(type->is_ordered() || type->is_time() || type->is(Kind::tuple) || (*type)->has_operators))
+      c.refuse();
     const Value a = promoted(c, best, *type), b = promoted(c, item, *type);
     if (two_floats || type->is_integral() || type->is_time()) {
       const bool is_signed = (*type)->is_signed || type->is_time();
@@ -194,8 +197,11 @@ Reg compare_values(Call& c, Test test, const Value& left, const Value& right) {
     const Reg when_present = compare_values(c, test, payload(left), right);
     return e.select(left.reg(), when_present, compare_values(c, test, Value(), right));
   }
-  constexpr const char* names[] = {"operator.eq", "operator.ne", "operator.lt", "operator.le", "operator.gt", "operator.ge"};
-  if (const auto answer = e.own_operation(names[static_cast<int>(test)], {left, right})) return truth(e, *answer);
+  constexpr const char* names[] = {"operator.eq", "operator.ne", "operator.lt",
+                                   "operator.le", "operator.gt", "operator.ge"};
+  const bool has_none = left.is(Kind::none) || right.is(Kind::none);
+  if (const auto answer = has_none ? std::nullopt : e.own_operation(names[static_cast<int>(test)], {left, right}))
+    return truth(e, *answer);
   const Value a = operand(e, left), b = operand(e, right);
   if (a.type.is_integral() && b.type.is_integral()) return compare_integers(e, test, a, b);
   if (a.type.is_ordered() && b.type.is_ordered()) {
@@ -211,7 +217,6 @@ Reg compare_values(Call& c, Test test, const Value& left, const Value& right) {
   }
   if (a.type.is_time() && a.type.kind() == b.type.kind()) return compare_times(e, test, a, b);
   if (a.is(Kind::tuple) && b.is(Kind::tuple)) return compare_tuples(c, test, a.members(), b.members());
-  const bool has_none = a.is(Kind::none) || b.is(Kind::none);
   if ((a.is(Kind::chars) || b.is(Kind::chars)) && !has_none) return compare_chars(c, test, a, b);
   if (is_literal(a) && a.type.kind() == b.type.kind()) {
     return e.compare(test, i64(a.type->label.compare(b.type->label)), i64(0));

@@ -23,7 +23,9 @@ struct Floats {
   Reg within(Reg x, double least, double most) const {
     return e.bit_and(e.compare(Test::ge, x, number(least)), e.compare(Test::le, x, number(most)));
   }
-  Reg ends_in_zeros(Reg x, int count) const { return equal(e.bit_and(bits(x), word((std::int64_t{1} << count) - 1)), word(0)); }
+  Reg ends_in_zeros(Reg x, int count) const {
+    return equal(e.bit_and(bits(x), word((std::int64_t{1} << count) - 1)), word(0));
+  }
   /// a * b - c, rounded once.
   Reg residue(Reg a, Reg b, Reg c) const { return e.intrinsic("fma", {repr}, {a, b, e.neg(c)})[0]; }
   Reg is_product(Reg a, Reg b, Reg c) const { return equal(residue(a, b, c), number(0)); }
@@ -86,10 +88,13 @@ Reg by_roots_and_products(const Floats& f, Reg x, Reg y, Reg otherwise) {
   return f.unless(otherwise, whole[2], [&] {
     const Reg negative = e.compare(Test::lt, y, f.number(0));
     const Reg inverted = e.bit_and(negative, is_power_of_two(e, whole[0]));
-    const auto reciprocal_if = [&](Reg wanted, Reg value) { return f.unless(value, wanted, [&] { return e.div(f.number(1), value); }); };
+    const auto reciprocal_if = [&](Reg wanted, Reg value) {
+      return f.unless(value, wanted, [&] { return e.div(f.number(1), value); });
+    };
     const auto [power, is_exact] = multiply_out(f, reciprocal_if(inverted, whole[0]), whole[1]);
     // Near the denormals, what a product has lost may itself be lost.
-    const Reg is_sure = e.bit_or(is_power_of_two(e, x), f.within(e.abs(power), std::ldexp(f.least(), f.digits()), f.most()));
+    const Reg is_sure =
+        e.bit_or(is_power_of_two(e, x), f.within(e.abs(power), std::ldexp(f.least(), f.digits()), f.most()));
     return e.select(e.bit_and(is_exact, is_sure), reciprocal_if(e.bit_xor(negative, inverted), power), otherwise);
   });
 }
@@ -106,7 +111,8 @@ Reg by_root(const Floats& f, Reg x, Reg y, Reg estimate) {
     return f.unless(estimate, e.bit_and(is_root(n), f.within(x, f.least(), f.most())), [&] {
       const auto [power, is_exact] = multiply_out(f, root, n);
       const Reg drift = e.mul(f.residue(y, n, f.number(1)), math_op(e, "log", {root}));
-      return e.select(e.bit_and(is_exact, f.equal(power, x)), e.intrinsic("fma", {f.repr}, {root, drift, root})[0], estimate);
+      return e.select(e.bit_and(is_exact, f.equal(power, x)), e.intrinsic("fma", {f.repr}, {root, drift, root})[0],
+                      estimate);
     });
   });
 }
@@ -150,7 +156,8 @@ Reg exact_power(Scope& e, Reg x, Reg y) {
   const Reg is_short = e.bit_or(f.ends_in_zeros(x, f.is_double ? 16 : 8), f.equal(y, f.number(1)));
   const Reg is_ordinary = f.within(e.abs(x), f.least(), f.most());
   return e.choose(
-      e.bit_and(may_be_exact, e.bit_and(is_short, is_ordinary)), [&] { return Regs{by_roots_and_products(f, x, y, estimate)}; },
+      e.bit_and(may_be_exact, e.bit_and(is_short, is_ordinary)),
+      [&] { return Regs{by_roots_and_products(f, x, y, estimate)}; },
       [&] { return Regs{by_root(f, x, y, estimate)}; })[0];
 }
 
@@ -169,7 +176,8 @@ Reg exact_gamma(Scope& e, Reg x) {
   const Floats f(e, x);
   std::vector<double> factorials = {1};
   while (factorials.size() <= 22) factorials.push_back(factorials.back() * static_cast<double>(factorials.size()));
-  return f.unless(estimate, e.bit_and(f.is_whole(x), f.within(x, 1, 23)), [&] { return f.look_up(factorials, e.sub(x, f.number(1))); });
+  return f.unless(estimate, e.bit_and(f.is_whole(x), f.within(x, 1, 23)),
+                  [&] { return f.look_up(factorials, e.sub(x, f.number(1))); });
 }
 
 }  // namespace cupola::compiler

@@ -2,10 +2,10 @@
 #include <cmath>
 #include <numbers>
 
+#include "compiler/builtins/exact.hpp"
 #include "compiler/builtins/operators.hpp"
 #include "compiler/codegen/convert.hpp"
 #include "compiler/types/promotion.hpp"
-#include "compiler/builtins/exact.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -25,8 +25,14 @@ Regs float_arguments(Call& c, std::size_t count, const Type& type) {
 }
 
 Value apply_float(Call& c, std::size_t count, Callback<Reg(const Regs&)> compute) {
-  const Type type = float_type(c, count), wide = at_least_single(type);
-  return convert(c.e, scalar(wide, compute(float_arguments(c, count, wide))), type);
+  const Type type = at_least_single(float_type(c, count));
+  return scalar(type, compute(float_arguments(c, count, type)));
+}
+
+/// For the functions that Numba-CUDA has for 16-bit floats too. The others give float32 for those.
+template <Value (*lower)(Call&)>
+Value in_own_width(Call& c) {
+  return convert(c.e, lower(c), float_type(c, c.has(c.arguments.size() - 1) ? c.arguments.size() : 1));
 }
 
 /// One that the math dialect has under the same name.
@@ -44,15 +50,17 @@ Value foldable(Call& c) {
 
 template <double (*fold)(double), Reg (*compute)(Scope&, Reg)>
 Value exact(Call& c) {
-  return apply_float(c, 1, [&](const Regs& x) { return x[0].known() ? real(x[0].repr, fold(x[0].real())) : compute(c.e, x[0]); });
+  return apply_float(
+      c, 1, [&](const Regs& x) { return x[0].known() ? real(x[0].repr, fold(x[0].real())) : compute(c.e, x[0]); });
 }
 
-/// For the functions that Numba-CUDA declares for floats alone, which take narrow integers as float32.
+/// For the functions that Numba-CUDA declares for float32 and float64 alone, which take narrow numbers as the first.
 template <Value (*lower)(Call&)>
 Value of_floats(Call& c) {
   for (std::size_t i = 0; i < c.arguments.size(); ++i) {
     const Value number = c.number(i);
-    if (number.type.is_integral() && !number.type->weak) c.arguments[i] = convert(c.e, number, arithmetic_type(number.type, float32));
+    if (number.type.is_ordered() && !number.type->weak)
+      c.arguments[i] = convert(c.e, number, arithmetic_type(number.type, float32));
   }
   return lower(c);
 }
@@ -89,6 +97,10 @@ Value power(Call& c) {
   const Value base = promoted(c, c.number(0), type);
   const bool small = exponent.type.is_integral() && exponent.known() && std::abs(exponent.reg().bits / 4) < 2;
   return c.e.apply("operator.pow", {base, narrow || small ? exponent : promoted(c, exponent, type)});
+}
+
+Value magnitude(Call& c) {
+  return apply_float(c, 1, [&](const Regs& x) { return c.e.abs(x[0]); });
 }
 
 Value hypotenuse(Call& c) {
@@ -144,30 +156,31 @@ constexpr Builtin table[] = {
     {"math.asinh", "x", dialect},
     {"math.atanh", "x", dialect},
     {"math.atan2", "y x", dialect},
-    {"math.cos", "x", dialect},
-    {"math.sin", "x", dialect},
+    {"math.cos", "x", in_own_width<dialect>},
+    {"math.sin", "x", in_own_width<dialect>},
     {"math.tan", "x", dialect},
     {"math.cosh", "x", dialect},
     {"math.sinh", "x", dialect},
-    {"math.tanh", "x", dialect},
+    {"math.tanh", "x", in_own_width<dialect>},
     {"math.erf", "x", dialect},
     {"math.erfc", "x", dialect},
-    {"math.exp", "x", dialect},
-    {"math.exp2", "x", dialect},
+    {"math.exp", "x", in_own_width<dialect>},
+    {"math.exp2", "x", in_own_width<dialect>},
     {"math.expm1", "x", dialect},
-    {"math.log", "x base?", logarithm},
-    {"math.log2", "x", exact<std::log2, exact_log2>},
-    {"math.log10", "x", exact<std::log10, exact_log10>},
+    {"math.log", "x base?", in_own_width<logarithm>},
+    {"math.log2", "x", in_own_width<exact<std::log2, exact_log2>>},
+    {"math.log10", "x", in_own_width<exact<std::log10, exact_log10>>},
     {"math.log1p", "x", dialect},
     {"math.cbrt", "x", dialect},
     {"math.copysign", "x y", dialect},
-    {"math.sqrt", "x", foldable<std::sqrt>},
-    {"math.ceil", "x", rounded<std::ceil>},
-    {"math.floor", "x", rounded<std::floor>},
-    {"math.trunc", "x", rounded<std::trunc>},
-    {"math.roundeven", "x", dialect},
-    {"math.fabs", "x", [](Call& c) { return apply_float(c, 1, [&](const Regs& x) { return c.e.abs(x[0]); }); }},
-    {"math.gamma", "x", [](Call& c) { return apply_float(c, 1, [&](const Regs& x) { return exact_gamma(c.e, x[0]); }); }},
+    {"math.sqrt", "x", in_own_width<foldable<std::sqrt>>},
+    {"math.ceil", "x", in_own_width<rounded<std::ceil>>},
+    {"math.floor", "x", in_own_width<rounded<std::floor>>},
+    {"math.trunc", "x", in_own_width<rounded<std::trunc>>},
+    {"math.roundeven", "x", in_own_width<dialect>},
+    {"math.fabs", "x", in_own_width<magnitude>},
+    {"math.gamma", "x",
+     [](Call& c) { return apply_float(c, 1, [&](const Regs& x) { return exact_gamma(c.e, x[0]); }); }},
     {"math.lgamma", "x", library},
     {"math.fmod", "x y", library},
     {"math.remainder", "x y", library},

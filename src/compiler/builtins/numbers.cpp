@@ -1,12 +1,12 @@
 // Casts, abs and round, the members of numbers, and operations on bits.
 #include <cmath>
 
+#include "compiler/builtins/exact.hpp"
 #include "compiler/builtins/iteration.hpp"
 #include "compiler/builtins/operators.hpp"
 #include "compiler/codegen/arrays.hpp"
 #include "compiler/codegen/convert.hpp"
 #include "compiler/types/promotion.hpp"
-#include "compiler/builtins/exact.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -99,13 +99,16 @@ Value absolute(Call& c) {
   if (value.type.is_unsigned()) return value;
   if (!value.is(Kind::complex)) return scalar(value.type, c.e.abs(value.reg()));
   const Value wide = convert(c.e, value, at_least_single(value.type));
-  return convert(c.e, scalar(wide.type.element(), exact_hypot(c.e, wide.parts[0], wide.parts[1])), value.type.element());
+  return convert(c.e, scalar(wide.type.element(), exact_hypot(c.e, wide.parts[0], wide.parts[1])),
+                 value.type.element());
 }
 
 Value round(Call& c) {
   const Value value = c.number(0);
   if (value.is(Kind::complex)) c.refuse();
-  if (c.has(1)) return c.e.apply("round.digits", {c.e.apply("operator.pos", {value}), c.number(1)});
+  if (c.has(1))
+    return c.e.apply("round.digits",
+                     {convert(c.e, value, at_least_single(arithmetic_type(value.type, value.type))), c.number(1)});
   if (value.type.is_integral()) return convert(c.e, value, int64);
   if (value.known()) return convert(c.e, scalar(float64, real(Repr::f64, std::nearbyint(value.reg().real()))), int64);
   return convert(c.e, scalar(value.type, math_op(c.e, "roundeven", value.parts)), int64);

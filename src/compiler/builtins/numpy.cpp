@@ -60,7 +60,7 @@ constexpr Ufunc ufuncs[] = {
     {"numpy.trunc", "trunc", Rule::floating},
     {"numpy.rint", "roundeven", Rule::floating},
     {"numpy.copysign", "copysign", Rule::floating, 2},
-    {"numpy.nextafter", "nextafter", Rule::floating, 2},
+    {"numpy.nextafter", "next_float", Rule::floating, 2},
     {"numpy.isnan", "isnan", Rule::floating},
     {"numpy.isinf", "isinf", Rule::floating},
     {"numpy.isfinite", "isfinite", Rule::floating},
@@ -128,8 +128,10 @@ Value apply_to_items(Call& c, const Ufunc& ufunc, Values items) {
   if (ufunc.rule == Rule::floating && type.is_integral()) type = bit_width(type.repr()) <= 16 ? float32 : float64;
   if (ufunc.rule == Rule::ordering && !type.is(Kind::complex)) return e.apply(ufunc.scalar, items);
   for (Value& item : items) item = promoted(c, item, type);
-  if (ufunc.rule == Rule::floating)
-    return e.apply(concat(type.is(Kind::complex) ? "cmath." : "math.", ufunc.scalar), items);
+  if (ufunc.rule == Rule::floating) {
+    const Value result = e.apply(concat(type.is(Kind::complex) ? "cmath." : "math.", ufunc.scalar), items);
+    return result.is(Kind::real) && type.is(Kind::real) ? convert(e, result, type) : result;
+  }
   if (ufunc.rule == Rule::common) return convert(e, e.apply(ufunc.scalar, items), type);
   for (Value& item : items) item.type = tuple_type({type.element(), type.element()});
   return e.apply(ufunc.scalar, items);

@@ -71,7 +71,8 @@ bool is_instance(Call& c, const Type& type, const Value& cls) {
   if (!cls.is(Kind::object)) c.refuse("the second argument must be a class");
   if (cls.type.is(Role::type)) return plain(type) == cls.type.element();
   // As in Numba and NumPy, a number of another width is none of Python's own.
-  const std::pair<std::string_view, const Type&> numbers[] = {{"int", int64}, {"float", float64}, {"complex", complex128}};
+  const std::pair<std::string_view, const Type&> numbers[] = {
+      {"int", int64}, {"float", float64}, {"complex", complex128}};
   for (const auto& [name, number] : numbers) {
     if (!cls.type.is(Role::builtin) || name != cls.type->label) continue;
     return plain(type) == number || (number == int64 && type.is(Kind::boolean));

@@ -5,10 +5,10 @@
 #include <cmath>
 #include <utility>
 
+#include "compiler/builtins/exact.hpp"
 #include "compiler/codegen/arrays.hpp"
 #include "compiler/codegen/convert.hpp"
 #include "compiler/types/promotion.hpp"
-#include "compiler/builtins/exact.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -180,7 +180,9 @@ Value integer_power(Call& c, Value base) {
   if (base.is(Kind::real) && !e.fastmath && !negative.is(0) && !(count.known() && count.bits <= 8)) {
     // The reciprocal of a power of two is exact, and its powers reach further down than the base's reach up.
     const Reg invertible = e.bit_and(negative, is_power_of_two(e, base.reg()));
-    base = scalar(base.type, e.choose(invertible, [&] { return Regs{e.div(real(base.reg().repr, 1), base.reg())}; }, [&] { return base.parts; })[0]);
+    base = scalar(base.type, e.choose(
+                                 invertible, [&] { return Regs{e.div(real(base.reg().repr, 1), base.reg())}; },
+                                 [&] { return base.parts; })[0]);
     negative = e.bit_xor(negative, invertible);
   }
   const Value power = repeated_product(e, base, count);

@@ -49,7 +49,8 @@ Reg may_overlap_itself(Scope& e, const ArrayView& array) {
   for (unsigned axis = 0; axis < array.rank(); ++axis) {  // Each step has to clear all that smaller steps reach.
     Reg within = i64(size_of(array.element));
     for (unsigned other = 0; other < array.rank(); ++other) {
-      if (other != axis) within = e.add(within, e.select(e.compare(Test::le, steps[other], steps[axis]), reaches[other], i64(0)));
+      if (other != axis)
+        within = e.add(within, e.select(e.compare(Test::le, steps[other], steps[axis]), reaches[other], i64(0)));
     }
     const Reg moves = e.compare(Test::gt, array.shape[axis], i64(1));
     overlaps = e.bit_or(overlaps, e.bit_and(moves, e.compare(Test::lt, steps[axis], within)));
@@ -149,16 +150,22 @@ ArrayView new_array(Scope& e, const Type& item, const Regs& shape) {
 
 ArrayView apart_from(Scope& e, const ArrayView& input, const ArrayView& out, Reg harmless) {
   if (harmless.is(1)) return input;
-  const auto copy = [&] { return ArrayView(map_to_new(e, {input.value()}, [](const Values& items) { return items[0]; })); };
+  const auto copy = [&] {
+    return ArrayView(map_to_new(e, {input.value()}, [](const Values& items) { return items[0]; }));
+  };
   const Reg size = input.size(e);
   if (size.known() && size.bits <= always_copied) return copy();
   const ArrayView source = input.strided(e);
   const auto [source_low, source_high] = span(e, source);
   const auto [target_low, target_high] = span(e, out.strided(e));
-  const Reg overlap = e.bit_and(e.compare(Test::ult, source_low, target_high), e.compare(Test::ult, target_low, source_high));
-  const Reg needed = e.call_external(needs_copy_symbol, {Repr::i1}, {input.data, out.data, size, e.bit_and(overlap, e.bit_not(harmless))})[0];
+  const Reg overlap =
+      e.bit_and(e.compare(Test::ult, source_low, target_high), e.compare(Test::ult, target_low, source_high));
+  const Reg needed = e.call_external(needs_copy_symbol, {Repr::i1},
+                                     {input.data, out.data, size, e.bit_and(overlap, e.bit_not(harmless))})[0];
   // A copy is in C order, so such an array keeps its layout.
-  const auto parts = [&](const ArrayView& view) { return (input.layout == 'C' ? view : view.strided(e)).value().parts; };
+  const auto parts = [&](const ArrayView& view) {
+    return (input.layout == 'C' ? view : view.strided(e)).value().parts;
+  };
   ArrayView chosen(Value{(input.layout == 'C' ? input : source).value().type,
                          e.choose(needed, [&] { return parts(copy()); }, [&] { return parts(input); })});
   chosen.shape = input.shape;

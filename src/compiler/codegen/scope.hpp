@@ -67,7 +67,7 @@ class Scope : public Emitter {
 
   Host& host;
   const Options options;
-  bool has_allocated = false;  ///< Some value of the function may point into its local or temporary memory.
+  bool has_allocated = false;   ///< Some value of the function may point into its local or temporary memory.
   bool returns_status = false;  ///< The function reports an exception by returning a non-zero int.
 };
 

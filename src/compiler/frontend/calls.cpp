@@ -231,7 +231,12 @@ Value Interpreter::make_named_tuple(const Type& cls, const Arguments& arguments)
     }
     members.push_back(apply("operator.getitem", {defaults, name}));
   }
-  return compose({.kind = Kind::tuple, .has_operators = cls->has_operators, .fields = cls->fields, .label = cls->label, .object = cls->object}, members);
+  return compose({.kind = Kind::tuple,
+                  .has_operators = cls->has_operators,
+                  .fields = cls->fields,
+                  .label = cls->label,
+                  .object = cls->object},
+                 members);
 }
 
 }  // namespace cupola::compiler

@@ -129,7 +129,8 @@ class Inference {
       std::size_t arguments = 0;
       for (std::size_t i = 0; i + 1 < block.nodes.size(); ++i) {
         const NodeId id = block.nodes[i];
-        update(id, graph_.nodes[id].action == Action::argument ? e_.bind(id, instance_.arguments[arguments++]) : e_.evaluate(id));
+        update(id, graph_.nodes[id].action == Action::argument ? e_.bind(id, instance_.arguments[arguments++])
+                                                               : e_.evaluate(id));
       }
       finish_block(block, facts);
     });

@@ -1,9 +1,9 @@
 // The meanings that a program gives to operators and other builtins. They come before the language's own.
 #include <algorithm>
 
+#include "compiler/builtins/operators.hpp"
 #include "compiler/codegen/convert.hpp"
 #include "compiler/frontend/interpreter.hpp"
-#include "compiler/builtins/operators.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -70,7 +70,8 @@ constexpr Protocol protocols[] = {
 
 /// Whether None is an operand like any other, so that the builtin itself looks into an optional.
 bool takes_none(std::string_view builtin) {
-  constexpr std::string_view names[] = {"bool", "operator.truth", "operator.not_", "operator.eq", "operator.ne", "operator.is_", "operator.is_not"};
+  constexpr std::string_view names[] = {"bool",        "operator.truth", "operator.not_",  "operator.eq",
+                                        "operator.ne", "operator.is_",   "operator.is_not"};
   return std::ranges::count(names, builtin) != 0;
 }
 

@@ -42,7 +42,9 @@ NodeId Interpreter::sum_that_takes(NodeId operand) const {
   const Node& node = graph.nodes[user];
   if (node.action == Action::attribute && bytecode(node).name == "sum") {
     const NodeId call = only_user(graph, user);
-    return call != unbound && graph.nodes[call].action == Action::call && graph.nodes[call].operands.size() == 1 ? call : unbound;
+    return call != unbound && graph.nodes[call].action == Action::call && graph.nodes[call].operands.size() == 1
+               ? call
+               : unbound;
   }
   if (node.action == Action::call) {
     const bool sums = values[node.operands[0]]->type == builtin_type("numpy.sum") && !host.is_overloaded("numpy.sum");
@@ -62,7 +64,7 @@ std::optional<Value> Interpreter::defer_product(NodeId id) {
   }
   Values factors = operands(node);
   if (node.name == "operator.pow") {
-    if (!factors[1].known() || convert(*this, factors[1], float64).reg() != real(Repr::f64, 2)) return std::nullopt;
+    if (!factors[1].known() || convert(*this, factors[1], float64).reg().real() != 2) return std::nullopt;
     factors[1] = factors[0];
   }
   NodeId operand = id;
@@ -72,8 +74,10 @@ std::optional<Value> Interpreter::defer_product(NodeId id) {
   for (NodeId between = id + 1; between < sum; ++between) {  // Nothing may write to the factors meanwhile.
     const Node& other = graph.nodes[between];
     const bool reads = only_passes_on(other) || other.action == Action::constant || other.action == Action::phi ||
-                       other.action == Action::attribute || other.name == "operator.getitem" || other.name == "tuple.build";
-    if (!reads && !is_plain_operation(other, {"operator.add", "operator.sub", "operator.mul", "operator.truediv", "operator.pow"})) {
+                       other.action == Action::attribute || other.name == "operator.getitem" ||
+                       other.name == "tuple.build";
+    if (!reads && !is_plain_operation(
+                      other, {"operator.add", "operator.sub", "operator.mul", "operator.truediv", "operator.pow"})) {
       return std::nullopt;
     }
   }

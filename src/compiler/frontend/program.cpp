@@ -10,7 +10,7 @@ namespace cupola::compiler {
 namespace {
 
 std::string instance_key(const Function& function, const Options& options, const Values& arguments,
-                   const std::optional<Type>& result) {
+                         const std::optional<Type>& result) {
   std::string key = concat(reinterpret_cast<std::uintptr_t>(&function), " ", options.fastmath, options.debug,
                            options.lineinfo, options.boundscheck, options.weak_scalars, result ? (*result)->key : "");
   for (const Value& argument : arguments) key += key_of(argument);

@@ -45,12 +45,14 @@ Outcome conversion(const Type& given, const Type& to) {
   if (to.is(Kind::optional)) {
     return no_better_than(Conversion::safe, from.is(Kind::none) ? Conversion::safe : conversion(from, to.element()));
   }
-  if (from.is(Kind::enumeration) && from->is_signed) return no_better_than(Conversion::safe, conversion(from.element(), to));
+  if (from.is(Kind::enumeration) && from->is_signed)
+    return no_better_than(Conversion::safe, conversion(from.element(), to));
   if (from.is_number() && to.is_number()) return between_numbers(from, to);
   if (from.is(Kind::tuple) && (to.is(Kind::tuple) || to.is(Kind::vector))) return between_members(from, to);
   if (to.is(Kind::pointer)) return to_pointer(from, to);
   if (from.is(Kind::array) && from->readonly && !to->readonly) {  // It stays read-only, and a store into it is refused.
-    return no_better_than(Conversion::unsafe, conversion(changed(from, [](TypeInfo& info) { info.readonly = false; }), to));
+    return no_better_than(Conversion::unsafe,
+                          conversion(changed(from, [](TypeInfo& info) { info.readonly = false; }), to));
   }
   return unify(from, to) == to ? Outcome(Conversion::safe) : std::nullopt;
 }

@@ -106,9 +106,9 @@ struct TypeInfo {
   bool is_signed = false;  ///< Of an integer. An enumeration is signed when its members act as integers.
   bool weak = false;       ///< A Python literal that yields to the other operand's type.
   bool readonly = false;
-  bool aligned = true;  ///< Items lie at multiples of their natural alignment.
+  bool aligned = true;         ///< Items lie at multiples of their natural alignment.
   bool has_operators = false;  ///< The class of a named tuple or an enumeration defines some of its own.
-  bool unroll = false;  ///< A loop over this is compiled once per item.
+  bool unroll = false;         ///< A loop over this is compiled once per item.
   char layout = 'C';
   Role role = Role::other;
   std::int64_t count = 0;

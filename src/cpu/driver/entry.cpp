@@ -9,10 +9,10 @@
 #include "cpu/driver/api.hpp"
 #include "cpu/driver/context.hpp"
 #include "cpu/driver/executable.hpp"
+#include "cpu/driver/module.hpp"
 #include "cpu/driver/scheduler.hpp"
 #include "cpu/driver/tables.hpp"
 #include "driver/cpu_device.hpp"
-#include "cpu/driver/module.hpp"
 
 extern "C" __attribute__((visibility("default"))) CUresult cupola_cpu_get_proc_address(
     const char* name, void** function, int version, cuuint64_t flags, CUdriverProcAddressQueryResult* status);
@@ -129,7 +129,7 @@ const Entry before_init[] = {
 CpuExtension extension{.take_failure_detail = take_detail,
                        .set_interrupt_check = poll_while_waiting,
                        .set_fault_check = ask_before_reporting_faults,
- .set_assembler = ask_before_loading};
+                       .set_assembler = ask_before_loading};
 
 CUdriverProcAddressQueryResult resolve(std::string_view name, int version, bool per_thread, void*& function) {
   bool known = false;

@@ -25,8 +25,9 @@ std::string_view take_ordering(Emitter& e) {
 
 /// Whether the compiler, and not the author, made the access volatile.
 bool is_kept_in_step(const Emitter& e) {
-  return e.instruction().has("volatile") &&
-         std::ranges::any_of(e.unit().variables, [](const ptx::Variable& variable) { return variable.name == in_step_symbol; });
+  return e.instruction().has("volatile") && std::ranges::any_of(e.unit().variables, [](const ptx::Variable& variable) {
+           return variable.name == in_step_symbol;
+         });
 }
 
 /// What `ld` and `st` share.
@@ -45,9 +46,11 @@ struct Transfer {
     if (size > (ordering.empty() ? 32 : 16)) e.fail("the vector is too long");
     const unsigned used = e.instruction().used_bytes;
     const unsigned checked = used == 0 || writes ? size : std::min<unsigned>(std::bit_width(used), size);
-    address =
-        e.access(e.operand(writes ? 0 : 1),
-                 {.space = space, .size = checked, .alignment = size, .writes = writes, .strong = !ordering.empty() && !(writes && is_kept_in_step(e))});
+    address = e.access(e.operand(writes ? 0 : 1), {.space = space,
+                                                   .size = checked,
+                                                   .alignment = size,
+                                                   .writes = writes,
+                                                   .strong = !ordering.empty() && !(writes && is_kept_in_step(e))});
     suffix = ordering.empty() ? std::string(plain_access) : concat(' ', ordering, ", align ", size);
     e.traits.impure |= !ordering.empty();
   }

@@ -9,8 +9,8 @@
 #include <span>
 
 #include "compiler/compiler.hpp"
-#include "python/compiler/python_host.hpp"
 #include "compiler/types/signatures.hpp"
+#include "python/compiler/python_host.hpp"
 
 namespace cupola::python {
 namespace {
@@ -47,7 +47,7 @@ void make_type(Type* self, std::string_view kind, std::vector<Type> members, std
                 .weak = weak,
                 .readonly = readonly,
                 .aligned = aligned,
- .has_operators = has_operators,
+                .has_operators = has_operators,
                 .layout = layout,
                 .role = named<Role>(role_names, role),
                 .count = count,
@@ -65,7 +65,8 @@ void bind_type(nb::module_& m) {
   nb::class_<Type>(m, "Type", "The compiler's own form of a type.")
       .def("__init__", make_type, "kind"_a, "members"_a = nb::tuple(), "count"_a = 0, "label"_a = "",
            "object"_a.none() = nb::none(), "role"_a = "other", "scalar"_a = "i1", "layout"_a = 'C',
-           "fields"_a = nb::tuple(), "signed"_a = false, "weak"_a = false, "readonly"_a = false, "aligned"_a = true, "has_operators"_a = false)
+           "fields"_a = nb::tuple(), "signed"_a = false, "weak"_a = false, "readonly"_a = false, "aligned"_a = true,
+           "has_operators"_a = false)
       .def_prop_ro("kind", [](const Type& t) { return kind_names[static_cast<int>(t.kind())]; })
       .def_prop_ro("role", [](const Type& t) { return role_names[static_cast<int>(t->role)]; })
       .def_prop_ro("name", [](const Type& t) { return t->name; })
@@ -94,7 +95,7 @@ void bind_lowered(nb::module_& m) {
       .def_ro("errors", &Lowered::errors)
       .def_ro("moved_shared_bytes", &Lowered::moved_shared_bytes)
       .def_ro("cooperative", &Lowered::cooperative)
-.def_ro("needs_own_architecture", &Lowered::needs_own_architecture)
+      .def_ro("needs_own_architecture", &Lowered::needs_own_architecture)
       .def_prop_ro("convention",
                    [](const Lowered& self) { return convention_names[static_cast<int>(self.convention)]; });
 }
@@ -123,8 +124,10 @@ nb::tuple lower(nb::handle host, nb::handle function, nb::handle arguments, std:
 }
 
 void survey_function(nb::handle host, nb::handle function, nb::handle signature, nb::handle options) {
-  Request request{.function = hold(function), .result = nb::cast<std::optional<Type>>(signature[1]),
-                  .convention = Convention::numba_device, .options = options_from(options)};
+  Request request{.function = hold(function),
+                  .result = nb::cast<std::optional<Type>>(signature[1]),
+                  .convention = Convention::numba_device,
+                  .options = options_from(options)};
   for (const nb::handle type : signature[0]) request.arguments.push_back({nb::cast<Type>(type)});
   PythonHost python_host(host);
   survey(python_host, request);

@@ -62,7 +62,7 @@ Function function_from(nb::handle source) {
                     .generator = field<bool>(source, "generator"),
                     .library = field<bool>(source, "library"),
                     .always_inline = field<bool>(source, "always_inline"),
- .expanded = field<bool>(source, "expanded"),
+                    .expanded = field<bool>(source, "expanded"),
                     .options = options_from(source.attr("options"))};
   for (const nb::handle item : source.attr("code")) {
     function.code.push_back(bytecode_from(item, static_cast<int>(function.code.size())));
@@ -168,7 +168,8 @@ Object PythonHost::evaluate(const Object& callee, const std::vector<Object>& arg
 
 std::variant<std::monostate, Object, Snippet> PythonHost::overload(const Type& callee,
                                                                    const std::vector<Constant>& arguments,
-                                                                   const std::vector<std::string>& keywords, bool own_only) {
+                                                                   const std::vector<std::string>& keywords,
+                                                                   bool own_only) {
   nb::list pairs;
   for (const Constant& argument : arguments) pairs.append(pair_from(argument));
   const nb::object found = ask("overload", nb::make_tuple(Type(callee), pairs, keywords, own_only));

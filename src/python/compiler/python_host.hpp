@@ -24,7 +24,8 @@ compiler::Options options_from(nb::handle options);
 
 class PythonHost final : public compiler::Host {
  public:
-  explicit PythonHost(nb::handle host, PythonHost* root = nullptr) : host_(nb::borrow(host)), root_(root ? *root : *this) {}
+  explicit PythonHost(nb::handle host, PythonHost* root = nullptr)
+      : host_(nb::borrow(host)), root_(root ? *root : *this) {}
 
   const compiler::Function& function(const compiler::Object& callable) override;
   compiler::External external(const compiler::Object& callable) override;
@@ -45,7 +46,8 @@ class PythonHost final : public compiler::Host {
 
   nb::object host_;
   PythonHost& root_;
-  std::unordered_map<PyObject*, std::unique_ptr<PythonHost>> others_;  ///< Of declared functions. Only the root has any.
+  std::unordered_map<PyObject*, std::unique_ptr<PythonHost>>
+      others_;  ///< Of declared functions. Only the root has any.
   std::unordered_map<std::string, bool> overloaded_;
   std::unordered_map<compiler::Object, compiler::Function> functions_;
   std::unordered_map<compiler::Object, compiler::Constant> constants_;

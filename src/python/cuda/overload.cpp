@@ -217,8 +217,8 @@ void Overload::check_errors(const Loaded& loaded, CUstream stream) const {
   }
   const auto triple = [](const std::uint32_t (&of)[3]) { return nb::make_tuple(of[0], of[1], of[2]); };
   const compiler::ErrorSite& site = build_.lowered().errors.at(record.site - 1);
-  nb::find(*this).attr("_raise")(record.site - 1, site.message, site.function.c_str(), site.file.c_str(),
-                                 site.line, triple(record.thread), triple(record.block),
+  nb::find(*this).attr("_raise")(record.site - 1, site.message, site.function.c_str(), site.file.c_str(), site.line,
+                                 triple(record.thread), triple(record.block),
                                  nb::make_tuple(record.detail[0], record.detail[1]));
 }
 

@@ -5,11 +5,11 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "compiler/backend/architectures.hpp"
 #include "driver/cpu_device.hpp"
 #include "jit/build.hpp"
 #include "jit/cuda_source.hpp"
 #include "jit/disk_cache.hpp"
-#include "compiler/backend/architectures.hpp"
 
 namespace cupola::jit {
 namespace {
@@ -59,7 +59,8 @@ void bind_steps(nb::module_& m) {
   m.def(
       "translate",
       [](const Lowered& lowered, const BackendOptions& options, Stage stage) {
-        return stage == Stage::ptx ? compile_to_ptx(lowered, options, {}).code.code() : run_backend(lowered, options, {}, stage).text;
+        return stage == Stage::ptx ? compile_to_ptx(lowered, options, {}).code.code()
+                                   : run_backend(lowered, options, {}, stage).text;
       },
       "The general version of a function, as text.");
   m.def("to_ltoir",
@@ -68,7 +69,8 @@ void bind_steps(nb::module_& m) {
     Unit unit = compile_to_ptx(lowered, options, {});
     return assemble(unit, links, options);
   });
-  m.def("nearest_architecture", [](const std::string& gpu) { return std::string(compiler::nearest_architecture(gpu)); });
+  m.def("nearest_architecture",
+        [](const std::string& gpu) { return std::string(compiler::nearest_architecture(gpu)); });
   m.def(
       "compile_cuda_source",
       [](const std::string& text, const std::string& name, const std::vector<std::string>& include_path,

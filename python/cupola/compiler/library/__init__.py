@@ -52,3 +52,8 @@ def common_type(*numbers: Any) -> Any:
 @builtin("literal_unroll")
 def literal_unroll(container: Any) -> Any:
     """As in `cupola.cuda`, which lies above the compiler."""
+
+
+@builtin("math.fma")
+def fma(a: Any, b: Any, c: Any) -> Any:
+    """`math.fma`, which Python has only since 3.13. Unlike `cuda.fma`, it keeps 16-bit floats as they are."""

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from cupola import types
-from cupola.compiler._markers import builtin
-from cupola.compiler.library import implements, item_type
+from cupola.compiler.library import fma, implements, item_type
 
 _KERNEL_LIBRARY = True
 
@@ -23,14 +22,9 @@ def _round_float(number: Any, ndigits: Any) -> Any:
         return number
     whole = np.rint(scaled)
     if abs(scaled - whole) == 0.5:
-        lost = _fma(x, scale, -scaled) if digits >= 0 else _fma(-scaled, scale, x)
+        lost = fma(x, scale, -scaled) if digits >= 0 else fma(-scaled, scale, x)
         whole = whole if lost == 0 else scaled + math.copysign(0.5, lost)
     return type(number)(math.copysign(whole / scale if digits >= 0 or whole == 0 else whole * scale, x))
-
-
-@builtin("math.fma")
-def _fma(a: Any, b: Any, c: Any) -> Any:
-    """`math.fma`, which Python has only since 3.13."""
 
 
 def _round_integer(number: Any, ndigits: Any) -> Any:
@@ -149,6 +143,17 @@ def _log_of_sum(a: Any, b: Any, exp: Any, scale: Any) -> Any:
     return np.maximum(a, b) + math.log1p(exp(-abs(a - b))) * type(a)(scale)
 
 
+def _next_float(x: Any, toward: Any) -> Any:
+    """`math.nextafter` steps through float32 for a 16-bit float."""
+    if not isinstance(x, (types.float16, types.bfloat16)):
+        return math.nextafter(x, toward)
+    if x == toward or x != x or toward != toward:
+        return toward if x == x else x
+    if x == 0:
+        return np.copysign(np.uint16(1).view(type(x)), toward)
+    return np.uint16(x.view(np.uint16) + (1 if (x < toward) == (x > 0) else -1)).view(type(x))
+
+
 def _sinc(x: Any) -> Any:
     return type(x)(1) if x == 0 else math.sin(math.pi * x) / (math.pi * x)
 
@@ -184,9 +189,10 @@ _FOR_ANY_TYPES: dict[str, Any] = {
     "math.heaviside": lambda x, at_zero: x if x != x else at_zero if x == 0 else type(x)(x > 0),
     "math.logaddexp": lambda a, b: _log_of_sum(a, b, math.exp, 1.0),
     "math.logaddexp2": lambda a, b: _log_of_sum(a, b, math.exp2, 1 / math.log(2)),
+    "math.next_float": _next_float,
     "math.signbit": lambda x: math.copysign(type(x)(1), x) < 0,
     "math.sinc": _sinc,
-    "math.spacing": lambda x: math.nextafter(x, type(x)(-math.inf if x < 0 else math.inf)) - x,
+    "math.spacing": lambda x: _next_float(x, type(x)(-math.inf if x < 0 else math.inf)) - x,
     "numpy.allclose": _all_close,
     "numpy.array_equal": _array_equal,
     "numpy.divmod": lambda x1, x2: (np.floor_divide(x1, x2), np.remainder(x1, x2)),

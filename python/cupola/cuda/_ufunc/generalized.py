@@ -79,10 +79,15 @@ class _Version:
 
     def _compiles(self, readonly: Sequence[int]) -> bool:
         (signature,) = self._function.declared_signatures
-        given = [each.copy(readonly=True) if i in readonly and self.ranks[i] else each for i, each in enumerate(signature.args)]
+        given = [
+            each.copy(readonly=True) if i in readonly and self.ranks[i] else each
+            for i, each in enumerate(signature.args)
+        ]
         weak = self._function.targetoptions["weak_scalars"]
         try:
-            lower(self._function.py_func, given, convention="c_device", weak_scalars=weak, frozen=self._function._frozen)
+            lower(
+                self._function.py_func, given, convention="c_device", weak_scalars=weak, frozen=self._function._frozen
+            )
         except TypingError:
             return False
         return True
@@ -146,7 +151,9 @@ class GeneralizedUFunc:
         written = version.written_inputs.union(self._writable)
         for position in written:
             if not operands.on_device(inputs[position]) and not inputs[position].flags.writeable:
-                raise ValueError(f"{self.__name__} stores into argument {position}, one of its writable_args, which is read-only")
+                raise ValueError(
+                    f"{self.__name__} stores into argument {position}, one of its writable_args, which is read-only"
+                )
         shape, output_shapes = self._layout.resolve([operand.shape for operand in inputs])
         wanted = zip(given, output_shapes, version.dtypes[self.nin :], strict=True)
         outputs = [None if each is None else operands.as_output(each, own, dtype) for each, own, dtype in wanted]

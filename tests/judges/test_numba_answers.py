@@ -1,0 +1,115 @@
+"""Small programs whose result is whatever Numba-CUDA's own code gives."""
+
+import itertools
+import textwrap
+
+import numpy as np
+import pytest
+from cupola import cuda, types
+from judges import numba_judge
+from judges.samples import FLOATS, INTEGERS, edges
+
+
+def check(body, threads=1, before="", **arrays):
+    arguments = {**arrays, "whole": np.zeros(8 * threads, np.int64), "real": np.zeros(8 * threads)}
+    lines = textwrap.indent(f"t = cuda.threadIdx.x\n{textwrap.dedent(body)}", "    ")
+    source = f"{textwrap.dedent(before)}\ndef kernel({', '.join(arguments)}):\n{lines}"
+    program = numba_judge.Program(source, arguments, threads)
+    theirs = numba_judge.run_with_numba(program)
+    assert theirs["whole"].any() or theirs["real"].any()
+    assert not numba_judge.difference(program, numba_judge.run_with_cupola(program), theirs)
+
+
+@pytest.mark.parametrize("dtype", INTEGERS)
+def test_operations_on_bits_keep_their_width(dtype):
+    values = edges(dtype)
+    body = "for k, x in enumerate((np.int64(-a[t]), np.int64(~a[t]), np.int64(cuda.brev(a[t])))): whole[8 * t + k] = x"
+    check(f"{body}\nreal[t] = ~a[t] / 3 - -np.uint8(a[t])", len(values), a=values)
+
+
+@pytest.mark.parametrize(("source", "target"), list(itertools.product(FLOATS, INTEGERS)))
+def test_a_float_stored_in_an_integer(source, target):
+    values = edges(source)
+    check("out[t] = a[t]\nwhole[t] = 1", len(values), a=values, out=np.zeros(len(values), target))
+
+
+@pytest.mark.parametrize("function", ["min", "max"])
+@pytest.mark.parametrize("operands", ["x, y", "x, 0", "0, x", "x, y, z", "x, 1, z", "(x, y)", "own"])
+def test_where_a_nan_is_skipped(function, operands):
+    a = np.array(list(itertools.product([np.nan, -1.0, 2.0], repeat=3))).ravel()
+    body = f"""
+    own = cuda.local.array(3, np.float64)
+    own[0], own[1], own[2] = x, y, z = a[3 * t], a[3 * t + 1], a[3 * t + 2]
+    real[t] = {function}({operands})
+    """
+    check(body, 27, a=a)
+
+
+def test_isinstance_goes_by_width():
+    values = "a[0], np.float32(a[0]), np.int64(a[0]), np.int32(a[0]), np.uint64(a[0]), np.complex64(a[0])".split(", ")
+    tests = [f"whole[{i}] = isinstance({x}, int) + 2 * isinstance({x}, (float, complex))" for i, x in enumerate(values)]
+    check("\n".join(tests), a=np.ones(1))
+
+
+COUNTERS = """
+@cuda.jit(device=True, {})
+def count(first):
+    slot = cuda.shared.array(1, np.int64)
+    slot[0] = 1 if first else slot[0] + 1
+    return slot[0]
+
+@cuda.jit(device=True, inline="always")
+def count_twice(first):
+    return count(first) + 10 * count(first)
+"""
+
+
+@pytest.mark.parametrize("options", ["", "inline='always'", "forceinline=True"])
+def test_which_calls_share_a_shared_array(options):
+    body = """
+    def nested():
+        return cuda.shared.array(1, np.int64)
+
+    for k in range(3):
+        whole[0], whole[1], whole[2] = count(k == 0), count_twice(k == 0), count_twice(k == 0)
+        a, b = nested(), nested()
+        a[0], b[0] = (1, 5) if k == 0 else (a[0] + 1, b[0] + 1)
+        whole[3], whole[4] = a[0], b[0]
+    """
+    check(body, before=COUNTERS.format(options))
+
+
+def test_a_call_takes_the_first_of_equal_signatures():
+    before = "zeros = cuda.jit(['i8(i8)', 'i8(i2)'], device=True)(lambda x: cuda.clz(x))"
+    check("whole[0] = zeros(np.int8(a[0]))", before=before, a=np.ones(1))
+
+
+NUMBERS = ["boolean", *INTEGERS, *FLOATS, "complex64", "complex128"]
+
+
+@pytest.mark.parametrize("given", NUMBERS)
+def test_launches_rank_signatures_as_numba_does(given):
+    import numba.cuda
+    from numba.cuda.descriptor import cuda_target
+
+    theirs = numba.cuda.types
+    for pair in itertools.combinations(NUMBERS, 2):
+        signatures = [theirs.void(getattr(theirs, name)) for name in pair]
+        try:
+            best = cuda_target.typing_context.resolve_overload(
+                "f", signatures, (getattr(theirs, given),), {}, allow_ambiguous=False
+            )
+        except TypeError:
+            best = None
+        function = cuda.jit([types.void(getattr(types, name)) for name in pair], device=True)(lambda x: None)
+        if best is None:
+            with pytest.raises(TypeError, match="Ambiguous|No matching"):
+                function.specialize(getattr(types, given))
+        else:
+            assert function.specialize(getattr(types, given)).signatures == [best.args], pair
+
+
+def test_functions_that_take_a_float16_as_a_float32():
+    calls = "math.degrees(x); math.ldexp(x, 9); math.fmod(x, y); cuda.fma(x, y, y); math.nextafter(x, y)".split("; ")
+    lines = [f"real[8 * t + {position}] = {call}" for position, call in enumerate(calls)]
+    check("\n".join(["x, y = np.float16(a[t]), np.float16(0.1)", *lines]), 3, a=np.array([0.3, -77.7, 40_000]))
