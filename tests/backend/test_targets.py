@@ -24,14 +24,13 @@ def test_a_newer_gpu_gets_the_nearest_older_target(cc, target):
 
 def test_code_for_a_gpu_that_the_toolkit_lacks():
     assert cuda.compile_cubin(fill, "void(int32[::1])", cc=(9, 1)).startswith(b"\x7fELF")
-    with pytest.raises(errors.LoweringError, match="cannot assemble code for sm_101|is too old"):
+    with pytest.raises(errors.LoweringError, match="is too old"):
         cuda.compile_cubin(fill, "void(int32[::1])", cc=(3, 7))
 
 
 def test_the_driver_assembles_where_the_toolkit_cannot():
-    major, minor = cuda.get_current_device().compute_capability
     a = np.zeros(2, np.int32)
-    cuda.jit(fill, cc=(major, 9 if minor < 9 and major != 8 else minor), ptxas_options="-O2")[1, 2](a)
+    cuda.jit(fill, cc=(7, 9), ptxas_options="-O2")[1, 2](a)
     assert a.all()
 
 

@@ -222,7 +222,8 @@ def test_overloads_come_first(run_python, library):
 
     Point = collections.namedtuple("Point", "x y")
     is_point = lambda a: getattr(a, "instance_class", None) is Point
-    overload(operator.add)(lambda a, b: (lambda a, b: (a[0] + b[0], a[1] + b[1])) if isinstance(a, types.UniTuple) else None)
+    add_pairs = lambda a, b: (a[0] + b[0], a[1] + b[1])
+    overload(operator.add)(lambda a, b: add_pairs if isinstance(a, types.UniTuple) else None)
     overload(operator.lt)(lambda a, b: (lambda a, b: a.y < b.y) if is_point(a) else None)
     overload(bool)(lambda a: (lambda a: a.x > 5) if is_point(a) else None)
     overload(math.sin)(lambda a: (lambda a: 7.0) if isinstance(a, types.Float) else None)

@@ -16,6 +16,9 @@ from cupola.compiler import _overloads
 from cupola.compiler._markers import builtin
 
 Chooser = Callable[..., Any]
+# In a kernel, `isinstance` takes types too.
+HALF_FLOATS: Any = types.float16, types.bfloat16
+HALF_COMPLEX: Any = types.complex32
 
 
 def implements(*names: str) -> Callable[[Chooser], Chooser]:

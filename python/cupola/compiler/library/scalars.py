@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cupola import types
-from cupola.compiler.library import fma, implements, item_type
+from cupola.compiler.library import HALF_FLOATS, fma, implements, item_type
 
 _KERNEL_LIBRARY = True
 
@@ -145,7 +145,7 @@ def _log_of_sum(a: Any, b: Any, exp: Any, scale: Any) -> Any:
 
 def _next_float(x: Any, toward: Any) -> Any:
     """`math.nextafter` steps through float32 for a 16-bit float."""
-    if not isinstance(x, (types.float16, types.bfloat16)):
+    if not isinstance(x, HALF_FLOATS):
         return math.nextafter(x, toward)
     if x == toward or x != x or toward != toward:
         return toward if x == x else x

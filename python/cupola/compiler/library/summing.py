@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cupola import types
-from cupola.compiler.library import implements
+from cupola.compiler.library import HALF_COMPLEX, HALF_FLOATS, implements
 
 _KERNEL_LIBRARY = True
 
@@ -16,9 +16,9 @@ _BLOCK = 128
 
 def at_least_single(number: Any) -> Any:
     """A 16-bit float as a float32, and any other number as it is."""
-    if isinstance(number, (types.float16, types.bfloat16)):
+    if isinstance(number, HALF_FLOATS):
         return np.float32(number)
-    return np.complex64(number) if isinstance(number, types.complex32) else number
+    return np.complex64(number) if isinstance(number, HALF_COMPLEX) else number
 
 
 def _add_range(start: int, stop: int, term: Any, total: Any) -> Any:
