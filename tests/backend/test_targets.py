@@ -97,3 +97,36 @@ def test_both_devices_refuse_what_the_assembler_does():
     with pytest.raises(core.CUDAError, match="INVALID_PTX"):
         kernel = core.ObjectCode.from_ptx(ptx.encode()).get_kernel("k")
         core.launch(core.Device().default_stream, core.LaunchConfig(grid=1, block=1), kernel)
+
+
+@pytest.mark.parametrize("options", [{}, {"opt": False}])
+def test_atomics_work_in_every_kind_of_memory(options):
+    @cuda.jit(device=True)
+    def update(a, i):
+        cuda.atomic.add(a, i, 3)
+        cuda.atomic.max(a, i, 5)
+        return cuda.atomic.cas(a, i, 5, 7) + a[i]
+
+    @cuda.jit(**options)
+    def kernel(out, i):
+        own, shared = cuda.local.array(2, np.float64), cuda.shared.array(2, np.float64)
+        own[:] = shared[:] = 0
+        for k, a in enumerate((own, shared, out[5:], np.zeros(len(out)), np.zeros(100 * len(out)))):
+            out[k] = update(a, i)
+
+    out = np.zeros(7)
+    kernel[1, 1](out, 1)
+    assert out.tolist() == [12] * 5 + [0, 7]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a: print(cuda.ldcg(cuda.local.array(4, np.int32), 0)),
+        lambda a: cuda.stcs(cuda.shared.array(4, np.int32)[a[0] :], 0, 1),
+        lambda a: cuda.intrin.mbarrier_init(a, 1),
+    ],
+)
+def test_an_instruction_refuses_another_kind_of_memory(function):
+    with pytest.raises(errors.LoweringError, match="needs an? .*array"):
+        header(function)

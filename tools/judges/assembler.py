@@ -74,9 +74,9 @@ _ATOMICS = "add sub min max nanmax exch and_ xor inc".split()
 _SPACES = "g s own either".split()
 _STATEMENTS = [
     *(f"g[i + {position}] = {value}" for position, value in enumerate(_VALUES)),
-    *(f"g[i] = cuda.atomic.{name}({space}, i & 31, x)" for name in _ATOMICS for space in _SPACES if space != "own"),
+    *(f"g[i] = cuda.atomic.{name}({space}, i & 31, x)" for name in _ATOMICS for space in _SPACES),
     *(f"cuda.atomic.{name}({space}, n, y)" for name in _ATOMICS for space in ("g", "s")),
-    *(f"g[i] = cuda.atomic.cas({space}, n, x, y)" for space in ("g", "s", "either")),
+    *(f"g[i] = cuda.atomic.cas({space}, n, x, y)" for space in _SPACES),
     *(f"{space}[i & 15] = {space}[(i + n) & 15]; {space}[n] = x" for space in _SPACES),
     *(f"cuda.vector.store({space}, 4, cuda.vector.load(g, 8 * i, 4, alignment=16), alignment=16)" for space in _SPACES),
     *(
@@ -98,7 +98,7 @@ _KERNEL = """
 def kernel(g, n):
     i = cuda.grid(1)
     s, own = cuda.shared.array(64, g.dtype, 16), cuda.local.array(16, g.dtype, 16)
-    fixed, either = cuda.const.array_like(TABLE), s if n & 1 else g
+    fixed, either = cuda.const.array_like(TABLE), s if n & 1 else g if n & 2 else own
     x, y = g[i], g[i + 1]
     {}
     g[0], g[1] = own[n], s[n]

@@ -15,7 +15,6 @@ using namespace llvm;
 constexpr std::uint64_t second_pointer = 8, header_size = 16;
 constexpr std::uint64_t room_in_slot = 128, slot_size = header_size + room_in_slot;
 
-constexpr StringLiteral acquire_symbol = "cupola_acquire";
 constexpr StringLiteral frame_mark = "cupola.frame";
 
 Value* field(IRBuilderBase& builder, Value* base, std::uint64_t offset) {

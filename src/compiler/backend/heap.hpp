@@ -8,6 +8,8 @@
 
 namespace cupola::compiler {
 
+inline constexpr char acquire_symbol[] = "cupola_acquire";
+
 class HeapFrame {
  public:
   HeapFrame(llvm::Function& function, unsigned slots);

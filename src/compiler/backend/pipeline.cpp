@@ -9,6 +9,7 @@
 
 #include <stdexcept>
 
+#include "compiler/backend/address_spaces.hpp"
 #include "compiler/backend/heap.hpp"
 #include "compiler/backend/libdevice.hpp"
 #include "compiler/backend/markers.hpp"
@@ -70,6 +71,7 @@ class Pipeline {
       for (Function* function : program()) {
         decide_copies(*function);
         place_temporaries(*function);
+        suit_address_spaces(*function);
         keep_warp_order(*function);
       }
       free_heap_on_exit(module_);
@@ -133,7 +135,9 @@ class Pipeline {
     changed(function);
     if (has_temporaries(function)) settle_temporaries(function);
     run(function, tidy);
+    suit_address_spaces(function);
     keep_warp_order(function);
+    changed(function);
     fold_by_relations(function, bounds_.products, analyses_);
     if (is_launched(function) && request_.facts.may_guess) {
       guess_small_products(function, bounds_.products, result_.assumed);

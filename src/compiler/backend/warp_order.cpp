@@ -12,6 +12,7 @@
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/Module.h>
 
+#include "compiler/backend/address_spaces.hpp"
 #include "compiler/backend/idioms.hpp"
 #include "compiler/backend/lane_forms.hpp"
 #include "compiler/backend/passes.hpp"
@@ -31,16 +32,6 @@ bool is_barrier(const Instruction& instruction) {
   if (!call || !call->isInlineAsm()) return is_block_barrier(instruction);
   return any_of(ptx_instructions(cast<InlineAsm>(call->getCalledOperand())->getAsmString()),
                 [](StringRef opcode) { return opcode.starts_with("bar") || opcode.starts_with("mbarrier."); });
-}
-
-bool may_be_shared(const Value* object, unsigned depth = 0) {
-  const auto* parameter = dyn_cast<Argument>(object);
-  if (!parameter || depth > 4) return object->getType()->getPointerAddressSpace() == shared_space;
-  return any_of(parameter->getParent()->users(), [&](const User* user) {
-    const auto* call = dyn_cast<CallInst>(user);
-    return call &&
-           may_be_shared(getUnderlyingObject(call->getArgOperand(parameter->getArgNo()), /*MaxLookup=*/0), depth + 1);
-  });
 }
 
 struct Access {
@@ -72,7 +63,7 @@ class WarpOrder {
     for (auto& [object, memory] : memories_) {
       if (memory.writes.empty() || memory.reads.empty()) continue;
       if (!tree_) loops_.analyze(tree_.emplace(function_));
-      const bool is_shared = may_be_shared(object);
+      const bool is_shared = spaces_of(object).shared;
       for (auto* accesses : {&memory.writes, &memory.reads}) {
         for (Access& access : *accesses) access.address = LaneForm(pointer_of(*access.instruction));
       }
