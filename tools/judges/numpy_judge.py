@@ -69,6 +69,8 @@ def _difference(ours: list[Any], theirs: list[Any]) -> str:
 
 
 def _copied(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(map(_copied, value))
     return value.copy() if isinstance(value, np.ndarray) else value
 
 
