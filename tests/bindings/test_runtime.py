@@ -148,7 +148,8 @@ def test_a_graph_node_by_node(ptx):
     filled = rt.cudaGraphAddMemsetNode(graph, None, 0, fill)
     scaled = rt.cudaGraphAddKernelNode(graph, [filled], 1, launch(2))
     copied = rt.cudaGraphAddMemcpyNode1D(graph, [scaled], 1, staging, pointer, 24, Kind.cudaMemcpyDeviceToHost)
-    assert rt.cudaGraphKernelNodeGetParams(scaled).blockDim.x == 4
+    # libcudart reads back only the nodes of kernels that nvcc registered with it, so the driver is asked.
+    assert driver.checked.cuGraphKernelNodeGetParams(int(scaled)).blockDimX == 4
     assert rt.cudaGraphMemcpyNodeGetParams(copied).dstPtr.ptr == staging
     executable = rt.cudaGraphInstantiate(graph, 0)
     for factor in (2, 5):
