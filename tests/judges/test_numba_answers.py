@@ -1,5 +1,6 @@
 """Small programs whose result is whatever Numba-CUDA's own code gives."""
 
+import cmath
 import itertools
 import textwrap
 
@@ -8,6 +9,7 @@ import pytest
 from cupola import cuda, types
 from judges import numba_judge
 from judges.samples import FLOATS, INTEGERS, edges
+from judges.verdict import define
 
 
 def check(body, threads=1, before="", **arrays):
@@ -43,6 +45,25 @@ def test_where_a_nan_is_skipped(function, operands):
     real[t] = {function}({operands})
     """
     check(body, 27, a=a)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        *(f"math.{name}(a, b)" for name in ("copysign", "fmod", "remainder", "pow", "ldexp")),
+        *("math.frexp(a)[0]", "cmath.sqrt(a)", "cmath.log(a, b)", "divmod(a, b)[0]"),
+        *("complex(np.float32(a), np.int8(b))", "complex(np.complex64(a))", "complex(np.float32(a), np.float32(b))"),
+    ],
+)
+def test_narrow_integers_choose_the_precision(call):
+    function = define(f"def function(a, b): return {call}", cmath=cmath)["function"]
+    how = {"device": True, "cc": (9, 0)}
+    for pair in ("int8 int16", "uint8 uint16", "uint16 boolean", "int16 int32", "int16 int64"):
+        ours, theirs = (
+            str(stack.compile_ptx(function, tuple(getattr(kinds, name) for name in pair.split()), **how)[1])
+            for stack, kinds in ((cuda, types), (numba_judge.numba.cuda, numba_judge.numba.cuda.types))
+        )
+        assert ours == theirs, pair
 
 
 def test_isinstance_goes_by_width():

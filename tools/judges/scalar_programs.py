@@ -41,7 +41,7 @@ _INTEGER_FORMS = [
     "({s} or {s})",
     "({s} and {s})",
     "cuda.selp({c}, np.int64({i}), np.int64({i}))",
-    "divmod({s}, {signed_divisor})[{bit}]",
+    "divmod(np.{small}({i}), {signed_divisor})[{bit}]",
     "(np.int8({i}) ** ({i} & 3))",
     "(np.int16({i}) ** {power})",
     "({c} + {i})",
@@ -80,6 +80,7 @@ _WORDS: dict[str, Sequence[object]] = {
     "rounding": ["floor", "ceil", "trunc"],
     "sign": ["np.float32(1)", "np.float32(-1)"],
     "step": [1, 2, -1, 3, -2],
+    "small": _SMALL,
     "word": ["uint32", "int32", "int64", "uint64"],
 }
 _COLUMNS = {"first": _SMALL, "second": _SMALL, "third": ["uint32", "uint64", "uint8", "uint16"], "narrow": INTEGERS}

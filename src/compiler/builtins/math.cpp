@@ -1,4 +1,5 @@
-// The math module. Integers are taken as float64, and 16-bit floats are computed in float32.
+// The math module. Most functions take integers as float64, and 16-bit floats are computed in float32.
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -55,12 +56,13 @@ Value exact(Call& c) {
 }
 
 /// For the functions that Numba-CUDA declares for float32 and float64 alone, which take narrow numbers as the first.
-template <Value (*lower)(Call&)>
+/// Arguments past the first `count` are exponents, and stay as they are.
+template <Value (*lower)(Call&), std::size_t count = 3>
 Value of_floats(Call& c) {
-  for (std::size_t i = 0; i < c.arguments.size(); ++i) {
+  for (std::size_t i = 0; i < std::min(count, c.arguments.size()); ++i) {
     const Value number = c.number(i);
-    if (number.type.is_ordered() && !number.type->weak)
-      c.arguments[i] = convert(c.e, number, arithmetic_type(number.type, float32));
+    if (number.type.is_ordered() && !number.type->weak && arithmetic_type(number.type, float32) == float32)
+      c.arguments[i] = convert(c.e, number, float32);
   }
   return lower(c);
 }
@@ -172,7 +174,7 @@ constexpr Builtin table[] = {
     {"math.log10", "x", in_own_width<exact<std::log10, exact_log10>>},
     {"math.log1p", "x", dialect},
     {"math.cbrt", "x", dialect},
-    {"math.copysign", "x y", dialect},
+    {"math.copysign", "x y", of_floats<dialect>},
     {"math.sqrt", "x", in_own_width<foldable<std::sqrt>>},
     {"math.ceil", "x", in_own_width<rounded<std::ceil>>},
     {"math.floor", "x", in_own_width<rounded<std::floor>>},
@@ -182,20 +184,20 @@ constexpr Builtin table[] = {
     {"math.gamma", "x",
      [](Call& c) { return apply_float(c, 1, [&](const Regs& x) { return exact_gamma(c.e, x[0]); }); }},
     {"math.lgamma", "x", library},
-    {"math.fmod", "x y", library},
-    {"math.remainder", "x y", library},
+    {"math.fmod", "x y", of_floats<library>},
+    {"math.remainder", "x y", of_floats<library>},
     {"math.nextafter", "x y", of_floats<library>},
     {"math.hypot", "*coordinates", hypotenuse},
-    {"math.pow", "x y", power},
+    {"math.pow", "x y", [](Call& c) { return c[1].type == uint16 ? power(c) : of_floats<power, 1>(c); }},
     {"math.fma", "x y z", fused},
     {"math.degrees", "x", angle<true>},
     {"math.radians", "x", angle<false>},
     {"math.isnan", "x", classify},
     {"math.isinf", "x", classify},
     {"math.isfinite", "x", classify},
-    {"math.frexp", "x", split},
+    {"math.frexp", "x", of_floats<split>},
     {"math.modf", "x", split},
-    {"math.ldexp", "x i", scale},
+    {"math.ldexp", "x i", of_floats<scale, 1>},
     {"cuda.fma", "a b c", of_floats<fused>},
     {"cuda.cbrt", "x", of_floats<dialect>},
 };

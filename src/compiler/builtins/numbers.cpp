@@ -81,7 +81,8 @@ Value to_complex(Call& c) {
   if (!c.has(0)) return zero_value(complex128);
   if (auto value = parsed(c)) return *value;
   const Value first = c.number(0), second = c.has(1) ? c.number(1) : first;
-  const bool single = arithmetic_type(first.type, second.type).repr() == Repr::f32;
+  const auto widens = [](const Value& part) { return !part.is(Kind::real) && !part.type->weak; };
+  const bool single = arithmetic_type(first.type, second.type) == float32 && !widens(first) && !widens(second);
   const Type& type = single ? complex64 : complex128;
   return c.has(1) ? make_complex(c, type, first, second) : convert(c.e, first, type);
 }

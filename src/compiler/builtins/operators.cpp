@@ -334,6 +334,9 @@ constexpr Builtin table[] = {
     {"pow", "base exp", [](Call& c) { return c.e.apply("operator.pow", c.arguments); }},
     {"divmod", "x y",
      [](Call& c) {
+       for (std::size_t i = 0; i < 2; ++i) {  // Here, unlike in `//`, Numba-CUDA lets a boolean be unsigned.
+         if (c[i].is(Kind::boolean) && c[1 - i].type.is_unsigned()) c.arguments[i] = convert(c.e, c[i], uint8);
+       }
        const Value whole = c.e.apply("operator.floordiv", c.arguments);
        return tuple_value({whole, c.e.apply("operator.mod", c.arguments)});
      }},

@@ -224,7 +224,8 @@ def _complex_type(*given: types.Type) -> Any:
     """complex64 if that holds all the numbers, else complex128; None if one is no number."""
     if not all(isinstance(each, types.Number | types.Boolean) for each in given):
         return None
-    narrow = (types.float16, types.bfloat16, types.float32, types.complex32, types.complex64)
+    whole = (types.boolean, types.int8, types.uint8, types.int16)
+    narrow = (*whole, types.float16, types.bfloat16, types.float32, types.complex32, types.complex64)
     return types.complex64 if all(each in narrow for each in given) else types.complex128
 
 
