@@ -81,3 +81,18 @@ def test_the_next_float16(tabulate):
     values = np.array([0, 1, -1, 6e-8, -2.5, 65504, np.inf, np.nan], np.float16)
     ours, x, toward = tabulate(lambda x, toward: np.nextafter(x, toward), values, values)
     np.testing.assert_array_equal(ours, np.nextafter(x, toward))
+
+
+@pytest.mark.parametrize(
+    ("ufunc", "first", "second"),
+    [(np.left_shift, bool, bool), (np.power, bool, bool), (np.hypot, np.int8, np.uint16), (np.fmax, np.int32, "f4")],
+)
+def test_a_ufunc_works_in_the_type_that_numpy_chooses(ufunc, first, second):
+    def work(a, b, out):
+        out[0], out[1] = ufunc(a, b)[0], ufunc(a, b).itemsize
+
+    a, b, ours, theirs = np.zeros(1, first), np.ones(1, second), np.zeros(2), np.zeros(2)
+    a[0] = ufunc is not np.hypot
+    work(a, b, theirs)
+    cuda.jit(work)[1, 1](a, b, ours)
+    assert ours.tolist() == theirs.tolist()

@@ -15,6 +15,7 @@ namespace {
 enum class Rule : std::uint8_t {
   floating,  ///< A function of math, or of cmath for complex numbers. Narrow integers give float32.
   common,    ///< The result has the operands' common type.
+  counting,  ///< Likewise, but booleans count as int8.
   as_is,
   ordering,  ///< Complex numbers compare by their real parts, then their imaginary parts.
   logical,   ///< The operands count as booleans.
@@ -68,16 +69,16 @@ constexpr Ufunc ufuncs[] = {
     {"numpy.subtract", "operator.sub", Rule::common, 2},
     {"numpy.multiply", "operator.mul", Rule::common, 2},
     {"numpy.divide", "operator.truediv", Rule::as_is, 2},
-    {"numpy.floor_divide", "operator.floordiv", Rule::common, 2},
-    {"numpy.remainder", "operator.mod", Rule::common, 2},
-    {"numpy.power", "operator.pow", Rule::common, 2},
+    {"numpy.floor_divide", "operator.floordiv", Rule::counting, 2},
+    {"numpy.remainder", "operator.mod", Rule::counting, 2},
+    {"numpy.power", "operator.pow", Rule::counting, 2},
     {"numpy.negative", "operator.neg", Rule::common},
     {"numpy.positive", "operator.pos", Rule::common},
     {"numpy.absolute", "abs", Rule::as_is},
     {"numpy.conjugate", "number.conjugate", Rule::as_is},
-    {"numpy.square", "ufunc.square", Rule::common},
+    {"numpy.square", "ufunc.square", Rule::counting},
     {"numpy.sign", "ufunc.sign", Rule::common},
-    {"numpy.fmod", "ufunc.fmod", Rule::common, 2},
+    {"numpy.fmod", "ufunc.fmod", Rule::counting, 2},
     {"numpy.maximum", "ufunc.maximum", Rule::common, 2},
     {"numpy.minimum", "ufunc.minimum", Rule::common, 2},
     {"numpy.fmax", "ufunc.fmax", Rule::common, 2},
@@ -86,9 +87,9 @@ constexpr Ufunc ufuncs[] = {
     {"numpy.bitwise_or", "operator.or_", Rule::common, 2},
     {"numpy.bitwise_xor", "operator.xor", Rule::common, 2},
     {"numpy.invert", "operator.invert", Rule::common},
-    {"numpy.left_shift", "operator.lshift", Rule::common, 2},
-    {"numpy.right_shift", "operator.rshift", Rule::common, 2},
-    {"numpy.reciprocal", "ufunc.reciprocal", Rule::common},
+    {"numpy.left_shift", "operator.lshift", Rule::counting, 2},
+    {"numpy.right_shift", "operator.rshift", Rule::counting, 2},
+    {"numpy.reciprocal", "ufunc.reciprocal", Rule::counting},
     {"numpy.gcd", "math.gcd", Rule::common, 2},
     {"numpy.lcm", "math.lcm", Rule::common, 2},
     {"numpy.fix", "trunc", Rule::floating},
@@ -125,14 +126,18 @@ Value apply_to_items(Call& c, const Ufunc& ufunc, Values items) {
   if (!numbers && ufunc.rule == Rule::floating) c.refuse();
   if (!numbers || ufunc.rule == Rule::as_is || ufunc.rule == Rule::logical) return e.apply(ufunc.scalar, items);
   Type type = common_number_type(items.front().type, items.back().type);
-  if (ufunc.rule == Rule::floating && type.is_integral()) type = bit_width(type.repr()) <= 16 ? float32 : float64;
+  if (ufunc.rule == Rule::floating && type.is_integral()) {
+    const auto narrow = [](const Value& item) { return bit_width(item.type.repr()) <= 16; };
+    type = bit_width(type.repr()) <= 16 || std::all_of(items.begin(), items.end(), narrow) ? float32 : float64;
+  }
+  if (ufunc.rule == Rule::counting && type.is(Kind::boolean)) type = int8;
   if (ufunc.rule == Rule::ordering && !type.is(Kind::complex)) return e.apply(ufunc.scalar, items);
   for (Value& item : items) item = promoted(c, item, type);
   if (ufunc.rule == Rule::floating) {
     const Value result = e.apply(concat(type.is(Kind::complex) ? "cmath." : "math.", ufunc.scalar), items);
     return result.is(Kind::real) && type.is(Kind::real) ? convert(e, result, type) : result;
   }
-  if (ufunc.rule == Rule::common) return convert(e, e.apply(ufunc.scalar, items), type);
+  if (ufunc.rule != Rule::ordering) return convert(e, e.apply(ufunc.scalar, items), type);
   for (Value& item : items) item.type = tuple_type({type.element(), type.element()});
   return e.apply(ufunc.scalar, items);
 }
