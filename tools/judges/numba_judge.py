@@ -15,7 +15,7 @@ from unittest import mock
 import numpy as np
 from cupola import core, cuda
 
-from judges.verdict import Verdict, define, refusal
+from judges.verdict import Verdict, define, run_both
 
 vars(np).setdefault("row_stack", lambda arrays: np.vstack(arrays))  # NumPy 2.5 dropped what Numba-CUDA looks for.
 
@@ -122,14 +122,9 @@ class _HideConditions(ast.NodeTransformer):
 
 
 def judge(program: Program) -> Verdict:
-    try:
-        theirs = run_with_numba(program)
-    except Exception as error:
-        return Verdict("undecided", refusal(error))
-    try:
-        ours = run_with_cupola(program)
-    except Exception as error:
-        return Verdict("mismatch", refusal(error))
+    if isinstance(results := run_both(program, run_with_numba, run_with_cupola), Verdict):
+        return results
+    theirs, ours = results
     if not (found := difference(program, ours, theirs)):
         return Verdict("agreed")
     # Numba-CUDA's optimiser takes signed sums never to overflow. Where one does, it contradicts its own plain code.

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from cupola import cuda
 
-from judges.verdict import Verdict, define, refusal
+from judges.verdict import Verdict, define, run_both
 
 
 def _undecorated(**options: Any) -> Any:
@@ -100,14 +100,9 @@ class _CopyBeforeStoring(ast.NodeTransformer):
 
 
 def judge(program: Program) -> Verdict:
-    try:
-        theirs = run_with_numpy(program)
-    except Exception as error:
-        return Verdict("undecided", refusal(error))
-    try:
-        ours = run_with_cupola(program)
-    except Exception as error:
-        return Verdict("mismatch", refusal(error))
+    if isinstance(results := run_both(program, run_with_numpy, run_with_cupola), Verdict):
+        return results
+    theirs, ours = results
     if not (found := _difference(ours, theirs)):
         return Verdict("agreed")
     # NumPy means a store to act as if nothing overlapped, but misses that for masks and for some strides.

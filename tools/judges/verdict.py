@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -24,3 +25,14 @@ def define(source: str, **names: Any) -> dict[str, Any]:
 
 def refusal(error: Exception) -> str:
     return f"{type(error).__name__}: {error}"[:600]
+
+
+def run_both(program: Any, judge: Callable[[Any], Any], cupola: Callable[[Any], Any]) -> list[Any] | Verdict:
+    """The judge's result and Cupola's, or the verdict if one of them refuses the program."""
+    results: list[Any] = []
+    for run in (judge, cupola):
+        try:
+            results.append(run(program))
+        except Exception as error:
+            return Verdict("mismatch" if results else "undecided", refusal(error))
+    return results
