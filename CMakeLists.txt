@@ -40,7 +40,7 @@ target_link_options(cupola PRIVATE LINKER:-Bsymbolic-functions)
 # MLIR to PTX.
 cupola_sources(sources src/compiler/analysis src/compiler/backend src/compiler/ir src/compiler/llvm src/compiler/lower
                src/compiler/ptx src/compiler/transforms)
-add_library(cupola_backend OBJECT src/compiler/foreign_code.cpp src/support/text.cpp ${sources})
+add_library(cupola_backend OBJECT src/compiler/foreign_code.cpp src/compiler/mapping.cpp src/support/text.cpp ${sources})
 cupola_configure(cupola_backend HIDDEN)
 cupola_dialect(cupola_backend kernel)
 target_link_libraries(cupola_backend PUBLIC cupola_llvm_archives)
@@ -63,7 +63,7 @@ cupola_configure(cupola_frontend HIDDEN)
 
 # MLIR to loaded code, and what launches need: the backend, the linker and the cache; the heap and the error records.
 cupola_sources(sources src/jit src/runtime)
-add_library(cupola_jit STATIC src/support/text.cpp ${sources})
+add_library(cupola_jit STATIC src/compiler/mapping.cpp src/support/text.cpp ${sources})
 cupola_configure(cupola_jit HIDDEN)
 target_link_libraries(cupola_jit PUBLIC cupola)
 

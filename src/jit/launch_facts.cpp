@@ -182,6 +182,41 @@ Facts observe(const Lowered& kernel, const LaunchView& launch) {
   return facts;
 }
 
+Facts observe_exactly(const Lowered& kernel, const LaunchView& launch) {
+  Facts facts = observe(kernel, launch);
+  facts.may_guess = false;
+  facts.grid = launch.grid;
+  facts.block = launch.block;
+  for (KnownBits& fact : facts.parameters) {
+    if (std::ranges::count(kernel.arrays, fact.parameter, &ArrayParameter::pointer) != 0) continue;
+    fact = {fact.parameter, fact.size, all_bits, read(launch, fact.parameter, fact.size)};
+  }
+  return facts;
+}
+
+compiler::Sample sample_of(const Lowered& kernel, const LaunchView& launch) {
+  compiler::Sample sample = {.grid = launch.grid};
+  for (const KnownBits& fact : observe(kernel, launch).parameters) {
+    sample.parameters.resize(std::max<std::size_t>(sample.parameters.size(), fact.parameter + 1));
+    sample.parameters[fact.parameter] = static_cast<std::int64_t>(read(launch, fact.parameter, fact.size));
+  }
+  return sample;
+}
+
+std::uint64_t class_of(const Lowered& kernel, const LaunchView& launch, std::uint64_t seed) noexcept {
+  std::uint64_t hash = seed;
+  const auto mix = [&](std::uint64_t number) { hash = std::rotl(hash * 0x9e3779b97f4a7c15, 29) ^ number; };
+  for (unsigned axis = 0; axis < 3; ++axis) mix(launch.block[axis] << 8 | std::bit_width(launch.grid[axis]));
+  for (const ArrayParameter& array : kernel.arrays) {
+    for (unsigned axis = 0; axis < array.rank; ++axis) {
+      const std::uint64_t extent = read(launch, array.extent(axis));
+      mix(extent <= largest_fixed_extent ? extent : largest_fixed_extent + std::bit_width(extent));
+      if (array.strided) mix(std::bit_width(read(launch, array.stride(axis))));
+    }
+  }
+  return hash;
+}
+
 Facts typical_facts(const Lowered& kernel) {
   Facts facts = {.small_grid = true,
                  .overlapping = kernel.arrays.size() <= most_arrays_compared ? 0 : all_bits,
@@ -204,6 +239,10 @@ Facts common_facts(const Facts& earlier, const Facts& latest) {
   Facts common = latest;
   common.small_grid = earlier.small_grid && latest.small_grid;
   common.may_guess = earlier.may_guess && latest.may_guess;
+  for (std::size_t axis = 0; axis < 3; ++axis) {
+    if (common.grid[axis] != earlier.grid[axis]) common.grid[axis] = 0;
+    if (common.block[axis] != earlier.block[axis]) common.block[axis] = 0;
+  }
   for (std::size_t i = 0; i < common.reach.size(); ++i) common.reach[i] = std::min(common.reach[i], earlier.reach[i]);
   for (std::size_t i = 0; i < common.parameters.size(); ++i) {
     KnownBits& fact = common.parameters[i];
@@ -217,9 +256,28 @@ void keep_only_sizes(Facts& facts) {
   for (KnownBits& fact : facts.parameters) coarsen(fact, 0);
 }
 
+void forget_integers(const Lowered& kernel, Facts& facts) {
+  for (KnownBits& fact : std::span(facts.parameters).last(kernel.integers.size())) coarsen(fact, 0);
+}
+
+void forget_sizes(const Lowered& kernel, Facts& facts) {
+  forget_integers(kernel, facts);
+  for (KnownBits& fact : facts.parameters) {
+    if (fact.exact() && fact.bits > largest_fixed_extent) coarsen(fact, wide_access - 1);
+  }
+  for (unsigned& blocks : facts.grid) blocks = blocks == 1 ? 1 : 0;
+}
+
+Overlap overlap_of(const Facts& given, std::uint64_t written) {
+  if (given.overlapping == Facts().overlapping) return Overlap::irrelevant;
+  return (written & given.overlapping) != 0 ? Overlap::present : Overlap::absent;
+}
+
 Guard::Guard(const Lowered& kernel, const Facts& assumed, std::uint64_t written, Overlap overlap)
     : parameters_(assumed.parameters),
       guessed_bound_(assumed.guessed_bound),
+      grid_(assumed.grid),
+      block_(assumed.block),
       small_grid_(assumed.small_grid),
       written_(written),
       overlap_(overlap) {
@@ -234,6 +292,9 @@ bool Guard::guessed_wrong(const LaunchView& launch) const noexcept {
 
 bool Guard::admits(const LaunchView& launch) const noexcept {
   std::uint64_t wrong = (small_grid_ && !has_small_grid(launch)) || guessed_wrong(launch);
+  for (unsigned axis = 0; block_[0] != 0 && axis < 3; ++axis) {
+    wrong |= block_[axis] != launch.block[axis] || (grid_[axis] != 0 && grid_[axis] != launch.grid[axis]);
+  }
   for (const KnownBits& fact : parameters_) wrong |= (read(launch, fact.parameter, fact.size) & fact.mask) ^ fact.bits;
 
   Span spans[most_arrays_compared + 1];

@@ -3,12 +3,21 @@
 
 #include "compiler/backend/facts.hpp"
 #include "compiler/lowered.hpp"
+#include "compiler/mapping.hpp"
 #include "jit/launch_view.hpp"
 
 namespace cupola::jit {
 
 /// All that is worth knowing about a launch. For one kernel, the result always lists the same parameters.
 compiler::Facts observe(const compiler::Lowered& kernel, const LaunchView& launch);
+
+/// The same with the value of every size and integer, for a tuned version.
+compiler::Facts observe_exactly(const compiler::Lowered& kernel, const LaunchView& launch);
+
+compiler::Sample sample_of(const compiler::Lowered& kernel, const LaunchView& launch);
+
+/// A hash of the block, and of the other sizes to within a factor of two. It is the same in every process.
+std::uint64_t class_of(const compiler::Lowered& kernel, const LaunchView& launch, std::uint64_t seed) noexcept;
 
 /// What holds for most launches, for compiling ahead of the first.
 compiler::Facts typical_facts(const compiler::Lowered& kernel);
@@ -19,8 +28,16 @@ compiler::Facts common_facts(const compiler::Facts& earlier, const compiler::Fac
 /// Drops the facts about alignment and exact values, which are the likeliest to fail again.
 void keep_only_sizes(compiler::Facts& facts);
 
+/// Drops the values of the integer arguments.
+void forget_integers(const compiler::Lowered& kernel, compiler::Facts& facts);
+/// Drops those, and the values of the sizes that may vary within a class of launches.
+void forget_sizes(const compiler::Lowered& kernel, compiler::Facts& facts);
+
 /// What a version of a kernel asks about the overlap of the arrays that it writes with any others.
 enum class Overlap : std::uint8_t { irrelevant, absent, present };
+
+/// A version that was compiled for overlapping arrays is kept for those, so that separate ones get faster code.
+Overlap overlap_of(const compiler::Facts& given, std::uint64_t written);
 
 /// The test that a launch must pass to use a version, in the form that is quickest to run.
 class Guard {
@@ -40,6 +57,7 @@ class Guard {
   std::vector<compiler::KnownBits> parameters_;
   std::vector<compiler::BoundStep> guessed_bound_;
   std::vector<Array> arrays_;
+  compiler::Dims grid_ = {}, block_ = {};
   bool small_grid_ = false;
   std::uint64_t written_ = 0;
   Overlap overlap_ = Overlap::irrelevant;

@@ -3,6 +3,8 @@
 #include <llvm/ADT/SmallVector.h>
 #include <llvm/ADT/StringRef.h>
 
+#include <llvm/ADT/ArrayRef.h>
+#include <llvm/ADT/STLExtras.h>
 #include <stdexcept>
 
 #include "support/text.hpp"
@@ -27,6 +29,12 @@ llvm::SmallVector<std::uint64_t> numbers(llvm::StringRef text, std::size_t count
 
 void add_fact(Facts& facts, std::uint64_t parameter, std::uint64_t mask, std::uint64_t bits = 0) {
   facts.parameters.push_back({static_cast<std::uint32_t>(parameter), 8, mask, bits});
+}
+
+void add_to_sample(Sample& sample, llvm::ArrayRef<std::uint64_t> given) {
+  if (given[0] > most_remapped_parameters) throw std::runtime_error(concat("there is no parameter ", given[0]));
+  sample.parameters.resize(std::max(sample.parameters.size(), given[0] + 1));
+  sample.parameters[given[0]] = static_cast<std::int64_t>(given[1]);
 }
 
 }  // namespace
@@ -55,6 +63,13 @@ Parameters and arrays are counted from 0:
   --small-grid             no axis of the grid has 2^30 threads
   --overlapping=MASK       only these arrays may share memory with another
   --may-guess              products may be taken to be small
+  --block=X:Y:Z            the launch's block
+  --grid=X:Y:Z             its grid, with 0 for a size that is not known
+
+For remapping:
+  --mapping=TEXT           such as y=32x4x1,x=8x1x2; see compiler/mapping.hpp
+  --sample=P:VALUE         parameter P in a sample launch
+  --sample-grid=X:Y:Z      that launch's grid
 )";
 
 CommandLine::CommandLine(std::span<char*> words) {
@@ -102,6 +117,17 @@ CommandLine::CommandLine(std::span<char*> words) {
       facts.overlapping = numbers(value, 1)[0];
     } else if (name == "may-guess") {
       facts.may_guess = true;
+    } else if (name == "block") {
+      llvm::copy(numbers(value, 3), facts.block.begin());
+    } else if (name == "grid") {
+      llvm::copy(numbers(value, 3), facts.grid.begin());
+      options.sample.grid = facts.grid;
+    } else if (name == "mapping") {
+      options.mapping = Mapping::parse(value);
+    } else if (name == "sample") {
+      add_to_sample(options.sample, numbers(value, 2));
+    } else if (name == "sample-grid") {
+      llvm::copy(numbers(value, 3), options.sample.grid.begin());
     } else {
       steps.push_back(word.str());
     }

@@ -107,6 +107,9 @@ std::string describe(const BackendResult& result, std::string_view comment) {
     lines.push_back(
         concat("changes ", arrays_in(result.written), result.may_write == result.written ? "" : " or more"));
   }
+  llvm::append_range(lines, result.remarks);
+  if (!result.survey.obstacle.reason.empty()) lines.push_back(concat("obstacle: ", result.survey.obstacle.reason));
+  for (const Mapping& mapping : result.survey.candidates) lines.push_back(concat("candidate: ", mapping.text()));
   return join(lines, "", [&](const std::string& line) { return concat(comment, " ", line, "\n"); });
 }
 

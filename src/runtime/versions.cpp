@@ -16,8 +16,6 @@ constexpr unsigned portable_cluster_size = 8;
 constexpr unsigned largest_block = 1024;
 constexpr std::size_t most_fitting_extents = 1024;
 
-std::uint64_t volume(Dim3 dim) { return std::uint64_t{dim.x} * dim.y * dim.z; }
-
 DriverError with_advice(const DriverError& error, const std::string& advice) {
   return {error.code, error.call, concat(error.what(), ". ", advice)};
 }
@@ -47,7 +45,8 @@ Versions::Versions(jit::Build& build, std::string name, int carveout, bool only_
       only_implied_checks_(only_implied_checks),
       moved_shared_bytes_(build.lowered().moved_shared_bytes),
       carveout_(carveout),
-      name_(std::move(name)) {}
+      name_(std::move(name)),
+      tuner_(build.recipe(), std::bind_front(&Versions::add_tuned, this)) {}
 
 Versions::~Versions() {
   for (const auto& contexts : loaded_) {
@@ -62,37 +61,54 @@ Versions* Versions::owning(CUfunction function) {
   return found == owners().end() ? nullptr : found->second;
 }
 
-inline Versions::Loaded& Versions::in_context(const jit::Version& version, ContextId context) {
-  for (Loaded& loaded : loaded_[version.index]) {
+inline Loaded& Versions::in_context(unsigned index, ContextId context) {
+  for (Loaded& loaded : loaded_[index]) {
     if (loaded.context == context) return loaded;
   }
-  return load(version, context);
+  return add(index, context);
 }
 
-[[gnu::noinline]] Versions::Loaded& Versions::load(const jit::Version& version, ContextId context) {
-  Loaded loaded{.context = context, .may_write = version.may_write};
-  {
-    const BlockingScope blocking;
-    const Kernel entry = version.code.get_kernel(build_.lowered().symbol);
-    loaded.kernel = Kernel::from_handle(entry.handle(), entry.share(), name_);
-    loaded.function = loaded.kernel.function();
-    fill_tables(version.code, build_.lowered().tables);
-    if (carveout_ >= 0) loaded.kernel.set_attribute(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, carveout_);
-  }
+Loaded Versions::load(std::shared_ptr<const jit::Version> version, ContextId context) const {
+  const BlockingScope blocking;
+  const Kernel entry = version->code.get_kernel(build_.lowered().symbol);
+  Loaded loaded{.context = context, .kernel = Kernel::from_handle(entry.handle(), entry.share(), name_)};
+  loaded.function = loaded.kernel.function();
+  fill_tables(version->code, build_.lowered().tables);
+  if (carveout_ >= 0) loaded.kernel.set_attribute(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, carveout_);
+  loaded.version = std::move(version);
+  return loaded;
+}
+
+[[gnu::noinline]] Loaded& Versions::add(unsigned index, ContextId context) {
+  Loaded loaded = load(build_.version(index), context);
   set_up(context);
   owners()[loaded.function] = this;
-  return loaded_[version.index].emplace_front(std::move(loaded));
+  return loaded_[index].emplace_front(std::move(loaded));
 }
 
-Versions::Loaded& Versions::select(ContextId context, const LaunchShape& shape, void** parameters) {
-  const jit::LaunchView view{
-      parameters, {shape.grid.x, shape.grid.y, shape.grid.z}, {shape.block.x, shape.block.y, shape.block.z}};
-  const jit::Version* version = build_.find(view);
-  if (!version) [[unlikely]] {
-    const BlockingScope blocking;
-    version = &build_.compile(view);
+Loaded& Versions::add_tuned(std::shared_ptr<const jit::Version> version, const LaunchShape& shape) {
+  Loaded& loaded =
+      loaded_[jit::Build::max_versions].emplace_front(load(std::move(version), Context::require_current().id()));
+  owners()[loaded.function] = this;
+  if (!loaded.version->remaps()) widen_limits(loaded, shape);
+  return loaded;
+}
+
+std::optional<LaunchShape> Versions::written_shape(CUfunction function) const {
+  for (const Loaded& loaded : loaded_[jit::Build::max_versions]) {
+    if (loaded.function != function || !loaded.version->remaps()) continue;
+    const auto &grid = loaded.version->purpose.facts.grid, &block = loaded.version->purpose.facts.block;
+    return LaunchShape{{grid[0], grid[1], grid[2]}, {block[0], block[1], block[2]}};
   }
-  Loaded& loaded = in_context(*version, context);
+  return std::nullopt;
+}
+
+Loaded& Versions::select(ContextId context, const LaunchShape& shape, void** parameters) {
+  const jit::LaunchView view = shape.view(parameters);
+  std::optional<unsigned> index = build_.find(view);
+  if (!index) [[unlikely]]
+    index = build_.compile(view);
+  Loaded& loaded = in_context(*index, context);
   if (shape.shared_memory > loaded.reserved_shared_memory || shape.cluster) [[unlikely]]
     widen_limits(loaded, shape);
   return loaded;
@@ -118,8 +134,7 @@ Versions::Loaded& Versions::select(ContextId context, const LaunchShape& shape, 
   }
 }
 
-Versions::Loaded& Versions::select_for_tasks(ContextId context, std::uint64_t tasks, LaunchShape& shape,
-                                             void** parameters) {
+Loaded& Versions::select_for_tasks(ContextId context, std::uint64_t tasks, LaunchShape& shape, void** parameters) {
   const auto select_with = [&](unsigned threads) -> Loaded& {
     const std::uint64_t blocks = (tasks - 1) / threads + 1;
     if (blocks > INT_MAX) {
@@ -143,14 +158,7 @@ Versions::Loaded& Versions::select_for_tasks(ContextId context, std::uint64_t ta
   }
 }
 
-Versions::Loaded& Versions::latest(ContextId context) {
-  const jit::Version* version = nullptr;
-  {
-    const BlockingScope blocking;
-    version = &build_.latest();
-  }
-  return in_context(*version, context);
-}
+Loaded& Versions::latest(ContextId context) { return in_context(build_.latest(), context); }
 
 LaunchConfig Versions::to_config(const LaunchShape& shape) const {
   const Dim3 unit = shape.cluster.value_or(Dim3{});
@@ -216,7 +224,7 @@ std::vector<CUdeviceptr> Versions::unchanged_arrays(const Loaded& loaded, void* 
   std::vector<CUdeviceptr> addresses;
   const auto& arrays = build_.lowered().arrays;
   for (std::size_t i = 0; i < arrays.size(); ++i) {
-    if ((loaded.may_write & compiler::array_bit(i)) == 0) {
+    if ((loaded.version->may_write & compiler::array_bit(i)) == 0) {
       addresses.push_back(*static_cast<const CUdeviceptr*>(parameters[arrays[i].pointer]));
     }
   }

@@ -5,34 +5,13 @@
 #include <unordered_set>
 
 #include "jit/build.hpp"
+#include "runtime/tuner.hpp"
 
 namespace cupola::runtime {
 
-/// What stands between the brackets of `kernel[...]`, apart from the stream.
-struct LaunchShape {
-  Dim3 grid;  ///< In blocks, with or without clusters.
-  Dim3 block;
-  unsigned shared_memory = 0;
-  std::optional<Dim3> cluster;
-};
-
-/// Callers hold the lock that a `BlockingScope` drops. A context is named by its `Context::id`, and must be current.
+/// Callers hold the lock that a `BlockingScope` drops. The context that is named must be current.
 class Versions {
  public:
-  using ContextId = unsigned long long;
-
-  /// One version of the kernel in one context.
-  struct Loaded {
-    ContextId context;
-    CUfunction function;
-    Kernel kernel;
-    std::uint64_t may_write = 0;  ///< As in `jit::Version`.
-    unsigned reserved_shared_memory = 0;
-    bool allows_large_clusters = false;
-    unsigned best_block = 0;  ///< For `best_block_shared_memory`, once it has been asked for.
-    unsigned best_block_shared_memory = 0;
-  };
-
   /// `carveout` is the share of the L1 cache to use as shared memory, in percent, or -1.
   /// `only_implied_checks` says that the user asked for none of the ways in which the kernel can fail: they are the
   /// compiler's own checks, such as that of shapes in a slice assignment.
@@ -48,6 +27,11 @@ class Versions {
 
   /// As `select`, having first filled in a shape with one thread for each task. A block size of 0 is chosen here.
   Loaded& select_for_tasks(ContextId context, std::uint64_t tasks, LaunchShape& shape, void** parameters);
+
+  Tuner& tuner() { return tuner_; }
+
+  /// The shape that the program gave, if `function` is a version that is launched in another.
+  std::optional<LaunchShape> written_shape(CUfunction function) const;
 
   /// The version that was last compiled, or else a typical one.
   Loaded& latest(ContextId context);
@@ -65,6 +49,7 @@ class Versions {
   /// The addresses of the arrays that a launch is sure to leave as they are.
   std::vector<CUdeviceptr> unchanged_arrays(const Loaded& loaded, void* const* parameters) const;
 
+  jit::Build& build() const { return build_; }
   const compiler::Lowered& lowered() const { return build_.lowered(); }
   bool is_cooperative() const { return cooperative_; }
   unsigned moved_shared_bytes() const { return moved_shared_bytes_; }
@@ -74,8 +59,10 @@ class Versions {
   /// Called for each version in each context, before its first launch.
   virtual void set_up(ContextId context) = 0;
 
-  Loaded& in_context(const jit::Version& version, ContextId context);
-  Loaded& load(const jit::Version& version, ContextId context);
+  Loaded& in_context(unsigned index, ContextId context);
+  Loaded load(std::shared_ptr<const jit::Version> version, ContextId context) const;
+  Loaded& add(unsigned index, ContextId context);
+  Loaded& add_tuned(std::shared_ptr<const jit::Version> version, const LaunchShape& shape);
   void widen_limits(Loaded& loaded, const LaunchShape& shape);
   CUresult start_with_attributes(const Loaded& loaded, const LaunchShape& shape, CUstream stream,
                                  void** parameters) const;
@@ -90,7 +77,9 @@ class Versions {
   unsigned moved_shared_bytes_;
   int carveout_;
   std::string name_;  ///< The Python function's, for messages.
-  std::forward_list<Loaded> loaded_[jit::Build::max_versions];
+  /// For each version of the build, and last for all that are tuned.
+  std::forward_list<Loaded> loaded_[jit::Build::max_versions + 1];
+  Tuner tuner_;
 };
 
 }  // namespace cupola::runtime

@@ -16,7 +16,11 @@ from types import ModuleType
 from judges.choices import Choices, shrink
 from judges.verdict import Verdict
 
-_KINDS = {"scalars": ("scalar_programs", "numba_judge"), "arrays": ("array_programs", "numpy_judge")}
+_KINDS = {
+    "scalars": ("scalar_programs", "numba_judge"),
+    "arrays": ("array_programs", "numpy_judge"),
+    "grids": ("grid_programs", "mapping_judge"),
+}
 
 
 @functools.cache

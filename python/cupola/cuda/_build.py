@@ -57,6 +57,14 @@ def backend_options(options: Options, cc: Sequence[Any]) -> _jit.BackendOptions:
     return result
 
 
+def _remap(options: Options) -> _jit.Remap:
+    setting = os.environ.get("CUPOLA_REMAP", "")
+    mode = _jit.Remap.__members__.get(setting.strip().lower() or "auto")
+    if mode is None:
+        raise ValueError(f"CUPOLA_REMAP must be auto, off or always, not {setting!r}")
+    return mode if options.get("remap", True) else _jit.Remap.off
+
+
 def fit_architecture(options: _jit.BackendOptions, lowered: Any, cc: Sequence[Any]) -> None:
     """Target that very GPU, as "sm_90a" does, if the code has instructions that later ones lack."""
     if lowered.needs_own_architecture and len(cc) == 2 and tuple(cc) >= (9, 0):
@@ -134,7 +142,7 @@ class Build(_jit.Build):
         ]
         self._ltoir = [unit for unit in code if _linking.is_ltoir(unit)] if lto else []
         specialize = os.environ.get("CUPOLA_SPECIALIZE") != "0"
-        super().__init__(lowered, self._options, code, cache, specialize, bool(self._ltoir), quote_lines)
+        super().__init__(lowered, self._options, code, cache, specialize, bool(self._ltoir), quote_lines, _remap(options))
 
     @property
     def cache_misses(self) -> int:

@@ -3,47 +3,17 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from cupola import _cuda, types
-from cupola.cuda._build import Build
+from cupola.cuda._build import Build, lower_with
+from cupola.cuda._report import Report
 from cupola.cuda.cudadrv.devices import get_context
 
 # Values of CUfunction_attribute.
 _MAX_THREADS, _SHARED_BYTES, _CONSTANT_BYTES, _LOCAL_BYTES, _REGISTERS = range(5)
-
-
-class Report(NamedTuple):
-    """What a kernel uses of the device. Printing it gives a table."""
-
-    name: str
-    signature: tuple[Any, ...]
-    registers: int
-    spill_store_bytes: int
-    spill_load_bytes: int
-    local_bytes: int
-    shared_bytes: int
-    max_threads_per_block: int
-    block: int
-    blocks_per_multiprocessor: int
-    occupancy: float
-    widenings: list[tuple[str, int, str]]
-
-    def __str__(self) -> str:
-        rows = {
-            "registers per thread": self.registers,
-            "spills": f"{self.spill_store_bytes} bytes stored, {self.spill_load_bytes} loaded",
-            "local memory": f"{self.local_bytes} bytes per thread",
-            "static shared memory": f"{self.shared_bytes} bytes per block",
-            "largest block": f"{self.max_threads_per_block} threads",
-            "occupancy": f"{self.occupancy:.0%} with blocks of {self.block} threads",
-            "float32 widened": f"on {len(self.widenings)} line{'s' * (len(self.widenings) != 1)}",
-        }
-        lines = [f"{self.name}({', '.join(map(str, self.signature))})"]
-        lines += [f"  {label:22}{value}" for label, value in rows.items()]
-        lines += [f"    {file}:{line}: {text}" for file, line, text in self.widenings]
-        return "\n".join(lines)
 
 
 class _CodeLibrary(NamedTuple):
@@ -152,13 +122,40 @@ class Overload(_cuda.Overload):
         """The control flow of the machine code, in the DOT language."""
         return self._build.sass(graph=True)
 
+    def inspect_tuned(self, form: str = "ptx") -> str:
+        """The version that launches like the last one take: as "ptx", as "sass", or after the pass of this name."""
+        if form == "sass":
+            from cupola.cuda._disassemble import disassemble
+
+            return disassemble(self._tuned_cubin().code)
+        return str(self._tuned_ptx() if form == "ptx" else self._tuned_after(form))
+
+    def _describe_tuning(self) -> tuple[bool, list[str]]:
+        refusal, is_settled, mapping, remapped, lines, seconds = self._tuning()
+        if refusal:
+            return False, [refusal]
+        if not remapped:
+            func, options = self._source
+            with_lines = lower_with(func, self.argument_types, options | {"lineinfo": True}, options["cc"], convention="launch")
+            obstacle, file, line, _ = self._survey(with_lines.lowered)
+            if obstacle:
+                lines.append(f"{os.fsdecode(file)}:{line}: {obstacle}" if line else obstacle)
+            else:
+                lines.append("it is fastest as it is written" if is_settled else "it has not been tuned yet")
+        if mapping is not None and not remapped:
+            lines.append("it is compiled for the sizes of its launches")
+        if mapping is not None and seconds:
+            lines.append("a launch took {:.3g} ms, and now takes {:.3g} ms".format(*(1e3 * time for time in seconds)))
+        return remapped, lines
+
     def report(self, block: int | None = None, sharedmem: int = 0) -> Report:
-        """Registers, spills, occupancy for a block size, and the lines where float32 became float64."""
+        """Registers, spills, occupancy for a block size, the lines where float32 became float64, and the tuning."""
         block = block or min(256, self.max_threads_per_block)
         blocks = self._active_blocks(block, sharedmem)
         device = get_context().device
         threads = -(-block // device.WARP_SIZE) * device.WARP_SIZE
         stored, loaded = self._build.spills()
+        remapped, tuning = self._describe_tuning()
         return Report(
             name=self._name,
             signature=self.argument_types,
@@ -172,6 +169,8 @@ class Overload(_cuda.Overload):
             blocks_per_multiprocessor=blocks,
             occupancy=blocks * threads / device.MAX_THREADS_PER_MULTIPROCESSOR,
             widenings=list(self._build.lowering.widenings),
+            remapped=remapped,
+            tuning=tuning,
         )
 
     def _dump_new_version(self) -> None:

@@ -37,6 +37,7 @@ def jit(
     *,
     boundscheck: bool | None = None,
     weak_scalars: bool = False,
+    remap: bool = True,
     **others: Any,
 ) -> Any:
     """Makes a function a kernel, or with `device=True` a function that kernels call.
@@ -61,6 +62,7 @@ def jit(
         extensions: Objects whose `prepare_args(ty, val, stream, retr)` sees each argument before a launch.
         boundscheck: Raise IndexError for an index out of bounds.
         weak_scalars: Give Python literals the type of the other operand, as NumPy 2 does.
+        remap: False runs every launch as it is written, and never tunes the kernel.
         **others: Numba-CUDA-MLIR's further options, such as `signature`, `chip`, `ptxas_options` and `dump_ptx`.
     """
     signatures = others.pop("signature", None)
@@ -86,6 +88,7 @@ def jit(
         "extensions": list(extensions or ()),
         "boundscheck": bool(boundscheck if config.BOUNDSCHECK is None else config.BOUNDSCHECK),
         "weak_scalars": weak_scalars,
+        "remap": remap,
     }
     if others:
         from cupola.cuda import _mlir_options
@@ -144,6 +147,8 @@ def _carveout(carveout: int | str | None) -> int:
 
 
 def _check(options: dict[str, Any]) -> None:
+    if options["remap"] not in (True, False):
+        raise TypeError(f"remap must be True or False, not {options['remap']!r}")
     if options["debug"] and options["opt"] is not False:
         message = "debug=True with optimisation is not supported by CUDA's debuggers: add opt=False, or use lineinfo"
         warn(NumbaInvalidConfigWarning, message)

@@ -282,6 +282,10 @@ class CUDADispatcher(_cuda.Dispatcher):
         """The IR after each pass of the compiler, or only after the one with this name."""
         return self._inspect(signature, operator.methodcaller("inspect_passes", after))
 
+    def inspect_tuned(self, signature: Any = None, form: str = "ptx") -> Any:
+        """The version that launches like the last one take: as "ptx", as "sass", or after the pass of this name."""
+        return self._inspect(signature, operator.methodcaller("inspect_tuned", form))
+
     def inspect_llvm(self, signature: Any = None) -> Any:
         """The optimised LLVM IR."""
         return self._inspect(signature, operator.methodcaller("inspect_llvm"))

@@ -41,6 +41,7 @@ class Finder {
     if (region.empty()) return;
     for (auto blocks = llvm::scc_begin(&region.front()); !blocks.isAtEnd(); ++blocks) {
       const bool in_loop = repeats || blocks.hasCycle();
+      found.has_loops |= in_loop;
       for (Block* block : *blocks) {
         for (Operation& op : *block) {
           for (Region& inner : op.getRegions()) visit(inner, in_loop || isa<LoopLikeOpInterface>(op));

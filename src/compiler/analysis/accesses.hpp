@@ -26,6 +26,7 @@ struct Accesses {
   std::uint64_t read = 0, written = 0, updated = 0;
   /// The kernel writes nowhere but to known places, and does not wait for data from elsewhere.
   bool is_self_contained = true;
+  bool has_loops = false;
 };
 
 /// Every other function of the module is taken to be called. `context` is for asking LLVM about its intrinsics.

@@ -4,8 +4,8 @@
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 #include <mlir/Dialect/Math/IR/Math.h>
 #include <mlir/Dialect/SCF/IR/SCF.h>
-#include <mlir/IR/Matchers.h>
 
+#include "compiler/ir/arithmetic.hpp"
 #include "compiler/llvm/libdevice.hpp"
 
 namespace cupola::compiler {
@@ -18,11 +18,6 @@ constexpr unsigned most_views = 16;
 
 std::int64_t wrapping(std::uint64_t sum, std::uint64_t a, std::uint64_t b) {
   return static_cast<std::int64_t>(sum + a * b);
-}
-
-std::optional<std::int64_t> constant_of(Value value) {
-  APInt number;
-  return matchPattern(value, m_ConstantInt(&number)) ? number.trySExtValue() : std::nullopt;
 }
 
 /// Looks through the conversions between 32 and 64 bits that cannot change a value.
@@ -59,10 +54,7 @@ void expand(Value given, std::int64_t factor, LinearIndex& index, unsigned& budg
 
 SmallVector<LinearIndex, 3> linear_indices(kernel::ItemOp item) {
   SmallVector<LinearIndex, 3> indices;
-  for (const Value index : item.getIndices()) {
-    unsigned budget = most_operations;
-    expand(index, 1, indices.emplace_back(), budget);
-  }
+  for (const Value index : item.getIndices()) indices.push_back(LinearIndex::of(index));
   return indices;
 }
 
@@ -128,19 +120,30 @@ std::optional<Item> in_parent(Item item) {
   return outer;
 }
 
-/// Whether its results follow from its operands alone.
+}  // namespace
+
 bool is_arithmetic(Operation* op) {
   if (auto call = dyn_cast<LLVM::CallOp>(op)) return call.getCallee().value_or("").starts_with(libdevice_prefix);
-  return isMemoryEffectFree(op) && !isa<LLVM::InlineAsmOp>(op) &&
+  return op->getNumRegions() == 0 && isMemoryEffectFree(op) && !isa<LLVM::InlineAsmOp>(op) &&
          isa_and_present<arith::ArithDialect, math::MathDialect, kernel::KernelDialect, LLVM::LLVMDialect>(
              op->getDialect());
 }
 
-}  // namespace
-
 void Variation::add(const Variation& other) {
   *this = {threads | other.threads, blocks | other.blocks, loops || other.loops, memory || other.memory,
            unknown || other.unknown};
+}
+
+LinearIndex LinearIndex::of(Value value) {
+  LinearIndex index;
+  unsigned budget = most_operations;
+  expand(value, 1, index, budget);
+  return index;
+}
+
+bool LinearIndex::has_terms_of(const LinearIndex& other) const {
+  return terms.size() == other.terms.size() &&
+         llvm::all_of(terms, [&](const auto& term) { return other.terms.lookup(term.first) == term.second; });
 }
 
 void LinearIndex::add(const LinearIndex& other, std::int64_t factor) {

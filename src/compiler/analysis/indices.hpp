@@ -9,6 +9,9 @@
 
 namespace cupola::compiler {
 
+/// Whether an operation's results follow from its operands, and from which thread runs it.
+bool is_arithmetic(mlir::Operation* op);
+
 /// What a value may vary with. One that varies with nothing is the same throughout a launch.
 struct Variation {
   unsigned threads = 0;  ///< A bit for each axis of the thread's index.
@@ -27,7 +30,12 @@ struct LinearIndex {
   llvm::SmallMapVector<mlir::Value, std::int64_t, 4> terms;
   bool wraps = false;  ///< Some part of it counts from the end of its axis where it is negative.
 
+  static LinearIndex of(mlir::Value value);
+
   void add(const LinearIndex& other, std::int64_t factor);
+  /// Whether the two differ by a constant at most.
+  bool has_terms_of(const LinearIndex& other) const;
+  bool operator==(const LinearIndex& other) const { return constant == other.constant && has_terms_of(other); }
 };
 
 /// The item of `view` that has the address of an access. After a reshape, an index may pass its axis's extent.

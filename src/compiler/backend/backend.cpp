@@ -53,10 +53,13 @@ void compile_in(Workshop& workshop, const BackendRequest& request, BackendResult
     result.gains_as_whole_program = ptx.makes_calls && ptx.statements > statements_of_a_short_kernel;
   } else if (request.stage == Stage::nvvm_ir) {
     result.text = write_nvvm_ir(*compilation.module);
-  } else if (request.stage != Stage::passes) {
+  } else if (request.stage != Stage::passes && request.stage != Stage::survey) {
     result.text = compilation.text();
   }
-  if (compilation.module) note_calls(*compilation.module, result);
+  if (compilation.module) {
+    note_calls(*compilation.module, result);
+    result.is_tunable &= !may_wait(*compilation.module);
+  }
   if (!workshop.errors.empty()) throw std::runtime_error(workshop.errors);
 }
 

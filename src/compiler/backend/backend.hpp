@@ -3,11 +3,13 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "compiler/backend/facts.hpp"
 #include "compiler/lowered.hpp"
+#include "compiler/mapping.hpp"
 
 namespace cupola::compiler {
 
@@ -25,6 +27,10 @@ struct BackendOptions {
   unsigned least_ptx_version = 0;  ///< 80 for PTX 8.0.
   std::vector<std::string> ptxas_options;
   std::string shown_pass;  ///< For `Stage::passes`. Empty for all.
+  /// For a tuned version, whose facts give the block and say that the grid is small. If it remaps and they do not give
+  /// the whole grid, that comes as three more 32-bit parameters, ahead of any for the error record.
+  std::optional<Mapping> mapping;
+  Sample sample;
 };
 
 /// Where the backend stops.
@@ -34,6 +40,7 @@ enum class Stage : std::uint8_t {
   nvvm_ir,       ///< LLVM IR in the older dialect that libNVVM reads, without libdevice.
   ptx,
   passes,  ///< The program after each pass on the way to PTX.
+  survey,  ///< No code, but the mappings that are worth a try. The facts are as for one of those.
 };
 
 struct BackendRequest {
@@ -58,6 +65,12 @@ struct BackendResult {
   std::uint64_t written = ~std::uint64_t{0};
   /// `written` leaves out writes through pointers of unknown origin, and by unknown code. This allows for them.
   std::uint64_t may_write = ~std::uint64_t{0};
+  /// No thread waits for another block or for the host, so it does not matter which blocks run together.
+  bool is_tunable = false;
+  bool may_run_long = false;  ///< It has loops or atomic updates, so that the number of threads does not tell its time.
+  bool may_remap = false;     ///< No operation rules that out.
+  Survey survey;
+  std::vector<std::string> remarks;  ///< What has been done for the mapping, in words for the user.
 };
 
 /// The type of the exported `backend_symbol`. Any number of threads may call it at once. It never throws.

@@ -1,6 +1,7 @@
 // What a launch knows and the kernel's source does not. The backend specialises code on it.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <vector>
 
@@ -67,6 +68,11 @@ struct Facts {
   /// Allows the guess that some products are small. The backend answers with `guessed_bound`.
   bool may_guess = false;
   std::vector<BoundStep> guessed_bound;  ///< If there is one, it is below `small_limit`.
+  // The shape of the launch, with 0 for a size that is not known.
+  std::array<unsigned, 3> grid = {};
+  std::array<unsigned, 3> block = {};
+
+  bool knows_grid() const { return grid[0] != 0 && grid[1] != 0 && grid[2] != 0; }
 };
 
 /// The bit of an array in `Facts::overlapping` and like masks.

@@ -11,6 +11,7 @@
 #include "compiler/llvm/heap.hpp"
 #include "compiler/llvm/markers.hpp"
 #include "compiler/transforms/passes.hpp"
+#include "compiler/transforms/threads/passes.hpp"
 #include "support/text.hpp"
 
 namespace cupola::compiler {
@@ -43,6 +44,15 @@ constexpr int most_loads_for_gvn = 24;
 template <void (*pass)(mlir::ModuleOp)>
 void on_dialects(Compilation& c) {
   pass(*c.dialects);
+}
+
+/// A mapping that is asked for is no use without the proof.
+template <void (*pass)(const Remapping&)>
+void on_threads(Compilation& c) {
+  pass(Remapping(*c.dialects, c.request, c.result, c.workshop.context));
+  const std::string& obstacle = c.result.survey.obstacle.reason;
+  if (c.request.options.mapping && !obstacle.empty())
+    throw std::runtime_error(concat("it cannot be remapped: ", obstacle));
 }
 
 template <void (*pass)(llvm::Module&)>
@@ -89,10 +99,16 @@ void settle_temporaries(Function& function, Compilation& c) {
   pass(function);
 }
 
+unsigned wanted_rounds(const Compilation& c) { return c.request.options.mapping.value_or(Mapping()).unroll; }
+
+void unroll_partly(Function& function, Compilation& c) {
+  unroll_for_latency(function, c.optimizer->analyses(), wanted_rounds(c));
+}
+
 /// Unrolling an outer loop can give an inner one a constant length.
 void unroll_in_rounds(Function& function, Compilation& c) {
   for (unsigned round = 0; round < unrolling_rounds && c.optimizer->has_loops(function); ++round) {
-    if (!unroll_fully(function, c.optimizer->analyses())) break;
+    if (!unroll_fully(function, c.optimizer->analyses(), wanted_rounds(c))) break;
     c.optimizer->changed(function);
     c.optimizer->run(function, after_full_unrolling);
     c.optimizer->run(function, combine);
@@ -170,6 +186,19 @@ constexpr Pass passes[] = {
      [](Compilation& c) {
        separate_arrays(*c.dialects, c.request.lowered, c.request.facts, c.workshop.context, c.result);
      }},
+    {"name-threads", Level::dialects, on_threads<name_threads>},
+    {"absorb-grid-loops", Level::dialects, on_threads<absorb_grid_loops>},
+    {"trim-threads", Level::dialects, on_threads<trim_threads>},
+    {"prove-independence", Level::dialects, on_threads<prove_independence>},
+    {"hold-items", Level::dialects, on_threads<hold_items>},
+    {"propose-mappings", Level::dialects, on_threads<propose_mappings>},
+    {"place-threads", Level::dialects, on_threads<place_threads>},
+    {"split-interior", Level::dialects, on_threads<split_interior>},
+    {"stage-operands", Level::dialects, on_threads<stage_operands>},
+    {"unroll-short-loops", Level::dialects, on_threads<unroll_short_loops>},
+    {"jam-threads", Level::dialects, on_threads<jam_threads>},
+    {"serialize-threads", Level::dialects, on_threads<serialize_threads>},
+    {"combine-atomics", Level::dialects, on_threads<combine_atomics>},
     {"lower-control-flow", Level::dialects, on_dialects<lower_control_flow>},
     {"lower-kernel", Level::dialects, [](Compilation& c) { lower_kernel(*c.dialects, c.request.options); }},
     {"call-libdevice", Level::dialects, on_dialects<call_libdevice>},
@@ -181,7 +210,8 @@ constexpr Pass passes[] = {
 
     {"link-libdevice", Level::target,
      [](Compilation& c) { c.workshop.libdevice.link_into(*c.module, c.request.libdevice, c.request.options); }},
-    {"set-attributes", Level::target, [](Compilation& c) { prepare_module(*c.module, c.entry(), c.request.options); }},
+    {"set-attributes", Level::target,
+     [](Compilation& c) { prepare_module(*c.module, c.entry(), c.request.options, c.request.facts); }},
     {"tidy-libdevice", Level::target, tidy_libdevice},
     {"inline-helpers", Level::target, on_module<inline_helpers>},
     {"prefer-32-bits", Level::target, prefer_32_bits},
@@ -205,7 +235,7 @@ constexpr Pass passes[] = {
     {"unroll-fully", Level::target, on_functions<unroll_in_rounds>},
     {"forward-memory", Level::target, forward_memory},
     {"hoist-from-loops", Level::target, of_llvm_for_loops<hoist_from_loops>},
-    {"unroll-for-latency", Level::target, on_functions<unroll_for_latency>},
+    {"unroll-for-latency", Level::target, on_functions<unroll_partly>},
     {"inline-libdevice", Level::target, on_module<inline_libdevice>},
     {"align-shared-arrays", Level::target, on_module<align_shared_arrays>},
     {"finish", Level::target, of_llvm<finish>},

@@ -10,11 +10,15 @@ enum Needs : std::uint8_t {
   optimizing = 2,  ///< Unless the user has turned that off.
   to_ptx = 4,      ///< Unless libNVVM takes the program from here.
   tuning = optimizing | to_ptx,
+  proving = 8,  ///< For a survey, and for a mapping that remaps.
+  surveying = 16,
+  remapping = 32,
+  as_written = 64,  ///< Unless the threads are known not to talk to each other.
 };
 
 struct Step {
   std::string_view pass;
-  Needs needs = always;
+  unsigned needs = always;
 };
 
 constexpr Step in_dialects[] = {
@@ -26,6 +30,24 @@ constexpr Step in_dialects[] = {
     {"structure-control-flow", optimizing},
     {"simplify", optimizing},
     {"separate-arrays", tuning},
+
+    {"name-threads", proving},
+    {"absorb-grid-loops", proving},
+    {"trim-threads", proving},
+    {"prove-independence", proving},
+    {"hold-items", proving},
+    {"propose-mappings", surveying},
+    {"place-threads", remapping},
+    {"split-interior", remapping},
+    {"stage-operands", remapping},
+    {"unroll-short-loops", remapping},
+    {"jam-threads", remapping},
+    {"serialize-threads", remapping},
+    {"combine-atomics", remapping},
+    {"simplify", remapping},
+};
+
+constexpr Step to_llvm_dialect[] = {
     {"lower-control-flow"},
     {"lower-kernel"},
     {"call-libdevice"},
@@ -50,14 +72,14 @@ constexpr Step in_llvm[] = {
     {"place-temporaries"},
     {"tidy", optimizing},
     {"suit-address-spaces"},
-    {"keep-warp-order"},
+    {"keep-warp-order", as_written},
     {"fold-by-relations", optimizing},
     {"guess-small-products", optimizing},
     {"narrow-integers", optimizing},
     {"free-heap-on-exit"},
 
     // Loops and memory.
-    {"keep-polling-loads", tuning},
+    {"keep-polling-loads", tuning | as_written},
     {"assume-global-arguments", tuning},
     {"infer-address-spaces", tuning},
     {"combine", tuning},
@@ -85,7 +107,9 @@ constexpr Step in_llvm[] = {
 }  // namespace
 
 std::vector<const Pass*> pipeline_for(const BackendOptions& options, Stage stage) {
-  const unsigned given = (options.debug != DebugLevel::none ? lines : always) |
+  const bool remaps = options.mapping && options.mapping->remaps;
+  const unsigned goal = stage == Stage::survey ? proving | surveying : remaps ? proving | remapping : as_written;
+  const unsigned given = goal | (options.debug != DebugLevel::none ? lines : always) |
                          (options.optimize ? optimizing : always) | (stage != Stage::nvvm_ir ? to_ptx : always);
   std::vector<const Pass*> pipeline;
   const auto add = [&](std::span<const Step> steps) {
@@ -94,6 +118,8 @@ std::vector<const Pass*> pipeline_for(const BackendOptions& options, Stage stage
     }
   };
   add(in_dialects);
+  if (stage == Stage::survey) return pipeline;
+  add(to_llvm_dialect);
   if (stage != Stage::llvm_dialect) add(in_llvm);
   return pipeline;
 }

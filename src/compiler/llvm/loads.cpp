@@ -85,8 +85,10 @@ void make_volatile(Instruction& access) {
   }
 }
 
+bool may_wait(const Module& module) { return module.getNamedMetadata(waits_mark) != nullptr; }
+
 void use_read_only_cache(Function& kernel, FunctionAnalysisManager& analyses) {
-  if (kernel.getCallingConv() != CallingConv::PTX_Kernel || kernel.getParent()->getNamedMetadata(waits_mark)) return;
+  if (kernel.getCallingConv() != CallingConv::PTX_Kernel || may_wait(*kernel.getParent())) return;
   const LoopInfo& loops = analyses.getResult<LoopAnalysis>(kernel);
   SmallPtrSet<const Loop*, 4> with_barrier;
   for (const Instruction& instruction : instructions(kernel)) {

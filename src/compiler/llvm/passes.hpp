@@ -14,7 +14,7 @@ namespace cupola::compiler {
 // prepare.cpp
 
 /// Sets the attributes that follow from the options and from the GPU's execution model.
-void prepare_module(llvm::Module& module, llvm::Function& entry, const BackendOptions& options);
+void prepare_module(llvm::Module& module, llvm::Function& entry, const BackendOptions& options, const Facts& facts);
 
 // inline.cpp
 
@@ -84,6 +84,9 @@ void keep_polling_loads(llvm::Function& function, llvm::FunctionAnalysisManager&
 /// Makes a load or a store volatile, and takes back what `separate_arrays` has promised in ignorance of that.
 void make_volatile(llvm::Instruction& access);
 
+/// Whether that has happened to an access outside shared memory.
+bool may_wait(const llvm::Module& module);
+
 /// Sends the loads from `readonly` parameters through the read-only cache. It comes late, since LLVM would move such
 /// loads across barriers.
 void use_read_only_cache(llvm::Function& kernel, llvm::FunctionAnalysisManager& analyses);
@@ -95,11 +98,13 @@ void carry_loads_round_loops(llvm::Function& function, llvm::FunctionAnalysisMan
 
 // unroll.cpp
 
+// `rounds` is `Mapping::unroll`.
+
 /// Removes the loops that have few iterations. True if there were any.
-bool unroll_fully(llvm::Function& function, llvm::FunctionAnalysisManager& analyses);
+bool unroll_fully(llvm::Function& function, llvm::FunctionAnalysisManager& analyses, unsigned rounds);
 
 /// Unrolls short loops that read global memory, so that several of their loads are in flight at once.
-void unroll_for_latency(llvm::Function& function, llvm::FunctionAnalysisManager& analyses);
+void unroll_for_latency(llvm::Function& function, llvm::FunctionAnalysisManager& analyses, unsigned rounds);
 
 // offsets.cpp
 

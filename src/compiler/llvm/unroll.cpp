@@ -26,6 +26,7 @@ using namespace llvm;
 constexpr unsigned full_unroll_size = 640;
 constexpr unsigned full_unroll_size_for_registers = 6000;  ///< When it lets a local array live in registers.
 constexpr unsigned partial_unroll_size = 256;
+constexpr unsigned requested_unroll_size = 1600;  ///< When a mapping asks for it.
 constexpr unsigned division_size = 10;
 constexpr unsigned call_size = 100;
 
@@ -74,8 +75,9 @@ Body inspect(const Loop& loop) {
 
 class Unroller {
  public:
-  Unroller(Function& function, FunctionAnalysisManager& analyses)
-      : loops_(analyses.getResult<LoopAnalysis>(function)),
+  Unroller(Function& function, FunctionAnalysisManager& analyses, unsigned rounds)
+      : rounds_(rounds),
+        loops_(analyses.getResult<LoopAnalysis>(function)),
         dominators_(analyses.getResult<DominatorTreeAnalysis>(function)),
         evolution_(analyses.getResult<ScalarEvolutionAnalysis>(function)),
         assumptions_(analyses.getResult<AssumptionAnalysis>(function)),
@@ -106,9 +108,14 @@ class Unroller {
                                                       : 0;
       if (trips > 16) return false;
     }
+    if (trips == 0 && evolution_.getSmallConstantMaxTripCount(&loop) <= rounds_) {
+      trips = evolution_.getSmallConstantMaxTripCount(&loop);
+    }
     if (trips == 0) return false;
     const Body body = inspect(loop);
-    const unsigned limit = body.indexes_local_array ? full_unroll_size_for_registers : full_unroll_size;
+    const unsigned limit = body.indexes_local_array ? full_unroll_size_for_registers
+                           : trips <= rounds_       ? requested_unroll_size
+                                                    : full_unroll_size;
     const unsigned overhead = 3;  // The increment, the comparison and the branch all go.
     if (std::uint64_t{trips - 1} * (std::max(body.size, overhead + 1) - overhead) > limit) return false;
     if (relative_trips != 0) {
@@ -121,9 +128,10 @@ class Unroller {
   bool partly(Loop& loop) {
     if (!loop.isInnermost() || !loop.getExitingBlock()) return false;
     const Body body = inspect(loop);
-    if (body.global_bytes == 0 || body.convergent) return false;
+    if ((body.global_bytes == 0 && rounds_ == 0) || body.convergent) return false;
     unsigned count = body.global_bytes * 4 >= bytes_in_flight || body.size > 16 ? 4 : 8;
-    while (count > 1 && count * body.size > partial_unroll_size) count /= 2;
+    if (rounds_ != 0) count = rounds_;
+    while (count > 1 && count * body.size > (rounds_ != 0 ? requested_unroll_size : partial_unroll_size)) count /= 2;
     const unsigned most_trips = evolution_.getSmallConstantMaxTripCount(&loop);
     if (count == 1 || (most_trips != 0 && most_trips < 2 * count)) return false;
     if (!CountedLoop::recognize(loop)) return unroll(loop, count, /*remainder=*/true);
@@ -156,6 +164,7 @@ class Unroller {
     return result != LoopUnrollResult::Unmodified;
   }
 
+  unsigned rounds_;
   LoopInfo& loops_;
   DominatorTree& dominators_;
   ScalarEvolution& evolution_;
@@ -167,14 +176,14 @@ class Unroller {
 
 }  // namespace
 
-bool unroll_fully(Function& function, FunctionAnalysisManager& analyses) {
-  Unroller unroller(function, analyses);
+bool unroll_fully(Function& function, FunctionAnalysisManager& analyses, unsigned rounds) {
+  Unroller unroller(function, analyses, rounds);
   return unroller.each_loop([&](Loop& loop) { return unroller.fully(loop); });
 }
 
-void unroll_for_latency(Function& function, FunctionAnalysisManager& analyses) {
+void unroll_for_latency(Function& function, FunctionAnalysisManager& analyses, unsigned rounds) {
   if (analyses.getResult<LoopAnalysis>(function).empty()) return;
-  Unroller unroller(function, analyses);
+  Unroller unroller(function, analyses, rounds);
   unroller.each_loop([&](Loop& loop) { return unroller.partly(loop); });
   unroller.unroll_counted_loops();
 }

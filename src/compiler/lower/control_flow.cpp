@@ -83,7 +83,16 @@ void lower(scf::WhileOp loop, ImplicitLocOpBuilder& builder) {
 
 void lower(scf::ExecuteRegionOp whole, ImplicitLocOpBuilder& builder) {
   Block* rest = split_after(whole);
-  cf::BranchOp::create(builder, unpack(whole.getRegion(), rest, rest));
+  Block* first = unpack(whole.getRegion(), rest, rest);
+  cf::BranchOp::create(builder, first);
+  if (!whole->hasAttr(kernel::thread_attribute)) return;
+  for (Block& block : llvm::make_range(first->getIterator(), rest->getIterator())) {
+    Operation* end = &block.back();
+    if (!isa_and_present<kernel::RaiseOp>(end->getPrevNode())) continue;
+    builder.setInsertionPoint(end);
+    cf::BranchOp::create(builder, rest);
+    end->erase();
+  }
 }
 
 template <class Op>

@@ -30,7 +30,7 @@ T pick(std::initializer_list<T> table, Enum member) {
 }
 
 /// Atomics cross the bus one by one, and millions of threads may fail, so each looks first.
-std::string raise_function(bool is_inlined) {
+std::string raise_function(bool is_inlined, bool is_logical) {
   const auto field = [](std::size_t offset) {
     return concat("  %at", offset, " = llvm.getelementptr inbounds %record[", offset,
                   "] : (!llvm.ptr) -> !llvm.ptr, i8\n");
@@ -38,17 +38,22 @@ std::string raise_function(bool is_inlined) {
   const auto put = [&](std::size_t offset, const std::string& value, std::string_view type) {
     return concat(field(offset), "  llvm.store %", value, ", %at", offset, " : ", type, ", !llvm.ptr\n");
   };
-  std::string fill;
-  for (std::size_t axis = 0; axis < 3; ++axis) {
-    for (const auto& [position, offset] :
-         {std::pair("thread", offsetof(ErrorRecord, thread)), std::pair("block", offsetof(ErrorRecord, block))}) {
-      fill += concat("  %", position, axis, " = kernel.index ", position, " ", "xyz"[axis], "\n",
-                     put(offset + 4 * axis, concat(position, axis), "i32"));
+  std::string fill, parameters;
+  for (const auto& [position, offset] :
+       {std::pair("thread", offsetof(ErrorRecord, thread)), std::pair("block", offsetof(ErrorRecord, block))}) {
+    for (std::size_t axis = 0; axis < 3; ++axis) {
+      if (is_logical) {
+        parameters += concat(", %", position, axis, ": i32");
+      } else {
+        fill += concat("  %", position, axis, " = kernel.index ", position, " ", "xyz"[axis], "\n");
+      }
+      fill += put(offset + 4 * axis, concat(position, axis), "i32");
     }
   }
   constexpr std::size_t claim = offsetof(ErrorRecord, is_claimed), details = offsetof(ErrorRecord, detail);
-  return concat("llvm.func internal @", raise_symbol, "(%record: !llvm.ptr, %site: i32, %first: i64, %second: i64) ",
-                "attributes {", is_inlined ? "always_inline, " : "", R"(passthrough = ["noreturn", "cold"]} {
+  return concat("llvm.func internal @", raise_symbol, "(%record: !llvm.ptr, %site: i32, %first: i64, %second: i64",
+                parameters, ") attributes {", is_inlined ? "always_inline, " : "", "passthrough = [",
+                is_logical ? "" : R"("noreturn", )", R"("cold"]} {
   %no = llvm.mlir.constant(0 : i32) : i32
   %yes = llvm.mlir.constant(1 : i32) : i32
 )",
@@ -63,11 +68,10 @@ std::string raise_function(bool is_inlined) {
 ^fill:
 )",
                 fill, put(details, "first", "i64"), put(details + 8, "second", "i64"), "  kernel.fence system\n",
-                put(offsetof(ErrorRecord, site), "site", "i32"), R"(  llvm.br ^end
-^end:
-  llvm.call_intrinsic "llvm.nvvm.exit"() : () -> ()
-  llvm.unreachable
-})");
+                put(offsetof(ErrorRecord, site), "site", "i32"), "  llvm.br ^end\n^end:\n",
+                is_logical ? "  llvm.return" : R"(  llvm.call_intrinsic "llvm.nvvm.exit"() : () -> ()
+  llvm.unreachable)",
+                "\n}");
 }
 
 /// Each `lower` gives the value that replaces its operation's result, or null.
@@ -214,8 +218,9 @@ class Lowering {
   }
 
   Value lower(RaiseOp op) {
-    LLVM::CallOp::create(b_, symbols_.lookup<LLVM::LLVMFuncOp>(raise_symbol),
-                         ValueRange{op.getRecord(), constant(32, op.getSite()), op.getFirst(), op.getSecond()});
+    SmallVector<Value> operands = {op.getRecord(), constant(32, op.getSite()), op.getFirst(), op.getSecond()};
+    llvm::append_range(operands, op.getPosition());
+    LLVM::CallOp::create(b_, symbols_.lookup<LLVM::LLVMFuncOp>(raise_symbol), operands);
     return {};
   }
 
@@ -259,13 +264,16 @@ class Lowering {
 }  // namespace
 
 void lower_kernel(ModuleOp module, const BackendOptions& options) {
-  if (module.walk([](RaiseOp) { return WalkResult::interrupt(); }).wasInterrupted()) {
-    (void)parseSourceString(raise_function(options.optimize), module.getBody(), module.getContext());
-  }
+  module.walk([&](RaiseOp first) {
+    const std::string text = raise_function(options.optimize, !first.getPosition().empty());
+    (void)parseSourceString(text, module.getBody(), module.getContext());
+    return WalkResult::interrupt();
+  });
   Lowering lowering(module);
   SmallVector<Operation*> views;
   module.walk([&](Operation* op) {
-    if (!isa_and_present<KernelDialect>(op->getDialect())) return;
+    // The conversion to LLVM reports what remapping has left.
+    if (!isa_and_present<KernelDialect>(op->getDialect()) || isa<ThreadsOp, DoneOp, OrdinalOp>(op)) return;
     isa<ViewOp>(op) ? views.push_back(op) : lowering.replace(op);
   });
   for (Operation* view : views) view->erase();

@@ -22,6 +22,18 @@ bool affects_code(OpOperand& use) {
   return layout != kernel::Layout::strided && axis != (layout == kernel::Layout::C ? 0 : view.getShape().size() - 1);
 }
 
+void apply_shape(kernel::IndexOp index, const Facts& facts) {
+  using enum kernel::Position;
+  const kernel::Position position = index.getPosition();
+  const bool is_size = position == block_size || position == grid_size;
+  const auto& sizes = position == block_size || position == thread ? facts.block : facts.grid;
+  const unsigned size = sizes[static_cast<unsigned>(index.getAxis())];
+  if (is_size ? size == 0 : size != 1) return;
+  ImplicitLocOpBuilder builder(index.getLoc(), index);
+  index.replaceAllUsesWith(arith::ConstantIntOp::create(builder, index.getType(), is_size ? size : 0).getResult());
+  index.erase();
+}
+
 }  // namespace
 
 void apply_launch_facts(ModuleOp module, const Lowered& lowered, const Facts& facts, Facts& assumed) {
@@ -47,6 +59,9 @@ void apply_launch_facts(ModuleOp module, const Lowered& lowered, const Facts& fa
       assumed.parameters.push_back({fact.parameter, fact.size, large_bits, 0});
     }
   }
+  assumed.grid = facts.grid;
+  assumed.block = facts.block;
+  if (facts.block != Facts().block) module.walk([&](kernel::IndexOp index) { apply_shape(index, facts); });
   set_parameter_attribute(function, LLVM::LLVMDialect::getRangeAttrName(), [&](BlockArgument parameter) -> Attribute {
     const std::uint64_t limit = limits[parameter.getArgNumber()];
     if (limit == 0) return nullptr;

@@ -29,6 +29,7 @@ void apply_launch_facts(mlir::ModuleOp module, const Lowered& lowered, const Fac
 /// Makes `scf` operations of the branches and loops that have one exit, and gives every loop one back edge.
 /// It copies no code and adds no flags, so lowering gives the same branches back.
 void structure_control_flow(mlir::ModuleOp module);
+void structure_region(mlir::Region& region);
 
 /// Finds the arrays that the kernel writes. If the launch's facts allow, it states that none of them overlaps another,
 /// by alias scopes: they leave barriers and fences in force, as the `noalias` attribute would not. The parameters whose

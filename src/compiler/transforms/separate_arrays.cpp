@@ -1,6 +1,7 @@
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 
 #include "compiler/analysis/accesses.hpp"
+#include "compiler/analysis/independence.hpp"
 #include "compiler/ir/kernel/kernel.hpp"
 #include "compiler/ir/parameters.hpp"
 #include "compiler/transforms/passes.hpp"
@@ -48,6 +49,9 @@ void separate_arrays(ModuleOp module, const Lowered& lowered, const Facts& facts
   const Accesses accesses = find_accesses(function, lowered.arrays, context);
   const std::uint64_t changed = result.written = accesses.written | accesses.updated;
   if (accesses.is_self_contained) result.may_write = changed;
+  result.is_tunable = accesses.is_self_contained;
+  result.may_remap = find_bound_operation(function).reason.empty();
+  result.may_run_long = accesses.has_loops || accesses.updated != 0;
   if (facts.overlapping == Facts().overlapping || (changed & facts.overlapping) != 0) return;
   result.assumed.overlapping = ~changed;
 

@@ -81,7 +81,7 @@ class Folder {
       op->getResult(0).replaceAllUsesWith(known);
       op->erase();
     } else if (isa<kernel::LoadOp>(op) || isMemoryEffectFree(op)) {
-      merge(op, isa<kernel::LoadOp>(op) ? memory_ : 0);
+      merge(op, isa<kernel::LoadOp>(op) && !op->hasAttr(kernel::constant_attribute) ? memory_ : 0);
     } else if (!isa<kernel::RaiseOp>(op)) {
       note_write();
     }
@@ -125,7 +125,8 @@ class Folder {
   /// Another value that an operation's one result equals. The `math` dialect would round as the host does.
   Value fold(Operation* op) {
     if (auto member = dyn_cast<LLVM::ExtractValueOp>(op)) return inserted_as(member);
-    if (!isa<arith::ArithDialect>(op->getDialect()) || op->getNumResults() != 1 || isa<arith::RemFOp>(op)) return {};
+    const bool folds = isa<arith::ArithDialect, kernel::KernelDialect>(op->getDialect()) && !isa<arith::RemFOp>(op);
+    if (!folds || op->getNumResults() != 1) return {};
     if (auto constant = dyn_cast<arith::ConstantOp>(op)) {
       const Value first = constants_.try_emplace(constant.getValue(), constant).first->second;
       if (first != constant) return first;

@@ -233,12 +233,15 @@ class Structurer {
 
 }  // namespace
 
+void structure_region(Region& region) {
+  if (region.empty() || region.hasOneBlock()) return;
+  erase_unreachable_blocks(region);
+  Structurer(region).run();
+}
+
 void structure_control_flow(ModuleOp module) {
-  for (FunctionOpInterface function : module.getOps<FunctionOpInterface>()) {
-    if (function.isExternal() || function.getFunctionBody().hasOneBlock()) continue;
-    erase_unreachable_blocks(function.getFunctionBody());
-    Structurer(function.getFunctionBody()).run();
-  }
+  for (FunctionOpInterface function : module.getOps<FunctionOpInterface>())
+    structure_region(function.getFunctionBody());
 }
 
 }  // namespace cupola::compiler

@@ -48,19 +48,24 @@ struct Call {
   std::span<PyObject* const> values;
   ArrayUses& arrays;
   Parameters& parameters;
+  runtime::Stopwatch* stopwatch = nullptr;
 };
 
 /// The caller has dropped the GIL.
-[[gnu::always_inline]] inline void start(const Call& call, const Overload::Loaded& loaded, const LaunchShape& shape,
+[[gnu::always_inline]] inline void start(const Call& call, const Loaded& loaded, const LaunchShape& shape,
                                          CUstream stream) {
+  if (call.stopwatch) [[unlikely]]
+    call.stopwatch->start(stream);
   const CUresult result = call.overload.start(loaded, shape, stream, call.parameters.begin());
   if (result != CUDA_SUCCESS) [[unlikely]]
     call.overload.refuse(result, loaded, shape, stream);
+  if (call.stopwatch) [[unlikely]]
+    call.stopwatch->stop(stream);
 }
 
 /// Starts a launch that has nothing to keep or watch, unless the stream is being captured. It drops the GIL just once.
-[[gnu::always_inline]] inline bool start_plainly(const Call& call, const Overload::Loaded& loaded,
-                                                 const LaunchShape& shape, CUstream stream) {
+[[gnu::always_inline]] inline bool start_plainly(const Call& call, const Loaded& loaded, const LaunchShape& shape,
+                                                 CUstream stream) {
   const InterpreterReleased released;
   const Work work(stream);
   if (work.is_captured()) return false;
@@ -76,7 +81,7 @@ std::array<Owner, 2> code_for_graph(const Call& call) {
 }
 
 /// A launch that can fail, is captured, or has arrays from elsewhere.
-[[gnu::noinline]] void start_with_care(const Call& call, const Overload::Loaded& loaded, const LaunchShape& shape,
+[[gnu::noinline]] void start_with_care(const Call& call, const Loaded& loaded, const LaunchShape& shape,
                                        bool must_wait) {
   Overload& overload = call.overload;
   const CUstream stream = call.arrays.stream_to_use();
@@ -108,6 +113,28 @@ std::array<Owner, 2> code_for_graph(const Call& call) {
   if (!outcome) return;
   runtime::await_launch(stream, outcome);
   overload.trust_with(call.parameters.begin());
+}
+
+[[gnu::always_inline]] inline void run(const Call& call, const Loaded& loaded, const LaunchShape& shape,
+                                       CUstream stream, bool must_wait) {
+  const bool is_plain = call.arrays.empty() && !call.overload.can_fail();
+  if (!is_plain || !start_plainly(call, loaded, shape, stream)) [[unlikely]]
+    start_with_care(call, loaded, shape, must_wait);
+}
+
+[[gnu::noinline]] void run_tuned(Call call, const Loaded& plain, const LaunchShape& shape, CUstream stream,
+                                 bool must_wait) {
+  jit::LaunchView view = shape.view(call.parameters.begin());
+  const auto [tuned, stopwatch] = call.overload.tuner().choose({plain, shape, view, call.arrays.stream_to_use()});
+  call.stopwatch = stopwatch.get();
+  if (!tuned || !tuned->version->remaps()) return run(call, tuned ? *tuned : plain, shape, stream, must_wait);
+  const jit::Purpose& purpose = tuned->version->purpose;
+  const compiler::Dims grid = purpose.mapping->grid_for(view.grid, view.block);
+  const compiler::Dims block = purpose.mapping->block_for(view.block);
+  for (unsigned& blocks : view.grid) {
+    if (!purpose.facts.knows_grid()) call.parameters.push_back(&blocks);
+  }
+  run(call, *tuned, {{grid[0], grid[1], grid[2]}, {block[0], block[1], block[2]}}, stream, must_wait);
 }
 
 [[gnu::noinline]] nb::object describe_node(const Call& call, const LaunchShape& shape, std::string block) {
@@ -162,12 +189,14 @@ nb::object launch(Launcher& launcher, std::span<PyObject* const> values, PyObjec
 
   LaunchShape shape = launcher.shape;
   shape.shared_memory += std::min(overload.moved_shared_bytes(), UINT_MAX - shape.shared_memory);
-  const Overload::Loaded& loaded = launcher.tasks
-                                       ? overload.select_for_tasks(state.id, *launcher.tasks, shape, parameters.begin())
-                                       : overload.select(state.id, shape, parameters.begin());
-  const bool is_plain = arguments.arrays.empty() && !overload.can_fail();
-  if (!is_plain || !start_plainly(call, loaded, shape, given.handle)) [[unlikely]]
-    start_with_care(call, loaded, shape, mode == LaunchMode::prepared);
+  const Loaded& loaded = launcher.tasks
+                             ? overload.select_for_tasks(state.id, *launcher.tasks, shape, parameters.begin())
+                             : overload.select(state.id, shape, parameters.begin());
+  if (overload.tuner().may_tune(shape)) {
+    run_tuned(call, loaded, shape, given.handle, mode == LaunchMode::prepared);
+  } else {
+    run(call, loaded, shape, given.handle, mode == LaunchMode::prepared);
+  }
   if (mode == LaunchMode::prepared) return nb::cast(overload.unchanged_arrays(loaded, parameters.begin()));
   return nb::none();
 }

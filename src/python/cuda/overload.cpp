@@ -1,7 +1,10 @@
 #include "python/cuda/overload.hpp"
 
 #include <nanobind/stl/array.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
 #include "python/cuda/bindings.hpp"
@@ -31,9 +34,61 @@ std::uintptr_t function_for(Overload& self, std::array<unsigned, 3> grid, std::a
   return reinterpret_cast<std::uintptr_t>(self.select(current_state().id, shape, parameters).function);
 }
 
+nb::object written_shape(const Overload& self, std::uintptr_t function) {
+  const auto shape = self.written_shape(reinterpret_cast<CUfunction>(function));
+  const auto listed = [](Dim3 size) { return nb::make_tuple(size.x, size.y, size.z); };
+  if (!shape) return nb::none();
+  return nb::make_tuple(listed(shape->grid), listed(shape->block));
+}
+
+/// The tuned version that launches like the last one take, or null.
+const jit::Version* tuned_version(Overload& self) {
+  const runtime::Tuning* tuning = self.tuner().latest();
+  return tuning && tuning->leader() ? tuning->leader()->version.get() : nullptr;
+}
+
+nb::tuple describe_tuning(Overload& self) {
+  const runtime::Tuning* tuning = self.tuner().latest();
+  const jit::Version* version = tuned_version(self);
+  return nb::make_tuple(self.tuner().refusal(), tuning && tuning->phase() == runtime::Tuning::Phase::settled,
+                        version ? std::optional(version->purpose.mapping->text()) : std::nullopt,
+                        version && version->remaps(), version ? version->remarks : std::vector<std::string>(),
+                        tuning ? tuning->seconds() : std::nullopt);
+}
+
+nb::tuple survey(Overload& self, const compiler::Lowered& lowered) {
+  const runtime::Tuning* tuning = self.tuner().latest();
+  const jit::Purpose launch = tuning ? tuning->purpose() : self.build().latest_launch();
+  const auto [obstacle, candidates, gain] = self.build().recipe()->survey(lowered, launch);
+  nb::list texts;
+  for (const compiler::Mapping& mapping : candidates) texts.append(mapping.text());
+  const bool may_wait = obstacle.reason.empty() && !self.build().version(self.build().latest())->is_tunable;
+  return nb::make_tuple(may_wait ? "a thread may wait for data from elsewhere" : obstacle.reason,
+                        nb::bytes(obstacle.file.data(), obstacle.file.size()), obstacle.line, texts);
+}
+
+const jit::Version& version_in_use(Overload& self) {
+  const jit::Version* tuned = tuned_version(self);
+  return tuned ? *tuned : *self.build().version(self.build().latest());
+}
+
+void bind_tuning(nb::class_<Overload>& type) {
+  type.def("_written_shape", written_shape)
+      .def("_tuning", describe_tuning)
+      .def("_survey", survey)
+      .def("_impose", [](Overload& self, std::string_view mapping,
+                         bool is_exact) { self.tuner().impose(compiler::Mapping::parse(mapping), is_exact); })
+      .def("_tuned_ptx",
+           [](Overload& self) { return self.build().recipe()->text(version_in_use(self), compiler::Stage::ptx); })
+      .def("_tuned_cubin", [](Overload& self) { return self.build().recipe()->cubin(version_in_use(self)); })
+      .def("_tuned_after", [](Overload& self, std::string pass) {
+        return self.build().recipe()->text_after(version_in_use(self).purpose, std::move(pass));
+      });
+}
+
 }  // namespace
 
-void Overload::set_up(ContextId context) { nb::find(*this).attr("_set_up")(context); }
+void Overload::set_up(runtime::ContextId context) { nb::find(*this).attr("_set_up")(context); }
 
 std::shared_ptr<Outcome> Overload::new_outcome(const ContextState& state) {
   return state.errors->take(this, [self = keep(nb::find(*this))](const auto& record) { raise_from(self, record); });
@@ -45,8 +100,9 @@ void Overload::require_fit_for_node() const {
 }
 
 void bind_overload(nb::module_& module) {
-  nb::class_<Overload>(module, "Overload")
-      .def(nb::init<jit::Build&, const char*, int, bool>())
+  nb::class_<Overload> type(module, "Overload");
+  bind_tuning(type);
+  type.def(nb::init<jit::Build&, const char*, int, bool>())
       .def_prop_ro(
           "cooperative", [](const Overload& self) { return self.is_cooperative(); },
           "Whether the kernel synchronises its whole grid.")

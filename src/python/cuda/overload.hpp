@@ -7,6 +7,7 @@
 namespace cupola::python {
 
 using runtime::LaunchShape;
+using runtime::Loaded;
 
 /// The base of `_overload.Overload`, which keeps the build alive and has the methods `_set_up` and `_raise`.
 class Overload final : public runtime::Versions {
@@ -20,7 +21,7 @@ class Overload final : public runtime::Versions {
   void require_fit_for_node() const;
 
  private:
-  void set_up(ContextId context) override;
+  void set_up(runtime::ContextId context) override;
 };
 
 }  // namespace cupola::python

@@ -141,6 +141,22 @@ nb::object python_overload_of(const KernelNode& node) {
   return kernels ? kernels.attr("overload_of")(reinterpret_cast<std::uintptr_t>(node.function())) : nb::none();
 }
 
+LaunchConfig written_config(const KernelNode& node) {
+  LaunchConfig config = node.config();
+  const nb::object overload = python_overload_of(node);
+  const nb::object shape = overload.is_none()
+                               ? overload
+                               : overload.attr("_written_shape")(reinterpret_cast<std::uintptr_t>(node.function()));
+  if (shape.is_none()) return config;
+  const auto sizes = [&](int which) -> Dim3 {
+    return {nb::cast<unsigned>(shape[which][0]), nb::cast<unsigned>(shape[which][1]),
+            nb::cast<unsigned>(shape[which][2])};
+  };
+  config.grid = sizes(0);
+  config.block = sizes(1);
+  return config;
+}
+
 void reshape(const KernelNode& node, nb::handle overload, LaunchConfig config) {
   const std::vector<void*> parameters = node.parameters();
   nb::list addresses;

@@ -37,6 +37,8 @@ void with_call(LaunchConfig config, nb::handle kernel, nb::handle arguments,
 /// The overload of a `@cuda.jit` kernel that the node runs a version of, though it was captured or copied; or else
 /// None.
 nb::object python_overload_of(const KernelNode& node);
+/// The launch as the program gave it, though the kernel may have been remapped.
+LaunchConfig written_config(const KernelNode& node);
 /// Gives such a node another shape, and the version that fits it.
 void reshape(const KernelNode& node, nb::handle overload, LaunchConfig config);
 

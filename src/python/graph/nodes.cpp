@@ -43,7 +43,7 @@ nb::object kernel_of(const KernelNode& node) {
 void update_kernel(const KernelNode& self, nb::handle config, nb::handle kernel, nb::handle arguments) {
   if (!kernel.is_none() && arguments.is_none()) throw std::invalid_argument("changing kernel requires args");
   if (!config.is_none() && !nb::isinstance<LaunchConfig>(config)) nb::raise_type_error("config must be a LaunchConfig");
-  const LaunchConfig shape = config.is_none() ? self.config() : nb::cast<LaunchConfig>(config);
+  const LaunchConfig shape = config.is_none() ? written_config(self) : nb::cast<LaunchConfig>(config);
   // A Python kernel is compiled for facts about its launch, so a new shape may need another version of it.
   const nb::object former = python_call_of(self);
   if (former.is_none() && arguments.is_none()) {
@@ -105,9 +105,9 @@ void bind_base(nb::module_& m) {
 void bind_work(nb::module_& m) {
   const auto none = nb::none();
   nb::class_<KernelNode, GraphNode>(m, "KernelNode", "Launches a kernel.")
-      .def_prop_ro("config", &KernelNode::config)
-      .def_prop_ro("grid", [](const KernelNode& self) { return dim3_object(self.config().grid); })
-      .def_prop_ro("block", [](const KernelNode& self) { return dim3_object(self.config().block); })
+      .def_prop_ro("config", written_config)
+      .def_prop_ro("grid", [](const KernelNode& self) { return dim3_object(written_config(self).grid); })
+      .def_prop_ro("block", [](const KernelNode& self) { return dim3_object(written_config(self).block); })
       .def_prop_ro("shmem_size", [](const KernelNode& self) { return self.config().shmem_size; })
       .def_prop_ro("kernel", kernel_of)
       .def("update", update_kernel, nb::kw_only(), "config"_a = none, "kernel"_a = none, "args"_a = none,

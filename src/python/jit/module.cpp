@@ -35,6 +35,7 @@ void bind_options(nb::module_& m) {
       .value("none", DebugLevel::none)
       .value("lines", DebugLevel::lines)
       .value("full", DebugLevel::full);
+  nb::enum_<Remap>(m, "Remap").value("off", Remap::off).value("auto", Remap::automatic).value("always", Remap::always);
   nb::enum_<Stage>(m, "Stage")
       .value("llvm_dialect", Stage::llvm_dialect)
       .value("llvm_ir", Stage::llvm_ir)
@@ -84,6 +85,8 @@ void bind_steps(nb::module_& m) {
       "The code, and NVRTC's log.");
 }
 
+const Version& latest(Build& build) { return *build.version(build.latest()); }
+
 void bind_build(nb::module_& m) {
   nb::class_<Resources>(m, "Resources")
       .def_ro("registers", &Resources::registers)
@@ -93,15 +96,19 @@ void bind_build(nb::module_& m) {
       .def(
           "__init__",
           [](Build* self, const Lowered& lowered, const BackendOptions& options, std::vector<ObjectCode> links,
-             bool cache, bool specialize, bool lto, bool quote_lines) {
-            new (self) Build(lowered, {options, cache, specialize, lto, quote_lines}, std::move(links));
+             bool cache, bool specialize, bool lto, bool quote_lines, Remap remap) {
+            new (self) Build(lowered, {options, cache, specialize, lto, quote_lines, remap}, std::move(links));
           },
-          "lowered"_a, "options"_a, "links"_a, "cache"_a, "specialize"_a, "lto"_a, "quote_lines"_a)
-      .def("object_code", [](Build& build) { return build.latest().code; })
-      .def("text", &Build::text)
-      .def("text_after", &Build::text_after)
-      .def("cubin", &Build::cubin)
-      .def("resources", &Build::resources)
+          "lowered"_a, "options"_a, "links"_a, "cache"_a, "specialize"_a, "lto"_a, "quote_lines"_a, "remap"_a)
+      .def("object_code", [](Build& build) { return latest(build).code; })
+      .def("text", [](Build& build, Stage stage) { return build.recipe()->text(latest(build), stage); })
+      .def("text_after",
+           [](Build& build, std::string pass) {
+             const bool is_launched = build.lowered().convention == compiler::Convention::launch;
+             return build.recipe()->text_after(is_launched ? latest(build).purpose : Purpose(), std::move(pass));
+           })
+      .def("cubin", [](Build& build) { return build.recipe()->cubin(latest(build)); })
+      .def("resources", [](Build& build) { return build.recipe()->resources(latest(build)); })
       .def_prop_ro("version_count", &Build::version_count)
       .def_prop_ro("cache_hits", &Build::cache_hits);
 }

@@ -1,6 +1,7 @@
 #include "compiler/ir/kernel/kernel.hpp"
 
 #include <llvm/ADT/TypeSwitch.h>
+#include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 #include <mlir/IR/DialectImplementation.h>
 
@@ -26,6 +27,10 @@ void KernelDialect::initialize() {
       >();
 }
 
+Operation* KernelDialect::materializeConstant(OpBuilder& builder, Attribute value, Type type, Location where) {
+  return arith::ConstantOp::materialize(builder, value, type, where);
+}
+
 LogicalResult ArrayType::verify(function_ref<InFlightDiagnostic()> error, Type item, unsigned /*rank*/,
                                 Layout /*layout*/) {
   const auto bytes = dyn_cast<LLVM::LLVMArrayType>(item);
@@ -47,6 +52,45 @@ LogicalResult ViewOp::verify() {
     return emitOpError("needs a stride for each axis if it is strided, and else none");
   }
   return success();
+}
+
+LogicalResult ThreadsOp::verify() {
+  const bool is_whole = getLimits().size() == 3 && getFirsts().size() % 3 == 0 && getBody().getNumArguments() == 3;
+  return is_whole ? success() : emitOpError("needs three axes");
+}
+
+std::optional<unsigned> ThreadsOp::getAxisOf(Value value) {
+  const auto argument = dyn_cast<BlockArgument>(value);
+  return argument && argument.getOwner() == &getBody().front() ? std::optional(argument.getArgNumber()) : std::nullopt;
+}
+
+std::int64_t floor_quotient(std::int64_t dividend, std::int64_t divisor) {
+  if (divisor == -1) return static_cast<std::int64_t>(-static_cast<std::uint64_t>(dividend));
+  return divisor == 0 ? 0 : llvm::divideFloorSigned(dividend, divisor);
+}
+
+std::int64_t floor_remainder(std::int64_t dividend, std::int64_t divisor) {
+  const std::int64_t rest = divisor == 0 || divisor == -1 ? 0 : dividend % divisor;
+  return rest != 0 && (rest < 0) != (divisor < 0) ? rest + divisor : rest;
+}
+
+OpFoldResult WrapOp::fold(FoldAdaptor known) {
+  const auto index = dyn_cast_if_present<IntegerAttr>(known.getIndex());
+  return index && index.getInt() >= 0 ? index : OpFoldResult();
+}
+
+OpFoldResult FloorDivOp::fold(FoldAdaptor known) {
+  const auto a = dyn_cast_if_present<IntegerAttr>(known.getDividend());
+  const auto b = dyn_cast_if_present<IntegerAttr>(known.getDivisor());
+  if (b && b.getInt() == 1) return getDividend();
+  return a && b ? IntegerAttr::get(getType(), floor_quotient(a.getInt(), b.getInt())) : OpFoldResult();
+}
+
+OpFoldResult FloorModOp::fold(FoldAdaptor known) {
+  const auto a = dyn_cast_if_present<IntegerAttr>(known.getDividend());
+  const auto b = dyn_cast_if_present<IntegerAttr>(known.getDivisor());
+  if (b && b.getInt() == 1) return IntegerAttr::get(getType(), 0);
+  return a && b ? IntegerAttr::get(getType(), floor_remainder(a.getInt(), b.getInt())) : OpFoldResult();
 }
 
 LogicalResult verify_item(Operation* op) {

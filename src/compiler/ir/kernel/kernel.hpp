@@ -6,6 +6,7 @@
 #include <mlir/IR/Builders.h>
 #include <mlir/IR/BuiltinOps.h>
 #include <mlir/IR/OpImplementation.h>
+#include <mlir/Interfaces/ControlFlowInterfaces.h>
 #include <mlir/Interfaces/SideEffectInterfaces.h>
 
 namespace cupola::compiler::kernel {
@@ -13,6 +14,18 @@ namespace cupola::compiler::kernel {
 inline constexpr char lends_memory_attribute[] = "kernel.lends_memory";
 inline constexpr char alias_scopes_attribute[] = "alias_scopes";
 inline constexpr char noalias_scopes_attribute[] = "noalias_scopes";
+/// On a load whose item no thread of the launch changes.
+inline constexpr char constant_attribute[] = "kernel.constant";
+/// On each access to an array argument that the launch changes.
+inline constexpr char visible_attribute[] = "kernel.visible";
+/// On the `scf.execute_region` that is one logical thread.
+inline constexpr char thread_attribute[] = "kernel.thread";
+/// On a `kernel.threads`, a bit for each axis whose threads were the rounds of a loop.
+inline constexpr char absorbed_attribute[] = "kernel.absorbed";
+
+/// What `floor_div` and `floor_mod` give.
+std::int64_t floor_quotient(std::int64_t dividend, std::int64_t divisor);
+std::int64_t floor_remainder(std::int64_t dividend, std::int64_t divisor);
 
 mlir::LogicalResult verify_item(mlir::Operation* op);
 

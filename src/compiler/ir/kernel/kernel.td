@@ -3,13 +3,15 @@
 include "mlir/IR/AttrTypeBase.td"
 include "mlir/IR/EnumAttr.td"
 include "mlir/IR/OpBase.td"
+include "mlir/Interfaces/ControlFlowInterfaces.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
 def Kernel_Dialect : Dialect {
   let name = "kernel";
   let cppNamespace = "::cupola::compiler::kernel";
   let summary = "Arrays, threads and Python's integers";
-  let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::LLVM::LLVMDialect"];
+  let hasConstantMaterializer = 1;
   let useDefaultTypePrinterParser = 1;
 }
 
@@ -189,8 +191,47 @@ def Kernel_FenceOp : Kernel_Op<"fence"> {
 
 def Kernel_RaiseOp : Kernel_Op<"raise"> {
   let summary = "fills the ErrorRecord, unless another thread was first, and ends the thread";
-  let arguments = (ins I32Attr:$site, Kernel_Pointer:$record, I64:$first, I64:$second);
-  let assemblyFormat = "$site `(` $first `,` $second `)` `to` $record attr-dict";
+  let description = [{
+    With a `position`, which is threadIdx and then blockIdx, it ends just that logical thread.
+  }];
+  let arguments = (ins I32Attr:$site, Kernel_Pointer:$record, I64:$first, I64:$second, Variadic<I32>:$position);
+  let assemblyFormat = "$site `(` $first `,` $second `)` `to` $record (`at` $position^)? attr-dict";
+}
+
+//===--- Logical threads ---===//
+
+def Kernel_ThreadsOp : Kernel_Op<"threads", [AttrSizedOperandSegments]> {
+  let summary = "runs its body once for each logical thread, in any order";
+  let description = [{
+    The body takes the thread's place in the grid along x, y and z, each below its limit. With `firsts`, it stands only
+    for the logical threads that the mapping gives to this thread of the hardware.
+
+    `interior` says that all of those are below the limits. `repeats` weakens that: a whole group may lie beyond them,
+    and can then run as a copy of another one, with its visible accesses left out.
+  }];
+  let arguments = (ins Variadic<I64>:$limits, Variadic<I64>:$firsts, UnitAttr:$interior, UnitAttr:$repeats);
+  let regions = (region AnyRegion:$body);
+  let assemblyFormat = "(`from` `[` $firsts^ `]`)? `below` `[` $limits `]` attr-dict-with-keyword $body";
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    ::mlir::BlockArgument getId(unsigned axis) { return getBody().getArgument(axis); }
+    /// The axis, if `value` is one of the body's arguments.
+    std::optional<unsigned> getAxisOf(::mlir::Value value);
+    /// Whether `value` is defined outside the body, and so is the same for all its threads.
+    bool isUniform(::mlir::Value value) { return !getBody().isAncestor(value.getParentRegion()); }
+  }];
+}
+
+def Kernel_DoneOp : Kernel_Op<"done", [Terminator, ReturnLike, Pure]> {
+  let summary = "ends a logical thread";
+  let assemblyFormat = "attr-dict";
+}
+
+def Kernel_OrdinalOp : Kernel_Op<"ordinal", [Pure]> {
+  let summary = "which of a hardware thread's logical threads this is, along one axis";
+  let arguments = (ins Kernel_Axis:$axis);
+  let results = (outs I64:$result);
+  let assemblyFormat = "$axis attr-dict";
 }
 
 //===--- Python's integers ---===//
@@ -201,11 +242,13 @@ def Kernel_WrapOp : Kernel_Op<"wrap", [Pure]> {
   let arguments = (ins I64:$index, I64:$extent, UnitAttr:$checked);
   let results = (outs I64:$result);
   let assemblyFormat = "(`checked` $checked^)? $index `,` $extent attr-dict";
+  let hasFolder = 1;
 }
 
 class Kernel_Floor<string mnemonic> : Kernel_Op<mnemonic, [Pure]> {
   let description = [{ It is 0 for a divisor of 0. The least integer divided by -1 wraps. }];
   let arguments = (ins I64:$dividend, I64:$divisor);
+  let hasFolder = 1;
   let results = (outs I64:$result);
   let assemblyFormat = "operands attr-dict";
 }

@@ -1,0 +1,165 @@
+// The passes that change which logical threads there are.
+#include <mlir/Dialect/ControlFlow/IR/ControlFlowOps.h>
+#include <mlir/Dialect/LLVMIR/LLVMDialect.h>
+
+#include "compiler/analysis/accesses.hpp"
+#include "compiler/analysis/indices.hpp"
+#include "compiler/analysis/intervals.hpp"
+#include "compiler/transforms/passes.hpp"
+#include "compiler/transforms/threads/passes.hpp"
+#include "compiler/transforms/threads/slices.hpp"
+
+namespace cupola::compiler {
+namespace {
+
+using namespace mlir;
+using Test = Arithmetic::Test;
+
+constexpr unsigned deepest_condition = 6;
+constexpr unsigned most_tests = 64;
+
+/// The axis and the constant, if `value` is a thread's place plus a modest constant.
+std::optional<std::pair<unsigned, std::int64_t>> as_place(Value value, kernel::ThreadsOp threads) {
+  const LinearIndex index = LinearIndex::of(value);
+  if (!value.getType().isInteger(64) || index.wraps || index.terms.size() != 1) return std::nullopt;
+  const auto axis = threads.getAxisOf(index.terms.front().first);
+  const bool is_plain = axis && index.terms.front().second == 1 && llvm::AbsoluteValue(index.constant) < reach_margin;
+  return is_plain ? std::optional(std::pair(*axis, index.constant)) : std::nullopt;
+}
+
+/// Asks what a thread does when one condition is known.
+class Effects {
+ public:
+  Effects(const Remapping& remapping, kernel::ThreadsOp threads) : threads_(threads) {
+    for (const Access& access : find_accesses(remapping.function, remapping.lowered.arrays, remapping.context).all) {
+      if (access.effect != Access::Effect::read && access.origin != Origin{.own = true}) effects_.insert(access.op);
+    }
+  }
+
+  bool is_idle_if(Value condition, bool truth) {
+    condition_ = condition;
+    truth_ = truth;
+    return is_idle(threads_.getBody());
+  }
+
+  bool is_idle_without(Operation* skipped) {
+    skipped_ = skipped;
+    return is_idle(threads_.getBody());
+  }
+
+ private:
+  std::optional<bool> outcome(Value value, unsigned depth = 0) const {
+    if (value == condition_) return truth_;
+    if (const auto known = constant_of(value)) return *known != 0;
+    Operation* op = value.getDefiningOp();
+    if (!isa_and_present<arith::AndIOp, arith::OrIOp, arith::XOrIOp>(op) || depth == deepest_condition) return {};
+    const auto a = outcome(op->getOperand(0), depth + 1), b = outcome(op->getOperand(1), depth + 1);
+    if (isa<arith::XOrIOp>(op)) return a && b ? std::optional(*a != *b) : std::nullopt;
+    const bool deciding = isa<arith::OrIOp>(op);
+    return a == deciding || b == deciding ? deciding : a && b ? std::optional(!deciding) : std::nullopt;
+  }
+
+  bool may_take(Operation* op, unsigned side) const {
+    return !isa<scf::IfOp, cf::CondBranchOp>(op) || outcome(op->getOperand(0)) != (side != 0);
+  }
+
+  bool is_idle(Region& region) const {
+    llvm::SmallSetVector<Block*, 8> reached;
+    if (!region.empty()) reached.insert(&region.front());
+    for (std::size_t i = 0; i < reached.size(); ++i) {
+      for (Operation& op : *reached[i]) {
+        if (&op == skipped_) continue;
+        if (effects_.contains(&op) || isa<kernel::RaiseOp>(op)) return false;
+        for (Region& inner : op.getRegions()) {
+          if (may_take(&op, inner.getRegionNumber()) && !is_idle(inner)) return false;
+        }
+        for (const auto [side, next] : llvm::enumerate(op.getSuccessors())) {
+          if (may_take(&op, side)) reached.insert(next);
+        }
+      }
+    }
+    return true;
+  }
+
+  kernel::ThreadsOp threads_;
+  DenseSet<Operation*> effects_;
+  Value condition_;
+  bool truth_ = false;
+  Operation* skipped_ = nullptr;
+};
+
+/// Whether `value` is used for nothing but `start`, which is used for nothing but the start of `loop`.
+bool only_starts(Value value, scf::ForOp loop) {
+  if (!value.hasOneUse()) return false;
+  OpOperand& use = *value.use_begin();
+  if (use.getOwner() == loop) return use.getOperandNumber() == 0;
+  return is_speculable(use.getOwner()) && use.getOwner()->getNumResults() == 1 &&
+         only_starts(use.getOwner()->getResult(0), loop);
+}
+
+bool absorb(scf::ForOp loop, const Remapping& remapping, kernel::ThreadsOp threads) {
+  const auto place = as_place(loop.getLowerBound(), threads);
+  if (!place || loop.getNumResults() != 0 || !threads.isUniform(loop.getUpperBound())) return false;
+  const auto [axis, offset] = *place;
+  const bool covers_all = LinearIndex::of(loop.getStep()) == LinearIndex::of(threads.getLimits()[axis]);
+  if (!covers_all || bits_of(loop.getUpperBound()) > 31 || !only_starts(threads.getId(axis), loop)) return false;
+  if (raises(threads) || !Effects(remapping, threads).is_idle_without(loop)) return false;
+  // Each round gets its own copy of a thread's arrays, so none of those may carry anything from round to round.
+  const auto outer = threads.walk([&](Operation* op) {
+    return isa<kernel::AllocateOp, LLVM::AllocaOp>(op) && !loop->isAncestor(op) ? WalkResult::interrupt()
+                                                                                : WalkResult::advance();
+  });
+  if (outer.wasInterrupted()) return false;
+
+  Arithmetic b(threads);
+  threads.getLimitsMutable()[axis].set(b.sub(loop.getUpperBound(), offset));
+  const auto earlier = threads->getAttrOfType<IntegerAttr>(kernel::absorbed_attribute);
+  threads->setAttr(kernel::absorbed_attribute, b.getI64IntegerAttr((earlier ? earlier.getInt() : 0) | 1 << axis));
+  loop.getInductionVar().replaceAllUsesWith(loop.getLowerBound());
+  loop.getBody()->back().erase();
+  loop->getBlock()->getOperations().splice(loop->getIterator(), loop.getBody()->getOperations());
+  loop.erase();
+  return true;
+}
+
+void trim(arith::CmpIOp test, kernel::ThreadsOp threads, Effects& effects) {
+  const bool is_mirrored = threads.isUniform(test.getLhs());
+  const Value bound = test->getOperand(is_mirrored ? 0 : 1);
+  const auto place = as_place(test->getOperand(is_mirrored ? 1 : 0), threads);
+  const Test kind = test.getPredicate();
+  if (!place || !threads.isUniform(bound) || !llvm::is_contained({Test::slt, Test::sle, Test::sgt, Test::sge}, kind)) {
+    return;
+  }
+  const bool inside = (kind == Test::slt || kind == Test::sle) != is_mirrored;
+  if (!effects.is_idle_if(test, !inside)) return;
+  const bool bound_is_inside = (kind == Test::sle || kind == Test::sge) == inside;
+  Arithmetic b(threads);
+  const Value modest = bits_of(bound) < 62 ? bound : b.max(b.min(bound, 4 * small_limit), -4 * small_limit);
+  OpOperand& limit = threads.getLimitsMutable()[place->first];
+  limit.set(b.min(limit.get(), b.add(modest, bound_is_inside - place->second)));
+  test.replaceAllUsesWith(b.truth(inside));
+}
+
+}  // namespace
+
+void absorb_grid_loops(const Remapping& remapping) {
+  kernel::ThreadsOp threads = remapping.threads();
+  for (unsigned round = 0; threads && round < 3; ++round) {
+    const auto loops = llvm::to_vector(threads.getBody().front().getOps<scf::ForOp>());
+    if (llvm::none_of(loops, [&](scf::ForOp loop) { return absorb(loop, remapping, threads); })) return;
+    remapping.remark("each round of a grid-stride loop is a thread");
+  }
+}
+
+void trim_threads(const Remapping& remapping) {
+  kernel::ThreadsOp threads = remapping.threads();
+  if (!threads) return;
+  Effects effects(remapping, threads);
+  unsigned count = 0;
+  threads.walk([&](arith::CmpIOp test) {
+    if (++count <= most_tests) trim(test, threads, effects);
+  });
+  remapping.tidy();
+}
+
+}  // namespace cupola::compiler

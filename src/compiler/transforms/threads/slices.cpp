@@ -1,0 +1,59 @@
+#include "compiler/transforms/threads/slices.hpp"
+
+#include <mlir/Dialect/Arith/IR/Arith.h>
+
+#include "compiler/ir/blocks.hpp"
+
+namespace cupola::compiler {
+namespace {
+
+using namespace mlir;
+
+constexpr unsigned deepest = 64;
+
+bool gather(Value value, function_ref<bool(Value)> given, Slice& slice, unsigned depth) {
+  Operation* op = value.getDefiningOp();
+  if (given(value) || slice.contains(op)) return true;
+  if (!op || depth == deepest || !is_speculable(op)) return false;
+  if (!llvm::all_of(op->getOperands(), [&](Value operand) { return gather(operand, given, slice, depth + 1); })) {
+    return false;
+  }
+  slice.insert(op);
+  return true;
+}
+
+void hoist_from(Region& region, kernel::ThreadsOp threads) {
+  const std::vector<Block*> blocks = in_post_order(region);
+  for (Block* block : llvm::reverse(blocks)) {
+    for (Operation& op : llvm::make_early_inc_range(*block)) {
+      for (Region& inner : op.getRegions()) hoist_from(inner, threads);
+      const bool is_uniform = llvm::all_of(op.getOperands(), [&](Value operand) { return threads.isUniform(operand); });
+      if (is_uniform && is_speculable(&op)) op.moveBefore(threads);
+    }
+  }
+}
+
+}  // namespace
+
+bool is_speculable(Operation* op) {
+  using namespace kernel;
+  if (isa<arith::ConstantOp, ViewOp, AddressOp, WrapOp, FloorDivOp, FloorModOp>(op)) return true;
+  return isa_and_present<arith::ArithDialect>(op->getDialect()) && isPure(op) &&
+         llvm::all_of(op->getOperandTypes(), llvm::IsaPred<IntegerType>);
+}
+
+bool gather_slice(ValueRange values, function_ref<bool(Value)> given, Slice& slice) {
+  return llvm::all_of(values, [&](Value value) { return gather(value, given, slice, 0); });
+}
+
+void hoist_uniform(kernel::ThreadsOp threads) { hoist_from(threads.getBody(), threads); }
+
+bool raises(Operation* op) {
+  return op->walk([](kernel::RaiseOp) { return WalkResult::interrupt(); }).wasInterrupted();
+}
+
+bool can_be_jammed(kernel::ThreadsOp threads) {
+  return !raises(threads) && llvm::hasSingleElement(threads.getOps<kernel::DoneOp>());
+}
+
+}  // namespace cupola::compiler
