@@ -2,6 +2,9 @@
 
 #include <mlir/Dialect/ControlFlow/IR/ControlFlowOps.h>
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
+#include <llvm/IR/Attributes.h>
+#include <llvm/IR/Intrinsics.h>
+#include <llvm/Support/ModRef.h>
 
 #include "compiler/analysis/ownership.hpp"
 #include "compiler/analysis/spread.hpp"
@@ -29,8 +32,16 @@ Obstacle obstacle_at(Operation* op, StringRef reason) {
 
 bool takes_pointer(Operation* op) { return llvm::any_of(op->getOperandTypes(), llvm::IsaPred<LLVM::LLVMPointerType>); }
 
+/// One without operands reads a special register.
+bool only_computes(LLVM::CallIntrinsicOp call, llvm::LLVMContext& context) {
+  const llvm::Intrinsic::ID id = llvm::Intrinsic::lookupIntrinsicID(call.getIntrin());
+  if (id == llvm::Intrinsic::not_intrinsic || call->getNumOperands() == 0 || takes_pointer(call)) return false;
+  const llvm::AttributeSet attributes = llvm::Intrinsic::getFnAttributes(context, id);
+  return attributes.getMemoryEffects().doesNotAccessMemory() && !attributes.hasAttribute(llvm::Attribute::Convergent);
+}
+
 /// Empty if nothing binds it.
-StringRef what_binds(Operation* op, const SymbolTable& symbols) {
+StringRef what_binds(Operation* op, const SymbolTable& symbols, llvm::LLVMContext& context) {
   using namespace kernel;
   constexpr StringRef special = "it uses the warp or the hardware directly";
   if (isa<BarrierOp, TallyOp>(op)) return "the block waits at a barrier";
@@ -52,10 +63,7 @@ StringRef what_binds(Operation* op, const SymbolTable& symbols) {
         !assembly.getHasSideEffects() && assembly.getAsmString().find_first_of("%[") == StringRef::npos;
     return is_pure && op->getNumOperands() != 0 ? "" : "it has PTX of its own";
   }
-  if (auto intrinsic = dyn_cast<LLVM::CallIntrinsicOp>(op)) {
-    const bool is_pure = !intrinsic.getIntrin().starts_with("llvm.nvvm.") && op->getNumOperands() != 0;
-    return is_pure && !takes_pointer(op) ? StringRef() : special;
-  }
+  if (auto call = dyn_cast<LLVM::CallIntrinsicOp>(op)) return only_computes(call, context) ? StringRef() : special;
   if (auto call = dyn_cast<LLVM::CallOp>(op); call && !is_arithmetic(op)) {
     auto callee = symbols.lookup<LLVM::LLVMFuncOp>(call.getCallee().value_or(""));
     if (callee && callee.getName() == "vprintf") return "it prints";
@@ -171,7 +179,7 @@ class ChangedArray {
 
 }  // namespace
 
-Obstacle find_bound_operation(FunctionOpInterface kernel) {
+Obstacle find_bound_operation(FunctionOpInterface kernel, llvm::LLVMContext& context) {
   auto module = cast<ModuleOp>(kernel->getParentOp());
   const SymbolTable symbols(module);
   Obstacle found;
@@ -179,7 +187,7 @@ Obstacle find_bound_operation(FunctionOpInterface kernel) {
   for (FunctionOpInterface function : module.getOps<FunctionOpInterface>()) {
     function.getFunctionBody().walk([&](Operation* op) {
       if (!found.reason.empty() || isa<LLVM::ReturnOp>(op)) return;
-      StringRef reason = what_binds(op, symbols);
+      StringRef reason = what_binds(op, symbols, context);
       if (function != kernel && isa<kernel::IndexOp>(op)) reason = "it calls a function that is not inlined";
       if (!reason.empty()) found = obstacle_at(op, reason);
       if (++count > most_operations) found = {concat("it has over ", most_operations, " operations")};

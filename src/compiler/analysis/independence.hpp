@@ -8,7 +8,7 @@
 namespace cupola::compiler {
 
 /// An operation whose meaning depends on where the hardware runs the thread, or may.
-Obstacle find_bound_operation(mlir::FunctionOpInterface kernel);
+Obstacle find_bound_operation(mlir::FunctionOpInterface kernel, llvm::LLVMContext& context);
 
 /// An access that may touch an item which another thread changes. `overlapping` is as in `Facts`.
 Obstacle find_conflict(kernel::ThreadsOp threads, const Accesses& accesses, std::uint64_t overlapping);

@@ -50,7 +50,7 @@ void separate_arrays(ModuleOp module, const Lowered& lowered, const Facts& facts
   const std::uint64_t changed = result.written = accesses.written | accesses.updated;
   if (accesses.is_self_contained) result.may_write = changed;
   result.is_tunable = accesses.is_self_contained;
-  result.may_remap = find_bound_operation(function).reason.empty();
+  result.may_remap = find_bound_operation(function, context).reason.empty();
   result.may_run_long = accesses.has_loops || accesses.updated != 0;
   if (facts.overlapping == Facts().overlapping || (changed & facts.overlapping) != 0) return;
   result.assumed.overlapping = ~changed;

@@ -5,7 +5,6 @@
 #include "compiler/analysis/accesses.hpp"
 #include "compiler/analysis/indices.hpp"
 #include "compiler/analysis/intervals.hpp"
-#include "compiler/transforms/passes.hpp"
 #include "compiler/transforms/threads/passes.hpp"
 #include "compiler/transforms/threads/slices.hpp"
 
@@ -159,6 +158,9 @@ void trim_threads(const Remapping& remapping) {
   threads.walk([&](arith::CmpIOp test) {
     if (++count <= most_tests) trim(test, threads, effects);
   });
+  for (const auto [axis, limit] : llvm::enumerate(threads.getLimits())) {
+    if (constant_of(limit) == 1) threads.getId(axis).replaceAllUsesWith(Arithmetic(threads).number(0));
+  }
   remapping.tidy();
 }
 

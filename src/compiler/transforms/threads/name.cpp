@@ -3,9 +3,7 @@
 #include "compiler/analysis/independence.hpp"
 #include "compiler/analysis/indices.hpp"
 #include "compiler/ir/arithmetic.hpp"
-#include "compiler/transforms/passes.hpp"
 #include "compiler/transforms/threads/passes.hpp"
-#include "compiler/transforms/threads/slices.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -121,7 +119,7 @@ Obstacle find_obstacle(const Remapping& remapping) {
   const Facts& facts = remapping.facts;
   if (!facts.small_grid || llvm::is_contained(facts.block, 0U)) return {"the grid is too large"};
   if (remapping.function.getNumArguments() > most_remapped_parameters) return {"it has too many parameters"};
-  return find_bound_operation(remapping.function);
+  return find_bound_operation(remapping.function, remapping.context);
 }
 
 }  // namespace
@@ -159,8 +157,6 @@ void name_threads(const Remapping& remapping) {
       narrow.setOverflowFlags(arith::IntegerOverflowFlags::nsw | arith::IntegerOverflowFlags::nuw);
     }
   });
-  simplify(remapping.module);
-  hoist_uniform(threads);
   remapping.tidy();
 }
 

@@ -1,6 +1,7 @@
 #include "compiler/analysis/independence.hpp"
 #include "compiler/transforms/passes.hpp"
 #include "compiler/transforms/threads/passes.hpp"
+#include "compiler/transforms/threads/slices.hpp"
 
 namespace cupola::compiler {
 
@@ -37,7 +38,10 @@ unsigned Remapping::jammed_axes() const {
 
 void Remapping::tidy() const {
   simplify(module);
-  function.walk([](kernel::ThreadsOp threads) { structure_region(threads.getBody()); });
+  function.walk([](kernel::ThreadsOp threads) {
+    structure_region(threads.getBody());
+    if (threads.getFirsts().empty()) hoist_uniform(threads);
+  });
   simplify(module);
 }
 

@@ -1,6 +1,7 @@
 #include "compiler/transforms/threads/slices.hpp"
 
 #include <mlir/Dialect/Arith/IR/Arith.h>
+#include <mlir/Dialect/SCF/IR/SCF.h>
 
 #include "compiler/ir/blocks.hpp"
 
@@ -22,14 +23,24 @@ bool gather(Value value, function_ref<bool(Value)> given, Slice& slice, unsigned
   return true;
 }
 
-void hoist_from(Region& region, kernel::ThreadsOp threads) {
+void hoist_from(Region& region, Operation* owner) {
+  const auto is_outside = [&](Value value) { return !owner->isAncestor(value.getParentBlock()->getParentOp()); };
   const std::vector<Block*> blocks = in_post_order(region);
   for (Block* block : llvm::reverse(blocks)) {
     for (Operation& op : llvm::make_early_inc_range(*block)) {
-      for (Region& inner : op.getRegions()) hoist_from(inner, threads);
-      const bool is_uniform = llvm::all_of(op.getOperands(), [&](Value operand) { return threads.isUniform(operand); });
-      if (is_uniform && is_speculable(&op)) op.moveBefore(threads);
+      for (Region& inner : op.getRegions()) hoist_from(inner, owner);
+      if (is_speculable(&op) && llvm::all_of(op.getOperands(), is_outside)) op.moveBefore(owner);
     }
+  }
+}
+
+/// A loop hands on what its head has computed, which would hide that it never changes.
+void hoist_from_head(scf::WhileOp loop) {
+  hoist_from(loop.getBefore(), loop);
+  for (auto [value, inner, result] : llvm::zip(loop.getConditionOp().getArgs(), loop.getAfterArguments(), loop.getResults())) {
+    if (value.getParentBlock() == loop.getBeforeBody()) continue;
+    inner.replaceAllUsesWith(value);
+    result.replaceAllUsesWith(value);
   }
 }
 
@@ -46,7 +57,10 @@ bool gather_slice(ValueRange values, function_ref<bool(Value)> given, Slice& sli
   return llvm::all_of(values, [&](Value value) { return gather(value, given, slice, 0); });
 }
 
-void hoist_uniform(kernel::ThreadsOp threads) { hoist_from(threads.getBody(), threads); }
+void hoist_uniform(kernel::ThreadsOp threads) {
+  threads.walk(hoist_from_head);
+  hoist_from(threads.getBody(), threads);
+}
 
 bool raises(Operation* op) {
   return op->walk([](kernel::RaiseOp) { return WalkResult::interrupt(); }).wasInterrupted();
