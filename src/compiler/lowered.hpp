@@ -77,6 +77,7 @@ struct Lowered {
   Convention convention = Convention::launch;
   std::vector<ArrayParameter> arrays;
   std::vector<IntegerParameter> integers;
+  std::vector<unsigned> flags;    ///< The indices of its truth values, which take a byte each.
   std::vector<Table> tables;      ///< Only of a `Convention::launch` kernel.
   std::vector<ErrorSite> errors;  ///< When there are any, the launcher reads the record.
   bool cooperative = false;       ///< The kernel synchronises the grid.

@@ -36,7 +36,7 @@ unsigned Build::latest() {
   if (version_count() == 0) {
     const BlockingScope blocking;
     const std::lock_guard lock(compiling_);
-    if (version_count() == 0) add_version(recipe_->may_have_versions() ? typical_facts(lowered()) : Facts());
+    if (version_count() == 0) add_version(is_specialized() ? typical_facts(lowered()) : Facts());
   }
   return version_count() - 1;
 }
@@ -55,9 +55,12 @@ unsigned Build::cache_hits() const {
   return std::ranges::count_if(versions_.begin(), versions_.begin() + version_count(), &Version::is_from_cache);
 }
 
+/// The grid of a cooperative launch is sized for the registers of the version that was asked beforehand.
+bool Build::is_specialized() const { return recipe_->may_have_versions() && !lowered().cooperative; }
+
 /// Each new version relies only on what has held so far, so a kernel whose arguments vary soon stops compiling.
 Facts Build::facts_for_next_version(const LaunchView& launch) {
-  if (!recipe_->may_have_versions() || version_count() == max_versions - 1) return {};
+  if (!is_specialized() || version_count() == max_versions - 1) return {};
   const Facts observed = observe(lowered(), launch);
   seen_ = seen_ ? common_facts(*seen_, observed) : observed;
   if (version_count() >= versions_in_full_detail) keep_only_sizes(*seen_);

@@ -34,6 +34,7 @@ class Build {
   unsigned cache_hits() const;
 
  private:
+  bool is_specialized() const;
   compiler::Facts facts_for_next_version(const LaunchView& launch);
   unsigned add_version(compiler::Facts facts);
 

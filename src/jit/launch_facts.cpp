@@ -28,14 +28,11 @@ constexpr std::uint64_t largest_fixed_extent = 16;
 constexpr std::uint64_t least_real_extent = 256;
 
 std::uint64_t read(const LaunchView& launch, unsigned parameter, unsigned size = 8) noexcept {
-  if (size == 4) {
-    std::uint32_t value = 0;
+  const auto as = [&](auto value) -> std::uint64_t {
     std::memcpy(&value, launch.parameters[parameter], sizeof value);
     return value;
-  }
-  std::uint64_t value = 0;
-  std::memcpy(&value, launch.parameters[parameter], sizeof value);
-  return value;
+  };
+  return size == 8 ? as(std::uint64_t{}) : size == 4 ? as(std::uint32_t{}) : as(std::uint8_t{});
 }
 
 std::uint64_t saturating_product(std::uint64_t a, std::uint64_t b) noexcept {
@@ -191,12 +188,15 @@ Facts observe_exactly(const Lowered& kernel, const LaunchView& launch) {
     if (std::ranges::count(kernel.arrays, fact.parameter, &ArrayParameter::pointer) != 0) continue;
     fact = {fact.parameter, fact.size, all_bits, read(launch, fact.parameter, fact.size)};
   }
+  for (const unsigned flag : kernel.flags) {
+    facts.parameters.insert(facts.parameters.begin(), {flag, 1, all_bits, read(launch, flag, 1)});
+  }
   return facts;
 }
 
 compiler::Sample sample_of(const Lowered& kernel, const LaunchView& launch) {
   compiler::Sample sample = {.grid = launch.grid};
-  for (const KnownBits& fact : observe(kernel, launch).parameters) {
+  for (const KnownBits& fact : observe_exactly(kernel, launch).parameters) {
     sample.parameters.resize(std::max<std::size_t>(sample.parameters.size(), fact.parameter + 1));
     sample.parameters[fact.parameter] = static_cast<std::int64_t>(read(launch, fact.parameter, fact.size));
   }
@@ -214,6 +214,7 @@ std::uint64_t class_of(const Lowered& kernel, const LaunchView& launch, std::uin
       if (array.strided) mix(std::bit_width(read(launch, array.stride(axis))));
     }
   }
+  for (const unsigned flag : kernel.flags) mix(read(launch, flag, 1));
   return hash;
 }
 

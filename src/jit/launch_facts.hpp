@@ -11,12 +11,13 @@ namespace cupola::jit {
 /// All that is worth knowing about a launch. For one kernel, the result always lists the same parameters.
 compiler::Facts observe(const compiler::Lowered& kernel, const LaunchView& launch);
 
-/// The same with the value of every size and integer, for a tuned version.
+/// The same with the value of every size, integer and flag, for a tuned version.
 compiler::Facts observe_exactly(const compiler::Lowered& kernel, const LaunchView& launch);
 
 compiler::Sample sample_of(const compiler::Lowered& kernel, const LaunchView& launch);
 
-/// A hash of the block, and of the other sizes to within a factor of two. It is the same in every process.
+/// A hash of the block and the flags, and of the other sizes to within a factor of two. It is the same in every
+/// process.
 std::uint64_t class_of(const compiler::Lowered& kernel, const LaunchView& launch, std::uint64_t seed) noexcept;
 
 /// What holds for most launches, for compiling ahead of the first.

@@ -14,10 +14,9 @@ using compiler::Stage;
 Recipe::Recipe(compiler::Lowered lowered, BuildOptions options, std::vector<ObjectCode> links)
     : lowered_(std::move(lowered)), options_(std::move(options)), links_(std::move(links)) {}
 
-/// Linked code may have variables, which must exist once. The grid of a cooperative launch is sized for the registers
-/// of the version that was asked beforehand.
+/// Linked code may have variables, which must exist once.
 bool Recipe::may_have_versions() const {
-  return options_.specialize && options_.backend.optimize && !options_.lto && links_.empty() && !lowered_.cooperative &&
+  return options_.specialize && options_.backend.optimize && !options_.lto && links_.empty() &&
          lowered_.convention == compiler::Convention::launch;
 }
 

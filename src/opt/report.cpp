@@ -4,6 +4,7 @@
 
 #include "compiler/analysis/accesses.hpp"
 #include "compiler/analysis/indices.hpp"
+#include "compiler/ir/arithmetic.hpp"
 #include "support/text.hpp"
 
 namespace cupola::opt {
@@ -48,7 +49,7 @@ std::string describe(mlir::Value term, const Indices& indices) {
   }
   if (const auto axis = Indices::block_start(term)) return concat("block_start.", stringifyAxis(*axis).str());
   unsigned depth = 0;
-  for (auto loop = mlir::scf::getForInductionVarOwner(term); loop; loop = loop->getParentOfType<mlir::scf::ForOp>()) {
+  for (auto loop = loop_counted_by(term); loop; loop = loop->getParentOfType<mlir::scf::ForOp>()) {
     ++depth;
   }
   return depth > 0 ? concat("loop", depth) : describe(indices.variation_of(term));

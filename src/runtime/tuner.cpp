@@ -51,7 +51,6 @@ Tuner::Tuner(std::shared_ptr<const jit::Recipe> recipe, Load load)
 std::string_view Tuner::refusal() const {
   const jit::BuildOptions& options = recipe_->options();
   if (options.remap == Remap::off) return "remapping is turned off";
-  if (recipe_->lowered().cooperative) return "it synchronises the grid";
   if (!options.backend.optimize || options.backend.debug == compiler::DebugLevel::full)
     return "it is built for debugging";
   if (!options.specialize) return "specialisation is turned off";
@@ -71,7 +70,8 @@ void Tuner::impose(compiler::Mapping mapping, bool is_exact) {
 
 Choice Tuner::choose(const Occasion& occasion) {
   const jit::Version& plain = *occasion.plain.version;
-  if (!plain.is_tunable || occasion.shape.cluster || !fits_device(occasion.launch.grid)) return {};
+  const bool is_tunable = plain.is_tunable || recipe_->lowered().cooperative;
+  if (!is_tunable || occasion.shape.cluster || !fits_device(occasion.launch.grid)) return {};
   const bool overlaps = jit::overlap_of(plain.purpose.facts, plain.written) != jit::Overlap::absent;
   const std::uint64_t launches =
       jit::class_of(recipe_->lowered(), occasion.launch, std::uint64_t{occasion.shape.shared_memory} << 1 | overlaps);

@@ -28,6 +28,20 @@ constexpr int most_added_local_bytes = 1024;
 
 double volume_of(const compiler::Dims& grid) { return 1.0 * grid[0] * grid[1] * grid[2]; }
 
+bool can_stand_in(const Loaded& tuned, const Occasion& occasion, bool is_cooperative) {
+  const auto local_bytes = [](const Loaded& of) { return of.kernel.attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES); };
+  if (local_bytes(tuned) > local_bytes(occasion.plain) + most_added_local_bytes) return false;
+  if (tuned.version->remaps()) return true;
+  const auto resident = [&](const Loaded& of) {
+    const auto threads = static_cast<int>(volume(occasion.shape.block));
+    return of.kernel.max_active_blocks_per_multiprocessor(threads, occasion.shape.shared_memory);
+  };
+  const jit::Purpose& purpose = tuned.version->purpose;
+  if (!is_cooperative) return resident(tuned) > 0;
+  const bool grid_fits = 1.0 * resident(tuned) * purpose.sample.multiprocessors >= volume_of(purpose.facts.grid);
+  return resident(tuned) >= resident(occasion.plain) || (purpose.facts.knows_grid() && grid_fits);
+}
+
 }  // namespace
 
 /// What the jobs in the background fill. They stop when nothing else holds it.
@@ -211,8 +225,7 @@ Choice Tuning::watch(const Occasion& occasion) {
 Choice Tuning::race(const Occasion& occasion) {
   if (auto version = search_->take()) {
     const Loaded& loaded = load_(std::move(version), occasion.shape);
-    const auto local_bytes = [](const Loaded& of) { return of.kernel.attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES); };
-    if (local_bytes(loaded) <= local_bytes(occasion.plain) + most_added_local_bytes) enter(&loaded);
+    if (can_stand_in(loaded, occasion, recipe_->lowered().cooperative)) enter(&loaded);
   }
   if (seconds_to_gain_ != 0 && std::isfinite(race_.best_time(0))) {
     if (race_.best_time(0) > std::exchange(seconds_to_gain_, 0) / 2) enter(nullptr);

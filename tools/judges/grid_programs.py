@@ -18,7 +18,7 @@ def arguments():
     sizes = {sizes}
     a, out, marks = order(floats(*sizes)), order(floats(*sizes)), random.integers(0, 9, sizes, {integer!r})
     rows, columns = floats(max(sizes), {depth}), floats({depth}, max(sizes))
-    codes, flat = random.integers(0, 7, sizes, "u1"), floats(math.prod(sizes) * 2)
+    codes, flat = random.integers(0, 7, sizes, "u1"), floats(math.prod(sizes) * 2 + 2)
     totals, sums, bins = np.zeros(3, {total!r}), np.zeros(max(sizes), {real!r}), np.zeros(7, {total!r})
     return a, codes, rows, columns, out, marks, flat, totals, sums, bins, {radius}
 """
@@ -36,12 +36,13 @@ class _Generator(Statements):
         self.own = ", ".join(self.ids)
         self.update = choose.among(["add", "add", "max", "min", "xor", "or_"])
         self.is_loop = choose.one_in(5)
+        self.has_own_loop = not self.is_loop and self.rank > 1 and choose.one_in(4)
         self.may_raise = choose.one_in(8) and not self.is_loop
         self.is_racy = False
         self.depth = choose.among([1, 3, 8, 16, 21, 40])
 
     def _offset(self) -> str:
-        return self.choose.among(["1", "2", "r", *self.counters])
+        return self.choose.among(["1", "2", "r", "n", *self.counters])
 
     @part
     def _index(self, axis: int) -> str:
@@ -141,7 +142,15 @@ class _Generator(Statements):
 
     @part
     def simple(self) -> Lines:
-        form = self.choose.below(10)
+        form = self.choose.below(11)
+        if form == 10:
+            forms = [
+                f"(n * 3 + {self._offset()}) % 11",
+                f"min(n + {self.ids[0]}, 9)",
+                "n + 1",
+                f"max(n - {self._offset()}, -2)",
+            ]
+            return [f"n = {self.choose.among(forms)}"]
         if form == 9:
             return self._product()
         if form == 8:
@@ -164,15 +173,19 @@ class _Generator(Statements):
             f"{own} = {form.format(place)}".replace(f"'xyz'.index('{place}')", str("xyz".index(place)))
             for own, place in zip(self.ids, places, strict=True)
         ]
-        inside = [f"{own} < a.shape[{axis}]" for axis, own in enumerate(self.ids)]
-        outside = [f"{own} >= a.shape[{axis}]" for axis, own in enumerate(self.ids)]
+        guarded = self.ids[:-1] if self.has_own_loop else self.ids
+        if self.has_own_loop:
+            lines.pop()
+            body = indented(f"for {self.ids[-1]} in range({self.choose.among(['', 'r, '])}a.shape[-1]):", body)
+        inside = [f"{own} < a.shape[{axis}]" for axis, own in enumerate(guarded)]
+        outside = [f"{own} >= a.shape[{axis}]" for axis, own in enumerate(guarded)]
         if self.choose.one_in(2):
             return lines + indented(f"if {' or '.join(outside)}:", ["return"]) + body
         return lines + indented(f"if {' and '.join(inside)}:", body)
 
     def _shapes(self, axes: list[int]) -> list[tuple[tuple[int, ...], tuple[int, ...]]]:
         block, grids = [1, 1, 1], [[1, 1, 1], [1, 1, 1]]
-        for axis, size in zip(axes, self.sizes, strict=True):
+        for axis, size in zip(axes[: self.rank - self.has_own_loop], self.sizes, strict=False):
             block[axis] = self.choose.among([[1, 7, 32, 256], [1, 3, 8, 16], [1, 2, 5]][self.rank - 1])
             block[axis] = min(block[axis], 64)
             for grid in grids:
@@ -195,21 +208,25 @@ class _Generator(Statements):
             threads, copies = threads * own, copies * adjacent * groups
             blocks = self.choose.among(["", "", "", "@1", "@2"]) if place < 2 else ""
             words.append(f"{name}={own}x{adjacent}x{groups}{blocks}")
-        words += [each for each in ["unroll=4", f"stage={self.choose.among([4, 8, 3])}", "combine"] if self.choose.one_in(2)]
+        words += [
+            each for each in ["unroll=4", f"stage={self.choose.among([4, 8, 3])}", "combine"] if self.choose.one_in(2)
+        ]
         return ",".join(words), is_exact
 
     def program(self) -> Program:
         free = list(range(3 if self.choose.one_in(4) else self.rank))
         axes = [free.pop(self.choose.below(len(free))) for _ in self.ids]
-        body = ["x = y = a[" + self.own + "]", "own = cuda.local.array(2, a.dtype)", "own[1] = x"]
+        body = ["x = y = a[" + self.own + "]", "own = cuda.local.array(2, a.dtype)", "own[1] = x", "n = 2"]
         if self.choose.one_in(12) and self.sizes[0] > 8:
             body += self._race()
         body += self._product() if self.choose.one_in(3) else []
         body += self.block(4)
+        if self.has_own_loop and self.choose.one_in(3):  # Its rounds then need their order.
+            body += [f"out[{self.own}] += out[{self.own} - 1]"]
         if self.may_raise:
             only = " and ".join(f"{own} == {size // 2}" for own, size in zip(self.ids, self.sizes, strict=True))
-            body += indented(f"if {only} and x != -1:", ["raise ValueError('here')"])
-        body += [f"out[{self.own}] {self.choose.among(['=', '+='])} x + y"]
+            body += indented(f"if {only}{self.choose.among(['', ' and x != -1'])}:", ["raise ValueError('here')"])
+        body += [f"out[{self.own}] {self.choose.among(['=', '+='])} x + y + n"]
         source = kernel_source(_PARAMETERS, self._guarded(body, axes), {}) + _ARGUMENTS.format(
             real=self.choose.among(["f4", "f8"]),
             integer=self.choose.among(["i4", "i8", "i2"]),

@@ -142,7 +142,9 @@ class Build(_jit.Build):
         ]
         self._ltoir = [unit for unit in code if _linking.is_ltoir(unit)] if lto else []
         specialize = os.environ.get("CUPOLA_SPECIALIZE") != "0"
-        super().__init__(lowered, self._options, code, cache, specialize, bool(self._ltoir), quote_lines, _remap(options))
+        super().__init__(
+            lowered, self._options, code, cache, specialize, bool(self._ltoir), quote_lines, _remap(options)
+        )
 
     @property
     def cache_misses(self) -> int:

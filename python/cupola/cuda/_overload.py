@@ -136,7 +136,9 @@ class Overload(_cuda.Overload):
             return False, [refusal]
         if not remapped:
             func, options = self._source
-            with_lines = lower_with(func, self.argument_types, options | {"lineinfo": True}, options["cc"], convention="launch")
+            with_lines = lower_with(
+                func, self.argument_types, options | {"lineinfo": True}, options["cc"], convention="launch"
+            )
             obstacle, file, line, _ = self._survey(with_lines.lowered)
             if obstacle:
                 lines.append(f"{os.fsdecode(file)}:{line}: {obstacle}" if line else obstacle)

@@ -1,10 +1,10 @@
 #include "compiler/analysis/independence.hpp"
 
-#include <mlir/Dialect/ControlFlow/IR/ControlFlowOps.h>
-#include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 #include <llvm/IR/Attributes.h>
 #include <llvm/IR/Intrinsics.h>
 #include <llvm/Support/ModRef.h>
+#include <mlir/Dialect/ControlFlow/IR/ControlFlowOps.h>
+#include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 
 #include "compiler/analysis/ownership.hpp"
 #include "compiler/analysis/spread.hpp"
@@ -32,6 +32,19 @@ Obstacle obstacle_at(Operation* op, StringRef reason) {
 
 bool takes_pointer(Operation* op) { return llvm::any_of(op->getOperandTypes(), llvm::IsaPred<LLVM::LLVMPointerType>); }
 
+/// Only users' MLIR has other types and other control flow.
+bool is_foreign(Operation* op) {
+  const auto is_foreign_type = [](Type type) {
+    return isa<IndexType, ShapedType>(type) || (type.isInteger() && type.getIntOrFloatBitWidth() > 64);
+  };
+  if (llvm::any_of(op->getOperandTypes(), is_foreign_type) || llvm::any_of(op->getResultTypes(), is_foreign_type)) {
+    return true;
+  }
+  if (auto loop = dyn_cast<scf::ForOp>(op)) return !loop.getStep().getType().isInteger(64) || loop.getUnsignedCmp();
+  return (op->getNumRegions() != 0 || op->getNumSuccessors() != 0) &&
+         !isa<scf::IfOp, scf::WhileOp, scf::ExecuteRegionOp, cf::BranchOp, cf::CondBranchOp>(op);
+}
+
 /// One without operands reads a special register.
 bool only_computes(LLVM::CallIntrinsicOp call, llvm::LLVMContext& context) {
   const llvm::Intrinsic::ID id = llvm::Intrinsic::lookupIntrinsicID(call.getIntrin());
@@ -44,6 +57,7 @@ bool only_computes(LLVM::CallIntrinsicOp call, llvm::LLVMContext& context) {
 StringRef what_binds(Operation* op, const SymbolTable& symbols, llvm::LLVMContext& context) {
   using namespace kernel;
   constexpr StringRef special = "it uses the warp or the hardware directly";
+  if (is_foreign(op)) return "it has MLIR that only LLVM can follow";
   if (isa<BarrierOp, TallyOp>(op)) return "the block waits at a barrier";
   if (isa<WarpBarrierOp, ShuffleOp>(op)) return "the lanes of a warp work together";
   if (isa<FenceOp, ObserveOp>(op)) return "a thread orders its accesses for others";
@@ -61,7 +75,7 @@ StringRef what_binds(Operation* op, const SymbolTable& symbols, llvm::LLVMContex
   if (auto assembly = dyn_cast<LLVM::InlineAsmOp>(op)) {
     const bool is_pure =
         !assembly.getHasSideEffects() && assembly.getAsmString().find_first_of("%[") == StringRef::npos;
-    return is_pure && op->getNumOperands() != 0 ? "" : "it has PTX of its own";
+    return is_pure && op->getNumOperands() != 0 ? "" : "it has PTX that may concern other threads";
   }
   if (auto call = dyn_cast<LLVM::CallIntrinsicOp>(op)) return only_computes(call, context) ? StringRef() : special;
   if (auto call = dyn_cast<LLVM::CallOp>(op); call && !is_arithmetic(op)) {
@@ -101,8 +115,7 @@ bool is_same_view(kernel::ViewOp a, kernel::ViewOp b) {
 class ChangedArray {
  public:
   ChangedArray(kernel::ThreadsOp threads, ArrayRef<const Access*> accesses) : threads_(threads), accesses_(accesses) {
-    const auto absorbed = threads->getAttrOfType<IntegerAttr>(kernel::absorbed_attribute);
-    was_loop_ = absorbed && absorbed.getInt() != 0;
+    was_loop_ = threads.getAbsorbed() != 0;
     for (const Access* access : accesses) {
       auto item = item_of(*access);
       if (!item || !threads.isUniform(item->view.getData())) return;
@@ -163,7 +176,7 @@ class ChangedArray {
     if (!spread_) spread_.emplace(threads_, needed);
     for (const LinearIndex& index : item.indices) {
       for (const auto& [term, factor] : index.terms) {
-        const auto counted = scf::getForInductionVarOwner(term);
+        const auto counted = loop_counted_by(term);
         needed &= ~(counted ? spread_->of(counted) : spread_->of(term));
       }
     }

@@ -71,7 +71,7 @@ Interval Intervals::of_uniform(Value value) {
 
 std::optional<Interval> Intervals::derive(Value value) {
   if (threads_.isUniform(value)) return of_uniform(value);
-  if (auto loop = scf::getForInductionVarOwner(value)) {
+  if (auto loop = loop_counted_by(value)) {
     const auto start = of(loop.getLowerBound()), stop = of(loop.getUpperBound());
     if (!start || !stop) return std::nullopt;
     return Interval{start->low, b_.sub(stop->high, 1), b_.both(start->holds, stop->holds),

@@ -56,7 +56,7 @@ class Prover {
   SmallVector<Value> limits_of(Value term) {
     SmallVector<Value> limits;
     if (const auto axis = threads_.getAxisOf(term)) limits.push_back(threads_.getLimits()[*axis]);
-    if (auto loop = scf::getForInductionVarOwner(term); loop && is_natural(loop.getLowerBound())) {
+    if (auto loop = loop_counted_by(term); loop && is_natural(loop.getLowerBound())) {
       limits.push_back(loop.getUpperBound());
     }
     // Nothing comes of a negative divisor, since no index has the room for it.
@@ -110,7 +110,7 @@ class Prover {
         const LinearIndex quotient = LinearIndex::of(product->getOperand(1 - side));
         if (threads_.isUniform(product->getOperand(side))) divide({product->getOperand(side)}, &quotient, rest);
       }
-      auto loop = scf::getForInductionVarOwner(term);
+      auto loop = loop_counted_by(term);
       if (loop && factor == 1 && rest == LinearIndex() && threads_.isUniform(loop.getStep())) {
         divide(base_of(loop.getStep()), nullptr, LinearIndex::of(loop.getLowerBound()));
       }

@@ -189,6 +189,7 @@ constexpr Pass passes[] = {
     {"name-threads", Level::dialects, on_threads<name_threads>},
     {"absorb-grid-loops", Level::dialects, on_threads<absorb_grid_loops>},
     {"trim-threads", Level::dialects, on_threads<trim_threads>},
+    {"absorb-own-loops", Level::dialects, on_threads<absorb_own_loops>},
     {"prove-independence", Level::dialects, on_threads<prove_independence>},
     {"hold-items", Level::dialects, on_threads<hold_items>},
     {"propose-mappings", Level::dialects, on_threads<propose_mappings>},

@@ -34,6 +34,7 @@ constexpr Step in_dialects[] = {
     {"name-threads", proving},
     {"absorb-grid-loops", proving},
     {"trim-threads", proving},
+    {"absorb-own-loops", proving},
     {"prove-independence", proving},
     {"hold-items", proving},
     {"propose-mappings", surveying},

@@ -15,6 +15,11 @@ std::optional<std::int64_t> constant_of(Value value) {
   return matchPattern(value, m_ConstantInt(&number)) ? number.trySExtValue() : std::nullopt;
 }
 
+scf::ForOp loop_counted_by(Value value) {
+  auto loop = scf::getForInductionVarOwner(value);  // It answers for the values that a loop carries too.
+  return loop && loop.getInductionVar() == value ? loop : nullptr;
+}
+
 Value Arithmetic::number(Term term) {
   return term.value ? term.value : arith::ConstantOp::create(*this, getI64IntegerAttr(term.number));
 }

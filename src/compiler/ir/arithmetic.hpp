@@ -11,6 +11,9 @@ namespace cupola::compiler {
 /// A truth value is 0 or -1.
 std::optional<std::int64_t> constant_of(mlir::Value value);
 
+/// The loop whose counter it is, or null.
+mlir::scf::ForOp loop_counted_by(mlir::Value value);
+
 /// Numbers are i64.
 class Arithmetic : public mlir::ImplicitLocOpBuilder {
  public:

@@ -46,13 +46,9 @@ SmallVector<RegisterRange, 16> register_ranges(const BackendOptions& options, co
   return ranges;
 }
 
-void limit_resources(Function& kernel, const BackendOptions& options, const Facts& facts) {
-  auto [threads, blocks, cluster] = options.launch_bounds;
-  if (options.mapping) {
-    const Dims block = options.mapping->block_for(facts.block);
-    threads = block[0] * block[1] * block[2];
-    if (options.mapping->remaps) blocks = 0;
-  }
+void limit_resources(Function& kernel, const BackendOptions& options) {
+  const bool remaps = options.mapping && options.mapping->remaps;
+  const auto [threads, blocks, cluster] = remaps ? Dims{options.mapping->threads()} : options.launch_bounds;
   if (threads != 0) kernel.addFnAttr("nvvm.maxntid", concat(threads, ",1,1"));
   if (blocks != 0) kernel.addFnAttr("nvvm.minctasm", concat(blocks));
   if (cluster != 0) kernel.addFnAttr("nvvm.maxclusterrank", concat(cluster));
@@ -99,7 +95,7 @@ void prepare_module(Module& module, Function& entry, const BackendOptions& optio
     if (&function != &entry) function.setLinkage(GlobalValue::InternalLinkage);
     prepare_body(function, options, ranges);
   }
-  if (entry.getCallingConv() == CallingConv::PTX_Kernel) limit_resources(entry, options, facts);
+  if (entry.getCallingConv() == CallingConv::PTX_Kernel) limit_resources(entry, options);
   entry.removeFnAttr(Attribute::AlwaysInline);
   if (options.force_inline) {
     entry.removeFnAttr(Attribute::NoInline);

@@ -87,11 +87,11 @@ void lower(scf::ExecuteRegionOp whole, ImplicitLocOpBuilder& builder) {
   cf::BranchOp::create(builder, first);
   if (!whole->hasAttr(kernel::thread_attribute)) return;
   for (Block& block : llvm::make_range(first->getIterator(), rest->getIterator())) {
-    Operation* end = &block.back();
-    if (!isa_and_present<kernel::RaiseOp>(end->getPrevNode())) continue;
-    builder.setInsertionPoint(end);
+    const auto raises = block.getOps<kernel::RaiseOp>();
+    if (raises.empty()) continue;
+    block.splitBlock((*raises.begin())->getNextNode());
+    builder.setInsertionPointToEnd(&block);
     cf::BranchOp::create(builder, rest);
-    end->erase();
   }
 }
 

@@ -61,6 +61,8 @@ Value ParameterList::receive(const Type& type, Convention convention) {
     if (convention == Convention::launch && parameter.array)
       lowered.arrays.emplace_back(*parameter.array).pointer = index;
     if (convention == Convention::launch && parameter.is_integer) lowered.integers.push_back({index, parameter.size});
+    const bool is_flag = parameter.is_part && type->parts[value.parts.size()] == Repr::i1;
+    if (convention == Convention::launch && is_flag) lowered.flags.push_back(index);
     const Reg received = add(parameter.repr, parameter.is_by_value ? by_value(parameter) : "");
     if (parameter.is_part) value.parts.push_back(from_outside(e_, received, type->parts[value.parts.size()]));
   }

@@ -20,8 +20,6 @@ inline constexpr char constant_attribute[] = "kernel.constant";
 inline constexpr char visible_attribute[] = "kernel.visible";
 /// On the `scf.execute_region` that is one logical thread.
 inline constexpr char thread_attribute[] = "kernel.thread";
-/// On a `kernel.threads`, a bit for each axis whose threads were the rounds of a loop.
-inline constexpr char absorbed_attribute[] = "kernel.absorbed";
 
 /// What `floor_div` and `floor_mod` give.
 std::int64_t floor_quotient(std::int64_t dividend, std::int64_t divisor);

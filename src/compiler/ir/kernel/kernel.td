@@ -207,9 +207,11 @@ def Kernel_ThreadsOp : Kernel_Op<"threads", [AttrSizedOperandSegments]> {
     for the logical threads that the mapping gives to this thread of the hardware.
 
     `interior` says that all of those are below the limits. `repeats` weakens that: a whole group may lie beyond them,
-    and can then run as a copy of another one, with its visible accesses left out.
+    and can then run as a copy of another one, with its visible accesses left out. `absorbed` has a bit for each axis
+    whose threads were the rounds of a loop.
   }];
-  let arguments = (ins Variadic<I64>:$limits, Variadic<I64>:$firsts, UnitAttr:$interior, UnitAttr:$repeats);
+  let arguments = (ins Variadic<I64>:$limits, Variadic<I64>:$firsts, UnitAttr:$interior, UnitAttr:$repeats,
+                       DefaultValuedOptionalAttr<I32Attr, "0">:$absorbed);
   let regions = (region AnyRegion:$body);
   let assemblyFormat = "(`from` `[` $firsts^ `]`)? `below` `[` $limits `]` attr-dict-with-keyword $body";
   let hasVerifier = 1;

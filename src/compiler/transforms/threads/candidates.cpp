@@ -1,4 +1,5 @@
 // The cost model. It only has to name a few good mappings, since launches then time them.
+#include <cmath>
 #include <numeric>
 
 #include "compiler/analysis/traffic.hpp"
@@ -42,6 +43,8 @@ struct Wish {
   unsigned lanes = 256;  ///< Of the block along its first axis, if the others have threads for the rest.
   unsigned threads = 256;
   unsigned unroll = 0, stage = 0;
+  Share slowest;
+  bool persists = false;  ///< The blocks are as few as fill the device, so that each has many updates to gather.
 };
 
 class Planner {
@@ -52,8 +55,7 @@ class Planner {
         traffic_(measure_traffic(
             threads, find_accesses(remapping.function, remapping.lowered.arrays, remapping.context), sample_)),
         can_jam_(can_be_jammed(threads) && own_bytes(threads) <= most_own_bytes) {
-    const auto absorbed = threads->getAttrOfType<mlir::IntegerAttr>(kernel::absorbed_attribute);
-    absorbed_ = absorbed ? absorbed.getInt() : 0;
+    absorbed_ = threads.getAbsorbed();
     const auto rank = [&](unsigned axis) {
       return std::tuple(extent(axis) == 1, extent(axis) <= narrow_axis, cost_of_lanes_along(axis), axis);
     };
@@ -61,15 +63,14 @@ class Planner {
   }
 
   std::vector<Mapping> candidates() {
-    const bool has_updates = any([](const Stream& stream) { return stream.is_combinable; });
-    if (has_updates) add_for_updates();
+    if (has_updates_) add_for_updates();
     if (can_jam_ && traffic_.most_rounds >= long_loop) {
       is_shared_along(0) && is_shared_along(1) ? add_for_products() : add_for_loops();
     } else if (can_jam_) {
       add_for_streams();
     }
     add({});
-    add({.lanes = warp_size, .threads = 128});
+    if (has_axis(1)) add({.lanes = warp_size});
     std::vector<Mapping> best;
     for (const bool is_busy : {true, false}) {
       for (const Mapping& mapping : found_) {
@@ -111,7 +112,8 @@ class Planner {
     double cost = 0;
     for (const Stream& stream : traffic_.streams) {
       const double share = std::clamp(static_cast<double>(stream.by_thread[axis]) / sector, 1.0 / warp_size, 1.0);
-      cost += stream.count * share * (stream.effect == Effect::write ? 1.5 : 1);
+      const double remoteness = std::log2(static_cast<double>(stream.by_thread[axis]) + 1) / 1000;
+      cost += stream.count * (share + remoteness) * (stream.effect == Effect::write ? 1.5 : 1);
     }
     return cost;
   }
@@ -151,10 +153,10 @@ class Planner {
 
   void add_for_updates() {
     const unsigned vector = can_jam_ ? std::max(vector_along(0), 2U) : 1;
-    add({.fast = wide(0, can_jam_ ? std::min(4 * vector, 16U) : 1)}, /*combines=*/true);
-    add({.fast = wide(0, can_jam_ ? 2 * vector : 1), .lanes = 1024, .threads = 1024}, /*combines=*/true);
-    if (can_jam_ && has_axis(1)) add({.fast = wide(0, vector), .slow = {1, 8}, .lanes = warp_size}, /*combines=*/true);
-    add({}, /*combines=*/true);
+    add({.fast = wide(0, can_jam_ ? std::min(4 * vector, 16U) : 1), .lanes = 512, .threads = 512, .persists = true});
+    add({.persists = true});
+    if (can_jam_ && has_axis(1)) add({wide(0, vector), {1, 8}, warp_size});
+    if (can_jam_) add({.fast = wide(0, 16), .lanes = 64});
   }
 
   void add_for_products() {
@@ -164,8 +166,8 @@ class Planner {
       return extent(order_[place]) % adjacent == 0 ? Share{adjacent, copies / adjacent} : Share{1, copies};
     };
     if (!is_double) add({tile(0, 8), tile(1, 8), 16, 256, 0, 8});
-    add({tile(0, 4), tile(1, 8), 16, 256, 0, 16});
     add({tile(0, 8), tile(1, 8), 8, 128, 0, 8});
+    add({tile(0, 4), tile(1, 8), 16, 128, 0, 8});
     add({tile(0, 4), tile(1, 4), 16, 256, 0, 16});
     add({wide(0, 4), {1, 8}, 16, 256, 4});
     add({tile(0, 2), tile(1, 2), 16, 256, 0, 16});
@@ -178,9 +180,9 @@ class Planner {
              stream.by_round <= widest && step(stream, 0) > sector;
     });
     if (reads_rows) {
-      add({.lanes = 64, .threads = 64, .stage = traffic_.most_rounds >= 32 ? 32U : 16U});
-      add({.lanes = warp_size, .threads = warp_size, .stage = 64});
-      add({.lanes = 128, .threads = 128, .unroll = 32});
+      const unsigned stage = traffic_.most_rounds >= 32 ? 32 : 16;
+      add({.lanes = 128, .threads = 128, .stage = stage});
+      add({.lanes = warp_size, .threads = warp_size, .stage = stage});
     }
     if (has_axis(1)) {
       add({wide(0, 4), {4, 1}, warp_size, 128});
@@ -188,7 +190,7 @@ class Planner {
     }
     add({.fast = wide(0, 4), .lanes = 128, .threads = 128});
     add({.fast = wide(0, 2), .lanes = 128, .threads = 128});
-    add({.lanes = 64, .threads = 64, .unroll = 8});
+    add({.lanes = 64, .threads = 64, .unroll = 32});
   }
 
   void add_for_streams() {
@@ -205,24 +207,23 @@ class Planner {
       add({{}, {std::min(2 * vector_along(1), 16U), 1}, warp_size});
     }
     if (has_neighbours) {
-      add({wide(0, std::min(vector, 8U)), {4, 1}, warp_size, 128});
-      add({wide(0, vector), {2, 1}, 64});
+      add({{std::min(vector, 8U), 1}, {4, 1}, warp_size, 128});
+      add({{vector, 1}, {2, 1}, 64});
       add({{}, {8, 1}, 128, 128});
-      add({{}, {4, 1}});
+      if (has_axis(2)) add({.fast = wide(0, 2), .lanes = warp_size, .slowest = {4, 1}});
     }
     add({.fast = wide(0, std::max(vector, 2U))});
-    add({.fast = wide(0, std::min(2 * vector, 16U)), .lanes = 128, .threads = 128});
     if (vector > 2) add({.fast = wide(0, vector / 2)});
     add({.fast = {1, 4}});
   }
 
-  void add(const Wish& wish, bool combines = false) {
-    Mapping mapping = {.remaps = true, .unroll = wish.unroll, .stage = wish.stage, .combines = combines};
+  void add(const Wish& wish) {
+    Mapping mapping = {.remaps = true, .unroll = wish.unroll, .stage = wish.stage, .combines = has_updates_};
     unsigned needed[3];
     for (const auto [place, axis] : llvm::enumerate(mapping.axes)) {
       axis.logical = order_[place];
       const auto length = static_cast<unsigned>(extent(axis.logical));
-      const Share share = place == 0 ? wish.fast : place == 1 ? wish.slow : Share();
+      const Share share = place == 0 ? wish.fast : place == 1 ? wish.slow : wish.slowest;
       axis.adjacent = std::min(share.adjacent, std::bit_floor(length));
       axis.groups = std::min(share.groups, std::bit_floor(length / axis.adjacent));
       if (place > 0 && !has_axis(place) && can_jam_ && mapping.copies() * length <= 32)
@@ -239,19 +240,18 @@ class Planner {
     z.threads = std::min({wish.threads / x.threads / y.threads, needed[2], 64U});
     x.threads = std::min(wish.threads / y.threads / z.threads, needed[0]);
     x.threads *= std::max(warp_size / mapping.threads(), 1U);
-    choose_blocks(mapping);
+    choose_blocks(mapping, wish.persists);
     if (!llvm::is_contained(found_, mapping)) found_.push_back(mapping);
   }
 
-  /// A block that gathers updates should have much to gather.
-  void choose_blocks(Mapping& mapping) const {
+  void choose_blocks(Mapping& mapping, bool persists) const {
     std::uint64_t left = std::max(sample_.multiprocessors * resident_threads / mapping.threads(), 1U);
     const Dims whole = mapping.grid_for(sample_.grid, block_);
     for (const auto [place, axis] : llvm::enumerate(mapping.axes)) {
       std::uint64_t blocks = llvm::divideCeil(extent(axis.logical), axis.span());
-      if (mapping.combines) left /= blocks = std::min(blocks, left);
+      if (persists) left /= blocks = std::min(blocks, left);
       const bool is_too_long = place > 0 && whole[place] > most_slow_blocks / 2;
-      if ((mapping.combines && axis.span() * whole[place] > 1) || is_too_long || (absorbed_ >> axis.logical & 1) != 0) {
+      if ((persists && axis.span() * whole[place] > 1) || is_too_long || (absorbed_ >> axis.logical & 1) != 0) {
         axis.blocks =
             static_cast<unsigned>(std::min<std::uint64_t>(blocks, place == 0 ? small_limit : most_slow_blocks));
       }
@@ -268,7 +268,8 @@ class Planner {
   Dims block_;
   Traffic traffic_;
   bool can_jam_;
-  std::int64_t absorbed_;
+  unsigned absorbed_;
+  bool has_updates_ = any([](const Stream& stream) { return stream.is_combinable; });
   Dims order_ = {0, 1, 2};  ///< The launch's axes, the best for the lanes of a warp first.
   std::vector<Mapping> found_;
 };
@@ -287,7 +288,7 @@ void propose_mappings(const Remapping& remapping) {
   const bool is_alone = survey.candidates.empty();
   survey.candidates.emplace_back();
   if (!is_alone || !remapping.result.may_run_long) return;
-  for (const unsigned rounds : {32, 16, 8, 2}) survey.candidates.push_back({.unroll = rounds});
+  for (const unsigned rounds : {32, 16, 2}) survey.candidates.push_back({.unroll = rounds});
 }
 
 }  // namespace cupola::compiler

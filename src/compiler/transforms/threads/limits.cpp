@@ -3,6 +3,7 @@
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 
 #include "compiler/analysis/accesses.hpp"
+#include "compiler/analysis/independence.hpp"
 #include "compiler/analysis/indices.hpp"
 #include "compiler/analysis/intervals.hpp"
 #include "compiler/transforms/threads/passes.hpp"
@@ -16,6 +17,7 @@ using Test = Arithmetic::Test;
 
 constexpr unsigned deepest_condition = 6;
 constexpr unsigned most_tests = 64;
+constexpr std::int64_t least_absorbed_rounds = 8;
 
 /// The axis and the constant, if `value` is a thread's place plus a modest constant.
 std::optional<std::pair<unsigned, std::int64_t>> as_place(Value value, kernel::ThreadsOp threads) {
@@ -96,29 +98,59 @@ bool only_starts(Value value, scf::ForOp loop) {
          only_starts(use.getOwner()->getResult(0), loop);
 }
 
-bool absorb(scf::ForOp loop, const Remapping& remapping, kernel::ThreadsOp threads) {
-  const auto place = as_place(loop.getLowerBound(), threads);
-  if (!place || loop.getNumResults() != 0 || !threads.isUniform(loop.getUpperBound())) return false;
-  const auto [axis, offset] = *place;
-  const bool covers_all = LinearIndex::of(loop.getStep()) == LinearIndex::of(threads.getLimits()[axis]);
-  if (!covers_all || bits_of(loop.getUpperBound()) > 31 || !only_starts(threads.getId(axis), loop)) return false;
-  if (raises(threads) || !Effects(remapping, threads).is_idle_without(loop)) return false;
-  // Each round gets its own copy of a thread's arrays, so none of those may carry anything from round to round.
-  const auto outer = threads.walk([&](Operation* op) {
-    return isa<kernel::AllocateOp, LLVM::AllocaOp>(op) && !loop->isAncestor(op) ? WalkResult::interrupt()
-                                                                                : WalkResult::advance();
+/// Whether a thread does nothing but this loop, whose rounds then need nothing of it but values.
+bool is_all_that_is_done(scf::ForOp loop, const Remapping& remapping, kernel::ThreadsOp threads) {
+  if (loop.getNumResults() != 0 || !loop.getStep().getType().isInteger(64) || raises(threads)) return false;
+  if (!threads.isUniform(loop.getUpperBound()) || bits_of(loop.getUpperBound()) > 31) return false;
+  const auto outside = threads.walk([&](Operation* op) {
+    const bool is_bound = isa<kernel::AllocateOp, LLVM::AllocaOp, LoopLikeOpInterface>(op);
+    return is_bound && !loop->isAncestor(op) ? WalkResult::interrupt() : WalkResult::advance();
   });
-  if (outer.wasInterrupted()) return false;
+  return !outside.wasInterrupted() && threads.getBody().hasOneBlock() &&
+         Effects(remapping, threads).is_idle_without(loop);
+}
 
+/// The loop's counter becomes the place along `axis`, plus `offset`.
+void absorb(scf::ForOp loop, kernel::ThreadsOp threads, unsigned axis, Arithmetic::Term offset) {
   Arithmetic b(threads);
-  threads.getLimitsMutable()[axis].set(b.sub(loop.getUpperBound(), offset));
-  const auto earlier = threads->getAttrOfType<IntegerAttr>(kernel::absorbed_attribute);
-  threads->setAttr(kernel::absorbed_attribute, b.getI64IntegerAttr((earlier ? earlier.getInt() : 0) | 1 << axis));
-  loop.getInductionVar().replaceAllUsesWith(loop.getLowerBound());
+  const Value start = b.number(offset);
+  threads.getLimitsMutable()[axis].set(b.sub(loop.getUpperBound(), start));
+  threads.setAbsorbed(threads.getAbsorbed() | 1U << axis);
+  b.setInsertionPoint(loop);
+  loop.getInductionVar().replaceAllUsesWith(b.add(threads.getId(axis), start));
   loop.getBody()->back().erase();
   loop->getBlock()->getOperations().splice(loop->getIterator(), loop.getBody()->getOperations());
   loop.erase();
+}
+
+bool absorb_grid_loop(scf::ForOp loop, const Remapping& remapping, kernel::ThreadsOp threads) {
+  const auto place = as_place(loop.getLowerBound(), threads);
+  if (!place || !only_starts(threads.getId(place->first), loop)) return false;
+  const bool covers_all = LinearIndex::of(loop.getStep()) == LinearIndex::of(threads.getLimits()[place->first]);
+  if (!covers_all || !is_all_that_is_done(loop, remapping, threads)) return false;
+  absorb(loop, threads, place->first, place->second);
   return true;
+}
+
+/// Takes an axis that the launch does not use. Unlike those of a grid-stride loop, the rounds often need their order.
+bool absorb_own_loop(const Remapping& remapping, kernel::ThreadsOp threads) {
+  const auto loops = threads.getBody().front().getOps<scf::ForOp>();
+  const auto unused = llvm::find_if(threads.getLimits(), [](Value limit) { return constant_of(limit) == 1; });
+  if (!llvm::hasSingleElement(loops) || unused == threads.getLimits().end()) return false;
+  scf::ForOp loop = *loops.begin();
+  const Value start = loop.getLowerBound();
+  if (!threads.isUniform(start) || bits_of(start) > 30 || constant_of(loop.getStep()) != 1) return false;
+  const LinearIndex first = LinearIndex::of(start), stop = LinearIndex::of(loop.getUpperBound());
+  if (!is_all_that_is_done(loop, remapping, threads)) return false;
+  if (stop.has_terms_of(first) && stop.constant - first.constant < least_absorbed_rounds) return false;
+
+  OwningOpRef<kernel::ThreadsOp> earlier = threads.clone();
+  absorb(loop, threads, unused - threads.getLimits().begin(), start);
+  const Accesses accesses = find_accesses(remapping.function, remapping.lowered.arrays, remapping.context);
+  if (find_conflict(threads, accesses, remapping.facts.overlapping).reason.empty()) return true;
+  OpBuilder(threads).insert(earlier.release());
+  threads.erase();
+  return false;
 }
 
 void trim(arith::CmpIOp test, kernel::ThreadsOp threads, Effects& effects) {
@@ -145,8 +177,16 @@ void absorb_grid_loops(const Remapping& remapping) {
   kernel::ThreadsOp threads = remapping.threads();
   for (unsigned round = 0; threads && round < 3; ++round) {
     const auto loops = llvm::to_vector(threads.getBody().front().getOps<scf::ForOp>());
-    if (llvm::none_of(loops, [&](scf::ForOp loop) { return absorb(loop, remapping, threads); })) return;
+    if (llvm::none_of(loops, [&](scf::ForOp loop) { return absorb_grid_loop(loop, remapping, threads); })) return;
     remapping.remark("each round of a grid-stride loop is a thread");
+    remapping.tidy();
+  }
+}
+
+void absorb_own_loops(const Remapping& remapping) {
+  while (remapping.threads() && absorb_own_loop(remapping, remapping.threads())) {
+    remapping.remark("each round of a thread's loop is a thread");
+    remapping.tidy();
   }
 }
 

@@ -44,6 +44,9 @@ void absorb_grid_loops(const Remapping& remapping);
 /// Lowers the limits to leave out the threads that do nothing, and drops the tests that found them.
 void trim_threads(const Remapping& remapping);
 
+/// Makes logical threads of the rounds of any other such loop, if they are independent.
+void absorb_own_loops(const Remapping& remapping);
+
 /// Notes an obstacle, or else marks each access as constant or visible.
 void prove_independence(const Remapping& remapping);
 

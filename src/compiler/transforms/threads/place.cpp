@@ -63,13 +63,12 @@ void serialize(kernel::ThreadsOp threads, const Mapping& mapping) {
 void place_threads(const Remapping& remapping) {
   kernel::ThreadsOp threads = remapping.threads();
   if (!threads || !threads.getFirsts().empty()) return;
-  const auto absorbed = threads->getAttrOfType<IntegerAttr>(kernel::absorbed_attribute);
   SmallVector<Value> firsts(3);
   for (const unsigned place : {2, 1, 0}) {
     const Mapping::Axis& axis = remapping.mapping.axes[place];
     const Value limit = threads.getLimits()[axis.logical];
     const std::int64_t most = constant_of(limit).value_or(INT64_MAX);
-    const bool is_absorbed = absorbed && (absorbed.getInt() >> axis.logical & 1) != 0;
+    const bool is_absorbed = (threads.getAbsorbed() >> axis.logical & 1) != 0;
     Arithmetic b(threads);
     Value start = b.mul(b.index(Position::block, place), axis.span());
     // The launch's own grid does not tell how many rounds a loop had.

@@ -37,7 +37,8 @@ void hoist_from(Region& region, Operation* owner) {
 /// A loop hands on what its head has computed, which would hide that it never changes.
 void hoist_from_head(scf::WhileOp loop) {
   hoist_from(loop.getBefore(), loop);
-  for (auto [value, inner, result] : llvm::zip(loop.getConditionOp().getArgs(), loop.getAfterArguments(), loop.getResults())) {
+  for (auto [value, inner, result] :
+       llvm::zip(loop.getConditionOp().getArgs(), loop.getAfterArguments(), loop.getResults())) {
     if (value.getParentBlock() == loop.getBeforeBody()) continue;
     inner.replaceAllUsesWith(value);
     result.replaceAllUsesWith(value);

@@ -219,6 +219,22 @@ def batched_products() -> Case:
     return Case(k, twin, *covering((count, n, n), (4, 8, 8)), [a, b, xp.zeros_like(a)], [count, n], lambda: a @ b)
 
 
+def scale_each_row() -> Case:
+    @cuda.jit
+    def k(a, factors, out):
+        i = cuda.grid(1)
+        if i < a.shape[0]:
+            factor = factors[i]
+            for j in range(a.shape[1]):
+                out[i, j] = a[i, j] * factor
+
+    twin = f"""(const float* a, const float* factors, float* out, int n, int m) {{ {X} if (i >= n) return;
+        for (int j = 0; j < m; j++) out[i*m+j] = a[i*m+j] * factors[i]; }}"""
+    n, m = size(12_345, 70), size(4321, 50)
+    a, factors = rand(n, m), rand(n)
+    return Case(k, twin, *covering((n,), (128,)), [a, factors, xp.zeros_like(a)], [n, m], lambda: a * factors[:, None])
+
+
 CASES = [
     transpose,
     product_in_place,
@@ -232,4 +248,5 @@ CASES = [
     distances_in_space,
     brighten_channels,
     batched_products,
+    scale_each_row,
 ]
