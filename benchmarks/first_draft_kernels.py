@@ -65,7 +65,7 @@ def box_blur() -> Case:
     def expected() -> np.ndarray:
         return np.lib.stride_tricks.sliding_window_view(np.pad(image, 2), (5, 5)).sum((2, 3))
 
-    return Case(k, twin, *covering((n, m), (16, 16)), [image, np.int32(2), xp.zeros((n, m), f32)], [n, m], expected)
+    return Case(k, twin, *covering((n, m), (16, 16)), [image, 2, xp.zeros((n, m), f32)], [n, m], expected)
 
 
 def periodic_3d() -> Case:

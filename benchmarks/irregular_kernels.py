@@ -348,6 +348,86 @@ def scatter_rows() -> Case:
     return Case(k, twin, (n * m // 256,), (256,), [targets, rows, xp.zeros((groups, m), f32)], [n, m], expected)
 
 
+def push_particles() -> Case:
+    @cuda.jit
+    def k(field, places, speeds, out):
+        i = cuda.grid(1)
+        if i < out.shape[0]:
+            cell = int(places[i])
+            part = places[i] - cell
+            bx = (1 - part) * field[cell, 0] + part * field[cell + 1, 0]
+            by = (1 - part) * field[cell, 1] + part * field[cell + 1, 1]
+            bz = (1 - part) * field[cell, 2] + part * field[cell + 1, 2]
+            ux, uy, uz = speeds[i, 0], speeds[i, 1], speeds[i, 2]
+            scale = 0.5 / math.sqrt(1 + ux * ux + uy * uy + uz * uz)
+            tx, ty, tz = bx * scale, by * scale, bz * scale
+            turn = 2 / (1 + tx * tx + ty * ty + tz * tz)
+            px, py, pz = ux + uy * tz - uz * ty, uy + uz * tx - ux * tz, uz + ux * ty - uy * tx
+            out[i, 0] = ux + turn * (py * tz - pz * ty)
+            out[i, 1] = uy + turn * (pz * tx - px * tz)
+            out[i, 2] = uz + turn * (px * ty - py * tx)
+
+    twin = """(const double* f, const double* places, const double* u, double* out, int n) {
+        int i = blockIdx.x * blockDim.x + threadIdx.x;
+        if (i >= n) return;
+        int c = places[i]; double p = places[i] - c, ux = u[3*i], uy = u[3*i+1], uz = u[3*i+2];
+        double s = 0.5 / sqrt(1 + ux*ux + uy*uy + uz*uz), tx = ((1-p)*f[3*c] + p*f[3*c+3]) * s,
+          ty = ((1-p)*f[3*c+1] + p*f[3*c+4]) * s, tz = ((1-p)*f[3*c+2] + p*f[3*c+5]) * s;
+        double w = 2 / (1 + tx*tx + ty*ty + tz*tz), px = ux + uy*tz - uz*ty, py = uy + uz*tx - ux*tz, pz = uz + ux*ty - uy*tx;
+        out[3*i] = ux + w*(py*tz - pz*ty); out[3*i+1] = uy + w*(pz*tx - px*tz); out[3*i+2] = uz + w*(px*ty - py*tx); }"""
+    n, cells = size(1 << 24, 512), 1000
+    field, speeds = rand(cells + 1, 3, dtype=np.float64), rand(n, 3, dtype=np.float64)
+    places = rand(n, dtype=np.float64) * cells
+
+    def expected() -> np.ndarray:
+        local = np.stack([np.interp(places, np.arange(cells + 1), part) for part in field.T], 1)
+        half = local * 0.5 / np.sqrt(1 + (speeds**2).sum(1, keepdims=True))
+        return speeds + 2 / (1 + (half**2).sum(1, keepdims=True)) * np.cross(speeds + np.cross(speeds, half), half)
+
+    return Case(k, twin, (n // 256,), (256,), [field, places, speeds, xp.zeros((n, 3))], [n], expected)
+
+
+def cast_rays() -> Case:
+    @cuda.jit(device=True)
+    def distance_to(sphere, dx, dy, dz):
+        along = sphere[0] * dx + sphere[1] * dy + sphere[2] * dz
+        inside = along * along - (sphere[0] ** 2 + sphere[1] ** 2 + sphere[2] ** 2) + sphere[3] ** 2
+        return along - math.sqrt(inside) if inside > 0 else f32(9)
+
+    @cuda.jit
+    def k(spheres, out):
+        x, y = cuda.grid(2)
+        if y < out.shape[0] and x < out.shape[1]:
+            dx, dy = f32(x) / f32(out.shape[1]), f32(y) / f32(out.shape[0])
+            dz = f32(1) / math.sqrt(dx * dx + dy * dy + f32(1))
+            nearest = f32(9)
+            for sphere in spheres:
+                nearest = min(nearest, distance_to(sphere, dx * dz, dy * dz, dz))
+            out[y, x] = nearest
+
+    twin = """(const float* s, float* out, int count, int n) {
+        int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
+        if (y >= n || x >= n) return;
+        float dx = float(x) / n, dy = float(y) / n, dz = 1 / sqrtf(dx*dx + dy*dy + 1), nearest = 9;
+        for (int i = 0; i < count; i++, s += 4) {
+          float along = s[0]*(dx*dz) + s[1]*(dy*dz) + s[2]*dz;
+          float inside = along*along - (s[0]*s[0] + s[1]*s[1] + s[2]*s[2]) + s[3]*s[3];
+          nearest = fminf(nearest, inside > 0 ? along - sqrtf(inside) : 9); }
+        out[y*n+x] = nearest; }"""
+    n, count = size(2048, 16), 100
+    # The first sphere lies behind the others and fills the view.
+    spheres = rand(count, 4) * xp.asarray([1, 1, 0.01, 0.1], f32) + xp.asarray([0, 0, 1, 0], f32)
+    spheres[0] = xp.asarray([0, 0, 6, 4.95], f32)
+
+    def expected() -> np.ndarray:
+        rays = np.stack([*np.meshgrid(np.arange(n) / n, np.arange(n) / n), np.ones((n, n))], 2)
+        along = rays / np.linalg.norm(rays, axis=2, keepdims=True) @ spheres[:, :3].T
+        inside = along**2 - (spheres[:, :3].astype(float) ** 2).sum(1) + spheres[:, 3].astype(float) ** 2
+        return np.where(inside > 0, along - np.sqrt(abs(inside)), 9).min(2)
+
+    return Case(k, twin, (n // 16, n // 16), (16, 16), [spheres, xp.zeros((n, n), f32)], [count, n], expected)
+
+
 CASES = [
     sparse_matvec,
     binary_search,
@@ -361,4 +441,6 @@ CASES = [
     block_sum,
     hash_mix,
     scatter_rows,
+    push_particles,
+    cast_rays,
 ]

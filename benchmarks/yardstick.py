@@ -25,6 +25,7 @@ from pathlib import Path
 from typing import Any
 
 HERE = Path(__file__).parent
+WARM_SECONDS = 1.0  # Of launches before a kernel is timed, in which it may be tuned.
 Action = Callable[[], object]
 Rows = dict[str, float]
 
@@ -135,6 +136,15 @@ def measure_launches(cuda: Any) -> Rows:
     return dict(sorted(rows.items()))
 
 
+def check(case: Any, expected: Any) -> None:
+    import cupy as cp
+
+    got, want = case.args[-1].astype("f8"), expected.astype("f8")
+    error = float(cp.linalg.norm((got - want).ravel()) / cp.linalg.norm(want.ravel()))
+    if not error < 1e-4:
+        raise SystemExit(f"{case.kernel.py_func.__qualname__}: wrong result, relative error {error}")
+
+
 def measure_case(cuda: Any, case: Any) -> Rows:
     import cupy as cp
     import numpy as np
@@ -152,11 +162,14 @@ def measure_case(cuda: Any, case: Any) -> Rows:
     configured(*args)
     rows = {"compile ms": (time.perf_counter() - start) * 1e3}
     cuda.synchronize()
-    got, want = case.args[-1].astype("f8"), expected.astype("f8")
-    error = float(cp.linalg.norm((got - want).ravel()) / cp.linalg.norm(want.ravel()))
-    if not error < 1e-4:
-        raise SystemExit(f"{case.kernel.py_func.__qualname__}: wrong result, relative error {error}")
+    check(case, expected)
+    while time.perf_counter() - start < WARM_SECONDS:
+        configured(*args)
+        cuda.synchronize()
     own = rows["kernel ms"] = kernel_ms(lambda: configured(*args))
+    case.args[-1].fill(0)
+    configured(*args)
+    check(case, expected)
     for key, twin in twins.items():
         rows[f"time / {key}"] = own / kernel_ms(lambda twin=twin: twin(case.grid, case.block, twin_args))
     return rows

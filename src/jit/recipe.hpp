@@ -40,7 +40,7 @@ struct Version {
   std::uint64_t written = 0;
   std::uint64_t may_write = ~std::uint64_t{0};
   bool is_tunable = false;
-  bool may_run_long = false;
+  bool may_run_long = true;
   bool may_remap = false;
   std::vector<std::string> remarks;
 

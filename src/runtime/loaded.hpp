@@ -30,6 +30,7 @@ struct Loaded {
   CUfunction function;
   Kernel kernel;
   std::shared_ptr<const jit::Version> version;
+  bool may_wait = false;  ///< For the host, or for another kernel.
   unsigned reserved_shared_memory = 0;
   bool allows_large_clusters = false;
   unsigned best_block = 0;  ///< For `best_block_shared_memory`, once it has been asked for.

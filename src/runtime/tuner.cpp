@@ -6,6 +6,7 @@
 #include <cupola/work.hpp>
 
 #include "driver/cpu_device.hpp"
+#include "runtime/waiters.hpp"
 
 namespace cupola::runtime {
 namespace {
@@ -117,7 +118,8 @@ Tuning* Tuner::add_tuning(std::uint64_t launches, const Occasion& occasion) {
     last->widen(occasion.launch);
     return last;
   }
-  if (attempts == most_attempts || tunings_.size() == most_tunings) return nullptr;
+  if (attempts == most_attempts || tunings_.size() == most_tunings || has_waiter(occasion.plain.context))
+    return nullptr;
 
   compiler::Facts facts = jit::observe_exactly(recipe_->lowered(), occasion.launch);
   if (last) facts = jit::common_facts(last->purpose().facts, facts);

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "runtime/background.hpp"
+#include "runtime/waiters.hpp"
 
 namespace cupola::runtime {
 namespace {
@@ -47,16 +48,17 @@ bool can_stand_in(const Loaded& tuned, const Occasion& occasion, bool is_coopera
 /// What the jobs in the background fill. They stop when nothing else holds it.
 struct Tuning::Search {
   std::mutex mutex;
-  std::deque<std::shared_ptr<const jit::Version>> arrived;
+  std::vector<std::shared_ptr<const jit::Version>> arrived;
   unsigned jobs = 0;
 
-  /// Null while the next one has yet to arrive.
-  std::shared_ptr<const jit::Version> take() {
+  bool has_arrivals() {
     const std::lock_guard lock(mutex);
-    if (arrived.empty()) return nullptr;
-    auto version = std::move(arrived.front());
-    arrived.pop_front();
-    return version;
+    return !arrived.empty();
+  }
+
+  std::vector<std::shared_ptr<const jit::Version>> take_arrivals() {
+    const std::lock_guard lock(mutex);
+    return std::exchange(arrived, {});
   }
 
   bool is_over() {
@@ -223,9 +225,11 @@ Choice Tuning::watch(const Occasion& occasion) {
 }
 
 Choice Tuning::race(const Occasion& occasion) {
-  if (auto version = search_->take()) {
-    const Loaded& loaded = load_(std::move(version), occasion.shape);
-    if (can_stand_in(loaded, occasion, recipe_->lowered().cooperative)) enter(&loaded);
+  if (search_->has_arrivals() && !has_waiter(context_)) {
+    for (auto& version : search_->take_arrivals()) {
+      const Loaded& loaded = load_(std::move(version), occasion.shape);
+      if (can_stand_in(loaded, occasion, recipe_->lowered().cooperative)) enter(&loaded);
+    }
   }
   if (seconds_to_gain_ != 0 && std::isfinite(race_.best_time(0))) {
     if (race_.best_time(0) > std::exchange(seconds_to_gain_, 0) / 2) enter(nullptr);

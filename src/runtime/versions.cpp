@@ -7,6 +7,7 @@
 #include "cupola/capture.hpp"
 #include "cupola/launch.hpp"
 #include "driver/driver.hpp"
+#include "runtime/waiters.hpp"
 #include "support/text.hpp"
 
 namespace cupola::runtime {
@@ -75,6 +76,7 @@ Loaded Versions::load(std::shared_ptr<const jit::Version> version, ContextId con
   loaded.function = loaded.kernel.function();
   fill_tables(version->code, build_.lowered().tables);
   if (carveout_ >= 0) loaded.kernel.set_attribute(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, carveout_);
+  loaded.may_wait = !version->is_tunable && version->may_run_long && !cooperative_ && !build_.recipe()->options().lto;
   loaded.version = std::move(version);
   return loaded;
 }
@@ -169,16 +171,18 @@ LaunchConfig Versions::to_config(const LaunchShape& shape) const {
           .is_cooperative = cooperative_};
 }
 
-[[gnu::noinline]] CUresult Versions::start_with_attributes(const Loaded& loaded, const LaunchShape& shape,
-                                                           CUstream stream, void** parameters) const {
+[[gnu::noinline]] CUresult Versions::start_in_full(const Loaded& loaded, const LaunchShape& shape, CUstream stream,
+                                                   void** parameters) const {
   const NativeLaunchConfig native(to_config(shape), stream);
-  return CUPOLA_TRY_UNLOCKED(cuLaunchKernelEx, &native.get(), loaded.function, parameters, nullptr);
+  const CUresult result = CUPOLA_TRY_UNLOCKED(cuLaunchKernelEx, &native.get(), loaded.function, parameters, nullptr);
+  if (loaded.may_wait && result == CUDA_SUCCESS) note_waiter(loaded.context, stream);
+  return result;
 }
 
 CUresult Versions::start(const Loaded& loaded, const LaunchShape& shape, CUstream stream,
                          void** parameters) const noexcept {
-  if (cooperative_ || shape.cluster) [[unlikely]]
-    return start_with_attributes(loaded, shape, stream, parameters);
+  if (cooperative_ || shape.cluster || loaded.may_wait) [[unlikely]]
+    return start_in_full(loaded, shape, stream, parameters);
   // This call is a little quicker than cuLaunchKernel.
   const CUlaunchConfig config{shape.grid.x,  shape.grid.y,        shape.grid.z, shape.block.x, shape.block.y,
                               shape.block.z, shape.shared_memory, stream,       nullptr,       0};

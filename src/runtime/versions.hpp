@@ -64,8 +64,7 @@ class Versions {
   Loaded& add(unsigned index, ContextId context);
   Loaded& add_tuned(std::shared_ptr<const jit::Version> version, const LaunchShape& shape);
   void widen_limits(Loaded& loaded, const LaunchShape& shape);
-  CUresult start_with_attributes(const Loaded& loaded, const LaunchShape& shape, CUstream stream,
-                                 void** parameters) const;
+  CUresult start_in_full(const Loaded& loaded, const LaunchShape& shape, CUstream stream, void** parameters) const;
   LaunchConfig to_config(const LaunchShape& shape) const;
   std::uint64_t hash_extents(void* const* parameters) const;
 

@@ -24,6 +24,18 @@ def test_a_minute_of_programs(run_judges, kind):
     assert undecided < agreed / 20
 
 
+@pytest.mark.parametrize("kind", ["scalars", "arrays"])
+def test_programs_that_are_remapped(run_judges, kind, monkeypatch):
+    monkeypatch.setenv("CUPOLA_REMAP", "always")
+    assert "mismatch 0" in run_judges("judges", kind, "--seed=10000", "--count=300", "--seconds=20", "--failures=1")
+
+
+def test_a_minute_of_grids(run_judges):
+    output = run_judges("judges", "grids", "--count=500", "--seconds=60", "--failures=1")
+    agreed, undecided = map(int, re.search(r"agreed (\d+), undecided (\d+), mismatch 0", output).groups())
+    assert undecided < agreed / 8
+
+
 def test_the_assembler_takes_every_operation(run_judges):
     assert "tried 18, refused 0" in run_judges("judges.assembler", "--sample=1")
 

@@ -26,7 +26,13 @@ constexpr unsigned most_stores_compared = 64;
 
 Obstacle obstacle_at(Operation* op, StringRef reason) {
   const auto where = op->getLoc()->findInstanceOf<FileLineColLoc>();
-  if (!where || where.getFilename() == mlir_source_name) return {reason.str()};
+  if (!where || where.getFilename() == mlir_source_name) {
+    // An address is taken at the function's start, on no line. The use that is listed last was the first.
+    Operation* user = nullptr;
+    for (Operation* each : op->getUsers()) user = each;
+    return user && isa<LLVM::AddressOfOp, LLVM::AddrSpaceCastOp>(op) ? obstacle_at(user, reason)
+                                                                     : Obstacle{reason.str()};
+  }
   return {reason.str(), where.getFilename().str(), where.getLine()};
 }
 
@@ -40,6 +46,7 @@ bool is_foreign(Operation* op) {
   if (llvm::any_of(op->getOperandTypes(), is_foreign_type) || llvm::any_of(op->getResultTypes(), is_foreign_type)) {
     return true;
   }
+  if (auto memory = dyn_cast<LLVM::AllocaOp>(op)) return !constant_of(memory.getArraySize());
   if (auto loop = dyn_cast<scf::ForOp>(op)) return !loop.getStep().getType().isInteger(64) || loop.getUnsignedCmp();
   return (op->getNumRegions() != 0 || op->getNumSuccessors() != 0) &&
          !isa<scf::IfOp, scf::WhileOp, scf::ExecuteRegionOp, cf::BranchOp, cf::CondBranchOp>(op);

@@ -67,8 +67,8 @@ struct BackendResult {
   std::uint64_t may_write = ~std::uint64_t{0};
   /// No thread waits for another block or for the host, so it does not matter which blocks run together.
   bool is_tunable = false;
-  bool may_run_long = false;  ///< It has loops or atomic updates, so that the number of threads does not tell its time.
-  bool may_remap = false;     ///< No operation rules that out.
+  bool may_run_long = true;  ///< It has loops or atomic updates, so that the number of threads does not tell its time.
+  bool may_remap = false;    ///< No operation rules that out.
   Survey survey;
   std::vector<std::string> remarks;  ///< What has been done for the mapping, in words for the user.
 };

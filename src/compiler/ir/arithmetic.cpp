@@ -92,6 +92,15 @@ void Arithmetic::loop(Term start, Term stop, Term step, function_ref<void(Value)
   body(made.getInductionVar());
 }
 
+Value Arithmetic::flat_index(kernel::ViewOp view, ValueRange indices) {
+  Value place = number(0);
+  for (std::size_t i = 0; i < indices.size(); ++i) {
+    const std::size_t axis = view.getType().getLayout() == kernel::Layout::F ? indices.size() - 1 - i : i;
+    place = add(mul(place, view.getShape()[axis]), indices[axis]);
+  }
+  return place;
+}
+
 Value Arithmetic::variable(Type type) {
   const unsigned size = type.getIntOrFloatBitWidth() / 8;
   const Value memory =

@@ -57,6 +57,9 @@ class Arithmetic : public mlir::ImplicitLocOpBuilder {
   void when(mlir::Value condition, llvm::function_ref<void()> body, llvm::function_ref<void()> otherwise = {});
   void loop(Term start, Term stop, Term step, llvm::function_ref<void(mlir::Value)> body);
 
+  /// How many items lie before this one in a contiguous array.
+  mlir::Value flat_index(kernel::ViewOp view, mlir::ValueRange indices);
+
   /// An array of rank 0 in the thread's own memory.
   mlir::Value variable(mlir::Type type);
   /// An array of rank 1 in new shared memory.

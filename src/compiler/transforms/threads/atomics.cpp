@@ -171,11 +171,7 @@ class Combiner {
     for (AtomicOp& update : updates) {
       b_.setInsertionPoint(update);
       const bool is_common = is_common_to_warp(update);
-      Value item = b_.number(0);
-      for (unsigned i = 0; i < view.getShape().size(); ++i) {
-        const unsigned axis = layout == kernel::Layout::F ? view.getShape().size() - 1 - i : i;
-        item = b_.add(b_.mul(item, view.getShape()[axis]), update.getIndices()[axis]);
-      }
+      const Value item = b_.flat_index(view, update.getIndices());
       AtomicOp original = update;
       b_.when(
           b_.compare(Arithmetic::Test::ult, item, length),

@@ -75,10 +75,11 @@ void hold(const Held& held, kernel::ThreadsOp threads, Operation* end) {
   if (!starts_with_store) {
     is_changed = b.variable(b.getI8Type());
     set_changed(false);
-    Value exists = b.truth(true);
-    for (const auto [index, extent] : llvm::zip(indices, view.getShape())) {
-      exists = b.both(exists, b.both(b.at_most(0, index), b.less(index, extent)));
-    }
+    // An index may run past its axis into the next row, as it does in C.
+    Value size = b.number(1);
+    for (const Value extent : view.getShape()) size = b.mul(size, extent);
+    const Value place = b.flat_index(view, indices);
+    const Value exists = b.both(b.at_most(0, place), b.less(place, size));
     b.when(exists, [&] {
       const Value old = b.load(view, indices);
       as_first(old.getDefiningOp());

@@ -4,6 +4,7 @@
 #include "compiler/analysis/indices.hpp"
 #include "compiler/ir/arithmetic.hpp"
 #include "compiler/transforms/threads/passes.hpp"
+#include "compiler/transforms/threads/slices.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -115,6 +116,22 @@ class Namer {
   const Facts& facts_;
 };
 
+/// The frontend shifts and masks for a divisor that is a power of two. The analyses know only the one form.
+void restore_division(Operation* op, kernel::ThreadsOp threads) {
+  if (!isa<arith::ShRSIOp, arith::AndIOp>(op) || !op->getResult(0).getType().isInteger(64)) return;
+  const std::int64_t number = constant_of(op->getOperand(1)).value_or(0);
+  const bool divides = isa<arith::ShRSIOp>(op);
+  if (number <= 0 ||
+      (divides ? number > 30 : number >= static_cast<std::int64_t>(small_limit) || !llvm::isMask_64(number)))
+    return;
+  Slice slice;
+  const auto is_place = [&](Value value) { return threads.isUniform(value) || threads.getAxisOf(value); };
+  if (!gather_slice(op->getOperand(0), is_place, slice)) return;
+  Arithmetic b(op);
+  const Value dividend = op->getOperand(0);
+  op->getResult(0).replaceAllUsesWith(divides ? b.floor_div(dividend, 1 << number) : b.floor_mod(dividend, number + 1));
+}
+
 Obstacle find_obstacle(const Remapping& remapping) {
   const Facts& facts = remapping.facts;
   if (!facts.small_grid || llvm::is_contained(facts.block, 0U)) return {"the grid is too large"};
@@ -151,6 +168,7 @@ void name_threads(const Remapping& remapping) {
       }
     }
   });
+  threads.walk([&](Operation* op) { restore_division(op, threads); });
   // No index is too large for 32 bits.
   threads.walk([&](arith::TruncIOp narrow) {
     if (threads.getAxisOf(narrow.getIn()) && narrow.getType().isInteger(32)) {

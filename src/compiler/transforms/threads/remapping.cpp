@@ -16,7 +16,7 @@ Remapping::Remapping(ModuleOp module, const BackendRequest& request, BackendResu
       sample(request.options.sample),
       result(result),
       context(context) {
-  if (facts.knows_grid() || function.getNumArguments() < 3 + !lowered.errors.empty()) return;
+  if (facts.block[0] == 0 || facts.knows_grid() || function.getNumArguments() < 3 + !lowered.errors.empty()) return;
   sample.parameters.resize(function.getNumArguments() - 3 - !lowered.errors.empty());
   llvm::append_range(sample.parameters, sample.grid);
 }
