@@ -235,6 +235,44 @@ def scale_each_row() -> Case:
     return Case(k, twin, *covering((n,), (128,)), [a, factors, xp.zeros_like(a)], [n, m], lambda: a * factors[:, None])
 
 
+def flattened_product() -> Case:
+    @cuda.jit
+    def k(a, b, c):
+        place = cuda.grid(1)
+        if place < c.size:
+            i, j = place // c.shape[1], place % c.shape[1]
+            total = f32(0)
+            for p in range(a.shape[1]):
+                total += a[i, p] * b[j, p]
+            c[i, j] = total
+
+    twin = f"""(const float* a, const float* b, float* c, int n, int m, int d) {{ {X} if (i >= n*m) return; float t = 0;
+        for (int p = 0; p < d; p++) t += a[i/m*d+p] * b[i%m*d+p];
+        c[i] = t; }}"""
+    n, m, d = size(3000, 30), size(2002, 22), size(300, 19)
+    a, b = rand(n, d), rand(m, d)
+    return Case(k, twin, *covering((n * m,), (256,)), [a, b, xp.zeros((n, m), f32)], [n, m, d], lambda: a @ b.T)
+
+
+def moving_sum() -> Case:
+    @cuda.jit
+    def k(x, width, out):
+        i = cuda.grid(1)
+        if i < out.size:
+            total = f32(0)
+            for j in range(i, min(i + width, x.size)):
+                total += x[j]
+            out[i] = total
+
+    twin = f"""(const float* x, int w, float* out, int n) {{ {X} if (i >= n) return; float t = 0;
+        for (int j = i; j < min(i + w, n); j++) t += x[j];
+        out[i] = t; }}"""
+    n, width = size(20_000_003, 3003), 101
+    x = rand(n)
+    args = [x, width, xp.zeros(n, f32)]
+    return Case(k, twin, *covering((n,), (256,)), args, [n], lambda: np.convolve(x, np.ones(width))[width - 1 :])
+
+
 CASES = [
     transpose,
     product_in_place,
@@ -249,4 +287,6 @@ CASES = [
     brighten_channels,
     batched_products,
     scale_each_row,
+    flattened_product,
+    moving_sum,
 ]

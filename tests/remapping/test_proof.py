@@ -66,7 +66,7 @@ def test_threads_that_keep_to_themselves_are_remapped(body):
         ("b[i] = 1; cuda.syncthreads()", 5, "barrier"),
         ("b[i] = cuda.shfl_sync(cuda.activemask(), i, 0)", 4, "warp"),
         ("b[i] = cuda.laneid", 4, "warp"),
-        ("s = cuda.shared.array(64, np.int64); s[i % 64] = i; b[i] = s[i % 64]", 4, "shared memory"),
+        ("s = cuda.shared.array(64, np.int64); s[i % 64] = i; b[i] = s[i % 64]", 5, "shared memory"),
         ("b[i] = 1; cuda.threadfence()", 5, "orders its accesses"),
         ("if i < 0: print(i)", 4, "prints"),
         ("c = a if i % 2 else b; c[i] = 1", 5, "chooses among arrays"),

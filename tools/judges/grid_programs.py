@@ -37,6 +37,7 @@ class _Generator(Statements):
         self.update = choose.among(["add", "add", "max", "min", "xor", "or_"])
         self.is_loop = choose.one_in(5)
         self.has_own_loop = not self.is_loop and self.rank > 1 and choose.one_in(4)
+        self.is_flat = not self.is_loop and not self.has_own_loop and choose.one_in(4)
         self.may_raise = choose.one_in(8) and not self.is_loop
         self.is_racy = False
         self.depth = choose.among([1, 3, 8, 16, 21, 40])
@@ -102,6 +103,8 @@ class _Generator(Statements):
 
     def loop_header(self, counter: str) -> tuple[str, Lines]:
         ranges = ["3", "-r, r + 1", "rows.shape[1]", f"codes[{self.own}]", f"{self.ids[0]} % 3", "4, 0, -2"]
+        own, extent = self.ids[-1], f"a.shape[{self.rank - 1}]"
+        ranges += [f"{own} - r, {own} + 2", f"max({own} - 1, 0), min({own} + r + 1, {extent})"]
         return f"for {counter} in range({self.choose.among(ranges)}):", []
 
     def way_out(self) -> str | None:
@@ -167,6 +170,12 @@ class _Generator(Statements):
                 start, step = f"cuda.grid(3)[{axis}]", f"cuda.gridsize(3)[{axis}]"
                 body = indented(f"for {own} in range({start}, a.shape[{index}], {step}):", body)
             return body
+        if self.is_flat:
+            lines = []
+            for axis in axes if max(axes) < self.rank else range(self.rank):
+                lines += [f"{self.ids[axis]} = place % a.shape[{axis}]", f"place //= a.shape[{axis}]"]
+            lines[-2] = lines[-2].partition(" %")[0]
+            return ["place = cuda.grid(1)", *indented("if place < a.size:", lines + body)]
         forms = ["cuda.blockIdx.{0} * cuda.blockDim.{0} + cuda.threadIdx.{0}", "cuda.grid(3)['xyz'.index('{0}')]"]
         form = self.choose.among(forms)
         lines = [
@@ -185,7 +194,8 @@ class _Generator(Statements):
 
     def _shapes(self, axes: list[int]) -> list[tuple[tuple[int, ...], tuple[int, ...]]]:
         block, grids = [1, 1, 1], [[1, 1, 1], [1, 1, 1]]
-        for axis, size in zip(axes[: self.rank - self.has_own_loop], self.sizes, strict=False):
+        covered = zip(axes[: self.rank - self.has_own_loop], self.sizes, strict=False)
+        for axis, size in [(0, math.prod(self.sizes))] if self.is_flat else covered:
             block[axis] = self.choose.among([[1, 7, 32, 256], [1, 3, 8, 16], [1, 2, 5]][self.rank - 1])
             block[axis] = min(block[axis], 64)
             for grid in grids:

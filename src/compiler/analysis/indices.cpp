@@ -5,7 +5,6 @@
 #include <mlir/Dialect/Math/IR/Math.h>
 #include <mlir/Dialect/SCF/IR/SCF.h>
 
-#include "compiler/ir/arithmetic.hpp"
 #include "compiler/llvm/libdevice.hpp"
 
 namespace cupola::compiler {
@@ -139,6 +138,12 @@ LinearIndex LinearIndex::of(Value value) {
   unsigned budget = most_operations;
   expand(value, 1, index, budget);
   return index;
+}
+
+Value LinearIndex::build(Arithmetic& b) const {
+  Value total = b.number(0);
+  for (const auto& [term, factor] : terms) total = b.add(total, b.mul(b.resize(term, b.getI64Type()), factor));
+  return b.add(total, constant);
 }
 
 bool LinearIndex::has_terms_of(const LinearIndex& other) const {

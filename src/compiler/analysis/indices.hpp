@@ -5,7 +5,7 @@
 #include <llvm/ADT/MapVector.h>
 #include <mlir/Interfaces/FunctionInterfaces.h>
 
-#include "compiler/ir/kernel/kernel.hpp"
+#include "compiler/ir/arithmetic.hpp"
 
 namespace cupola::compiler {
 
@@ -31,6 +31,9 @@ struct LinearIndex {
   bool wraps = false;  ///< Some part of it counts from the end of its axis where it is negative.
 
   static LinearIndex of(mlir::Value value);
+
+  /// Writes code for it, as an i64.
+  mlir::Value build(Arithmetic& builder) const;
 
   void add(const LinearIndex& other, std::int64_t factor);
   /// Whether the two differ by a constant at most.

@@ -189,6 +189,8 @@ constexpr Pass passes[] = {
     {"name-threads", Level::dialects, on_threads<name_threads>},
     {"absorb-grid-loops", Level::dialects, on_threads<absorb_grid_loops>},
     {"trim-threads", Level::dialects, on_threads<trim_threads>},
+    {"rebase-loops", Level::dialects, on_threads<rebase_loops>},
+    {"split-axes", Level::dialects, on_threads<split_axes>},
     {"absorb-own-loops", Level::dialects, on_threads<absorb_own_loops>},
     {"prove-independence", Level::dialects, on_threads<prove_independence>},
     {"hold-items", Level::dialects, on_threads<hold_items>},

@@ -208,7 +208,7 @@ def Kernel_ThreadsOp : Kernel_Op<"threads", [AttrSizedOperandSegments]> {
 
     `interior` says that all of those are below the limits. `repeats` weakens that: a whole group may lie beyond them,
     and can then run as a copy of another one, with its visible accesses left out. `absorbed` has a bit for each axis
-    whose threads were the rounds of a loop.
+    whose threads are not those of the launch, such as the rounds of a loop.
   }];
   let arguments = (ins Variadic<I64>:$limits, Variadic<I64>:$firsts, UnitAttr:$interior, UnitAttr:$repeats,
                        DefaultValuedOptionalAttr<I32Attr, "0">:$absorbed);

@@ -184,6 +184,9 @@ class Planner {
       add({.lanes = 128, .threads = 128, .stage = stage});
       add({.lanes = warp_size, .threads = warp_size, .stage = stage});
     }
+    const bool slides =
+        any([&](const Stream& stream) { return is_dense(stream, 0) && stream.by_round == step(stream, 0); });
+    if (slides) add({.fast = {8, 1}, .lanes = 128, .threads = 128, .unroll = 8});
     if (has_axis(1)) {
       add({wide(0, 4), {4, 1}, warp_size, 128});
       add({wide(0, 2), {2, 1}, warp_size});

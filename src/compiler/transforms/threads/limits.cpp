@@ -132,24 +132,77 @@ bool absorb_grid_loop(scf::ForOp loop, const Remapping& remapping, kernel::Threa
   return true;
 }
 
-/// Takes an axis that the launch does not use. Unlike those of a grid-stride loop, the rounds often need their order.
+std::optional<unsigned> unused_axis(kernel::ThreadsOp threads) {
+  const auto found = llvm::find_if(threads.getLimits(), [](Value limit) { return constant_of(limit) == 1; });
+  return found == threads.getLimits().end() ? std::nullopt : std::optional(found - threads.getLimits().begin());
+}
+
+/// Undoes the change unless the threads are independent after it.
+bool try_change(const Remapping& remapping, kernel::ThreadsOp threads, function_ref<void()> change) {
+  OwningOpRef<kernel::ThreadsOp> earlier = threads.clone();
+  change();
+  const Accesses accesses = find_accesses(remapping.function, remapping.lowered.arrays, remapping.context);
+  if (find_conflict(threads, accesses, remapping.facts.overlapping).reason.empty()) return true;
+  OpBuilder(threads).insert(earlier.release());
+  threads.erase();
+  return false;
+}
+
 bool absorb_own_loop(const Remapping& remapping, kernel::ThreadsOp threads) {
   const auto loops = threads.getBody().front().getOps<scf::ForOp>();
-  const auto unused = llvm::find_if(threads.getLimits(), [](Value limit) { return constant_of(limit) == 1; });
-  if (!llvm::hasSingleElement(loops) || unused == threads.getLimits().end()) return false;
+  const auto unused = unused_axis(threads);
+  if (!llvm::hasSingleElement(loops) || !unused) return false;
   scf::ForOp loop = *loops.begin();
   const Value start = loop.getLowerBound();
   if (!threads.isUniform(start) || bits_of(start) > 30 || constant_of(loop.getStep()) != 1) return false;
   const LinearIndex first = LinearIndex::of(start), stop = LinearIndex::of(loop.getUpperBound());
   if (!is_all_that_is_done(loop, remapping, threads)) return false;
   if (stop.has_terms_of(first) && stop.constant - first.constant < least_absorbed_rounds) return false;
+  return try_change(remapping, threads, [&] { absorb(loop, threads, *unused, start); });
+}
 
-  OwningOpRef<kernel::ThreadsOp> earlier = threads.clone();
-  absorb(loop, threads, unused - threads.getLimits().begin(), start);
-  const Accesses accesses = find_accesses(remapping.function, remapping.lowered.arrays, remapping.context);
-  if (find_conflict(threads, accesses, remapping.facts.overlapping).reason.empty()) return true;
-  OpBuilder(threads).insert(earlier.release());
-  threads.erase();
+/// The number by which a thread's place along the axis is taken apart, if that leaves no thread over.
+std::optional<std::int64_t> row_length(kernel::ThreadsOp threads, unsigned axis) {
+  const std::int64_t limit = constant_of(threads.getLimits()[axis]).value_or(0);
+  for (Operation* user : threads.getId(axis).getUsers()) {
+    auto rest = dyn_cast<kernel::FloorModOp>(user);
+    const std::int64_t length = rest ? constant_of(rest.getDivisor()).value_or(0) : 0;
+    const bool has_quotient = llvm::any_of(threads.getId(axis).getUsers(), llvm::IsaPred<kernel::FloorDivOp>);
+    if (length > 1 && limit > length && limit % length == 0 && has_quotient) return length;
+  }
+  return std::nullopt;
+}
+
+/// Gives the row that a thread is in to another axis.
+void split_axis(kernel::ThreadsOp threads, unsigned axis, unsigned other, std::int64_t length) {
+  Value column = threads.getId(axis), row = threads.getId(other);
+  const auto uses = llvm::to_vector(llvm::make_pointer_range(column.getUses()));
+  Arithmetic b(&threads.getBody().front().front());
+  const Value place = b.add(b.mul(row, length), column);
+  for (OpOperand* use : uses) {
+    Operation* user = use->getOwner();
+    const bool divides = isa<kernel::FloorDivOp, kernel::FloorModOp>(user) && use->getOperandNumber() == 0;
+    const std::int64_t divisor = divides ? constant_of(user->getOperand(1)).value_or(0) : 0;
+    b.setInsertionPoint(user);
+    if (divisor > 0 && divisor % length == 0 && isa<kernel::FloorDivOp>(user)) {
+      user->getResult(0).replaceAllUsesWith(b.floor_div(row, divisor / length));
+    } else if (divisor == length) {
+      user->getResult(0).replaceAllUsesWith(column);
+    }
+    use->set(place);
+  }
+  b.setInsertionPoint(threads);
+  threads.getLimitsMutable()[other].set(b.floor_div(threads.getLimits()[axis], length));
+  threads.getLimitsMutable()[axis].set(b.number(length));
+  threads.setAbsorbed(threads.getAbsorbed() | 1U << axis | 1U << other);
+}
+
+bool split_an_axis(const Remapping& remapping, kernel::ThreadsOp threads) {
+  const auto unused = unused_axis(threads);
+  for (unsigned axis = 0; unused && axis < 3; ++axis) {
+    const auto length = row_length(threads, axis);
+    if (length) return try_change(remapping, threads, [&] { split_axis(threads, axis, *unused, *length); });
+  }
   return false;
 }
 
@@ -186,6 +239,13 @@ void absorb_grid_loops(const Remapping& remapping) {
 void absorb_own_loops(const Remapping& remapping) {
   while (remapping.threads() && absorb_own_loop(remapping, remapping.threads())) {
     remapping.remark("each round of a thread's loop is a thread");
+    remapping.tidy();
+  }
+}
+
+void split_axes(const Remapping& remapping) {
+  while (remapping.threads() && split_an_axis(remapping, remapping.threads())) {
+    remapping.remark("an index that is taken apart with // and % has an axis for each part");
     remapping.tidy();
   }
 }

@@ -76,9 +76,7 @@ class Namer {
     }
     if (!is_named) return;
     Arithmetic b(sum);
-    Value total = b.number(0);
-    for (const auto& [term, factor] : index.terms) total = b.add(total, b.mul(b.resize(term, b.getI64Type()), factor));
-    sum->getResult(0).replaceAllUsesWith(b.resize(b.add(total, index.constant), sum->getResult(0).getType()));
+    sum->getResult(0).replaceAllUsesWith(b.resize(index.build(b), sum->getResult(0).getType()));
   }
 
   Value position(Arithmetic& b, Position which, unsigned axis) {

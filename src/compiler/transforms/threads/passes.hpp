@@ -44,7 +44,13 @@ void absorb_grid_loops(const Remapping& remapping);
 /// Lowers the limits to leave out the threads that do nothing, and drops the tests that found them.
 void trim_threads(const Remapping& remapping);
 
-/// Makes logical threads of the rounds of any other such loop, if they are independent.
+/// Counts from 0 in the loops whose start differs among the threads and whose length does not.
+void rebase_loops(const Remapping& remapping);
+
+/// Makes two axes of one whose place the kernel takes apart into a row and a column.
+void split_axes(const Remapping& remapping);
+
+/// Makes logical threads of the rounds of any other loop that is all that a thread does, if they are independent.
 void absorb_own_loops(const Remapping& remapping);
 
 /// Notes an obstacle, or else marks each access as constant or visible.

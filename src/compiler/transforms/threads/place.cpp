@@ -71,7 +71,7 @@ void place_threads(const Remapping& remapping) {
     const bool is_absorbed = (threads.getAbsorbed() >> axis.logical & 1) != 0;
     Arithmetic b(threads);
     Value start = b.mul(b.index(Position::block, place), axis.span());
-    // The launch's own grid does not tell how many rounds a loop had.
+    // The launch's own grid does not tell the length of such an axis.
     if (axis.blocks != 0 ? most > std::int64_t{axis.blocks} * axis.span() : is_absorbed) {
       const Value blocks = axis.blocks != 0 ? b.number(axis.blocks) : b.index(Position::grid_size, place);
       b.loop(start, limit, b.mul(blocks, axis.span()), [&](Value counter) {
