@@ -77,7 +77,8 @@ def periodic_3d() -> Case:
             out[i, j, p] = u[(i + 1) % n, j, p] + u[i, (j + 1) % m, p] + u[i, j, (p + 1) % d] - u[i - 1, j, p]
 
     twin = f"""(const double* u, double* out, int n, int m, int d) {{ {XYZ} if (i < n && j < m && l < d)
-        out[(i*m+j)*d+l] = u[((i+1)%n*m+j)*d+l] + u[(i*m+(j+1)%m)*d+l] + u[(i*m+j)*d+(l+1)%d] - u[((i+n-1)%n*m+j)*d+l]; }}"""
+        out[(i*m+j)*d+l] = u[((i+1)%n*m+j)*d+l] + u[(i*m+(j+1)%m)*d+l] + u[(i*m+j)*d+(l+1)%d]
+            - u[((i+n-1)%n*m+j)*d+l]; }}"""
     shape = size(301, 11), size(310, 12), size(330, 20)
     u = rand(*shape, dtype=np.float64)
 

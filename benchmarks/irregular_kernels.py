@@ -373,8 +373,10 @@ def push_particles() -> Case:
         int c = places[i]; double p = places[i] - c, ux = u[3*i], uy = u[3*i+1], uz = u[3*i+2];
         double s = 0.5 / sqrt(1 + ux*ux + uy*uy + uz*uz), tx = ((1-p)*f[3*c] + p*f[3*c+3]) * s,
           ty = ((1-p)*f[3*c+1] + p*f[3*c+4]) * s, tz = ((1-p)*f[3*c+2] + p*f[3*c+5]) * s;
-        double w = 2 / (1 + tx*tx + ty*ty + tz*tz), px = ux + uy*tz - uz*ty, py = uy + uz*tx - ux*tz, pz = uz + ux*ty - uy*tx;
-        out[3*i] = ux + w*(py*tz - pz*ty); out[3*i+1] = uy + w*(pz*tx - px*tz); out[3*i+2] = uz + w*(px*ty - py*tx); }"""
+        double w = 2 / (1 + tx*tx + ty*ty + tz*tz),
+          px = ux + uy*tz - uz*ty, py = uy + uz*tx - ux*tz, pz = uz + ux*ty - uy*tx;
+        out[3*i] = ux + w*(py*tz - pz*ty); out[3*i+1] = uy + w*(pz*tx - px*tz);
+        out[3*i+2] = uz + w*(px*ty - py*tx); }"""
     n, cells = size(1 << 24, 512), 1000
     field, speeds = rand(cells + 1, 3, dtype=np.float64), rand(n, 3, dtype=np.float64)
     places = rand(n, dtype=np.float64) * cells

@@ -95,6 +95,8 @@ Tuning::Tuning(std::shared_ptr<const jit::Recipe> recipe, const Load& load, std:
 }
 
 void Tuning::set_facts(compiler::Facts facts) {
+  // A guard cannot tell which arrays overlap, and a tuned version may write fewer than the plain one.
+  if ((facts.overlapping & written_) != 0) facts.overlapping = compiler::Facts().overlapping;
   guard_ = jit::Guard(recipe_->lowered(), facts, written_, jit::overlap_of(facts, written_));
   purpose_.facts = std::move(facts);
 }

@@ -90,6 +90,21 @@ def test_overlapping_arguments_run_as_written():
     assert kernel.report().remapped
 
 
+def test_an_overlap_of_the_one_array_that_a_flag_leaves_written():
+    @cuda.jit
+    def fill(a, b, c, d, writes_a):
+        if writes_a:
+            a[0] = b[0]
+        for k in range(c.size):
+            c[k] = d[k] + 1
+
+    shared, chain = cuda.to_device(np.zeros(4)), cuda.to_device(np.zeros(101))
+    fill[1, 1](shared, shared, cuda.device_array(100), chain[:100], False)
+    fill[1, 1](shared, shared, chain[1:], chain[:100], False)
+    np.testing.assert_array_equal(chain.copy_to_host(), np.arange(101))
+    assert not fill.report().remapped
+
+
 def test_an_axis_that_the_kernel_ignores_is_a_race_unless_it_has_one_thread():
     kernel, _ = define("b[i] += 1")
     kernel[4, (64, 2)](cuda.device_array(1), cuda.device_array(256), 256)

@@ -136,7 +136,10 @@ def test_nothing_is_loaded_while_a_kernel_waits_for_the_host(count, size):
 
     flag, a = cuda.mapped_array(1, np.int32), cuda.to_device(np.zeros((size, size), np.int32))
     waiting, working = cuda.stream(), cuda.stream()
-    launch = lambda _=0: count[(size // 32, size // 32), (32, 32), working](a, 1)
+
+    def launch(_=0):
+        count[(size // 32, size // 32), (32, 32), working](a, 1)
+
     launch()
     flag[0] = 0
     rescue = threading.Timer(30, flag.fill, [2])
@@ -163,7 +166,8 @@ def test_the_next_process_starts_with_the_winner(run_python, size, tmp_path):
 
 COMPILING = """
 def is_compiling():
-    return any(open(f"/proc/self/task/{task}/comm").read().startswith("cupola tuner") for task in os.listdir("/proc/self/task"))
+    names = (open(f"/proc/self/task/{task}/comm").read() for task in os.listdir("/proc/self/task"))
+    return "cupola tuner\\n" in names
 launch()
 while not state()[0]:
     launch()

@@ -122,7 +122,7 @@ bool is_same_view(kernel::ViewOp a, kernel::ViewOp b) {
 class ChangedArray {
  public:
   ChangedArray(kernel::ThreadsOp threads, ArrayRef<const Access*> accesses) : threads_(threads), accesses_(accesses) {
-    was_loop_ = threads.getAbsorbed() != 0;
+    had_order_ = threads.getAbsorbed() != 0;
     for (const Access* access : accesses) {
       auto item = item_of(*access);
       if (!item || !threads.isUniform(item->view.getData())) return;
@@ -132,10 +132,10 @@ class ChangedArray {
   }
 
   Obstacle conflict() {
-    if (all_are(Effect::update) && (!was_loop_ || is_one_update())) return {};
+    if (all_are(Effect::update) && (!had_order_ || is_one_update())) return {};
     if (items_.size() == accesses_.size() && is_owned()) return {};
     // Several threads may store to one item, as they may in any launch, so long as one store is as good as another.
-    if (all_are(Effect::write) && !was_loop_ && is_any_order_good()) return {};
+    if (all_are(Effect::write) && !had_order_ && is_any_order_good()) return {};
     const auto* read = llvm::find_if(accesses_, [](const Access* access) { return access->effect == Effect::read; });
     if (read != accesses_.end()) return obstacle_at((*read)->op, "a thread may read an item that another writes");
     return obstacle_at(accesses_.back()->op, "several threads may write one item");
@@ -154,7 +154,7 @@ class ChangedArray {
   /// The items of a strided array may lie on top of each other, which the rounds of one thread's loop can rely on.
   bool is_owned() {
     const bool is_strided = items_.front().view.getType().getLayout() == kernel::Layout::strided;
-    return !(was_loop_ && is_strided) && are_owned(items_, threads_);
+    return !(had_order_ && is_strided) && are_owned(items_, threads_);
   }
 
   bool is_any_order_good() {
@@ -194,7 +194,7 @@ class ChangedArray {
   ArrayRef<const Access*> accesses_;
   SmallVector<Item, 2> items_;  ///< One for each access, if they are all of one view.
   std::optional<Spread> spread_;
-  bool was_loop_;
+  bool had_order_;  ///< Some of the threads may be rounds of a loop, whose order the program can count on.
 };
 
 }  // namespace

@@ -1,5 +1,4 @@
 // It works on threads of the hardware, all of which reach the kernel's end.
-#include "compiler/analysis/accesses.hpp"
 #include "compiler/analysis/indices.hpp"
 #include "compiler/analysis/sampler.hpp"
 #include "compiler/ir/arithmetic.hpp"
@@ -231,7 +230,7 @@ void combine_atomics(const Remapping& remapping) {
   const Mapping& mapping = remapping.mapping;
   if (!mapping.combines || mapping.threads() % warp_size != 0 || !remapping.function.getBody().hasOneBlock()) return;
   llvm::MapVector<std::uint64_t, SmallVector<Operation*>> by_array;
-  for (const Access& access : find_accesses(remapping.function, remapping.lowered.arrays, remapping.context).all) {
+  for (const Access& access : remapping.accesses().all) {
     if (access.origin.arrays != 0) by_array[access.origin.arrays].push_back(access.op);
   }
   Combiner combiner(remapping);

@@ -52,8 +52,7 @@ class Planner {
   Planner(const Remapping& remapping, kernel::ThreadsOp threads)
       : sample_(remapping.sample),
         block_(remapping.facts.block),
-        traffic_(measure_traffic(
-            threads, find_accesses(remapping.function, remapping.lowered.arrays, remapping.context), sample_)),
+        traffic_(measure_traffic(threads, remapping.accesses(), sample_)),
         can_jam_(can_be_jammed(threads) && own_bytes(threads) <= most_own_bytes) {
     absorbed_ = threads.getAbsorbed();
     const auto rank = [&](unsigned axis) {

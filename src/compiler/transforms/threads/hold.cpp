@@ -1,6 +1,5 @@
 // Once threads are jammed, LLVM cannot tell that their items differ, and would keep every load and store of
 // `out[i, j] += x`. Here the proof of independence says that nothing else touches the item.
-#include "compiler/analysis/accesses.hpp"
 #include "compiler/analysis/ownership.hpp"
 #include "compiler/ir/arithmetic.hpp"
 #include "compiler/transforms/threads/passes.hpp"

@@ -4,6 +4,7 @@
 
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 
+#include "compiler/analysis/accesses.hpp"
 #include "compiler/backend/backend.hpp"
 #include "compiler/ir/kernel/kernel.hpp"
 
@@ -20,6 +21,7 @@ struct Remapping {
   kernel::ThreadsOp threads() const;
   /// The launch's axes along which a thread of the hardware has several logical ones.
   unsigned jammed_axes() const;
+  Accesses accesses() const { return find_accesses(function, lowered.arrays, context); }
   /// Simplifies the kernel, and structures the body of each `kernel.threads`.
   void tidy() const;
   void remark(std::string words) const;

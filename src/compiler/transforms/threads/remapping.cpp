@@ -52,7 +52,7 @@ void Remapping::remark(std::string words) const {
 void prove_independence(const Remapping& remapping) {
   const kernel::ThreadsOp threads = remapping.threads();
   if (!threads) return;
-  const Accesses accesses = find_accesses(remapping.function, remapping.lowered.arrays, remapping.context);
+  const Accesses accesses = remapping.accesses();
   const std::uint64_t changed = accesses.written | accesses.updated;
   const auto mark = UnitAttr::get(threads->getContext());
   for (const auto& [op, effect, origin, is_plain] : accesses.all) {

@@ -3,6 +3,8 @@
 #include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/SCF/IR/SCF.h>
 
+#include "compiler/analysis/indices.hpp"
+#include "compiler/backend/facts.hpp"
 #include "compiler/ir/blocks.hpp"
 
 namespace cupola::compiler {
@@ -61,6 +63,14 @@ bool gather_slice(ValueRange values, function_ref<bool(Value)> given, Slice& sli
 void hoist_uniform(kernel::ThreadsOp threads) {
   threads.walk(hoist_from_head);
   hoist_from(threads.getBody(), threads);
+}
+
+std::optional<std::pair<unsigned, std::int64_t>> as_place(Value value, kernel::ThreadsOp threads) {
+  const LinearIndex index = LinearIndex::of(value);
+  if (!value.getType().isInteger(64) || index.wraps || index.terms.size() != 1) return std::nullopt;
+  const auto axis = threads.getAxisOf(index.terms.front().first);
+  const bool is_plain = axis && index.terms.front().second == 1 && llvm::AbsoluteValue(index.constant) < reach_margin;
+  return is_plain ? std::optional(std::pair(*axis, index.constant)) : std::nullopt;
 }
 
 bool raises(Operation* op) {

@@ -20,6 +20,9 @@ bool gather_slice(mlir::ValueRange values, llvm::function_ref<bool(mlir::Value)>
 /// Moves in front of `threads` the arithmetic that is the same for all of them.
 void hoist_uniform(kernel::ThreadsOp threads);
 
+/// The axis and the constant, if `value` is a thread's place plus a modest constant.
+std::optional<std::pair<unsigned, std::int64_t>> as_place(mlir::Value value, kernel::ThreadsOp threads);
+
 bool raises(mlir::Operation* op);
 
 /// Whether every logical thread reaches one end.
