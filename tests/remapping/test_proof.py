@@ -98,10 +98,10 @@ def test_an_overlap_of_the_one_array_that_a_flag_leaves_written():
         for k in range(c.size):
             c[k] = d[k] + 1
 
-    shared, chain = cuda.to_device(np.zeros(4)), cuda.to_device(np.zeros(101))
+    shared, chain = cuda.to_device(np.zeros(4)), cuda.to_device(np.zeros(102))
     fill[1, 1](shared, shared, cuda.device_array(100), chain[:100], False)
-    fill[1, 1](shared, shared, chain[1:], chain[:100], False)
-    np.testing.assert_array_equal(chain.copy_to_host(), np.arange(101))
+    fill[1, 1](shared, shared, chain[2:], chain[:100], False)
+    np.testing.assert_array_equal(chain.copy_to_host(), np.arange(102) // 2)
     assert not fill.report().remapped
 
 
