@@ -201,7 +201,7 @@ def test_bad_settings_are_named(monkeypatch):
     monkeypatch.setenv("CUPOLA_REMAP", " Off\r")
     kernel, _ = define("b[i] = 1")
     launch(kernel)
-    assert kernel.report().tuning == ["remapping is turned off"]
+    assert kernel.report().tuning == ("remapping is turned off",)
 
 
 def test_the_tuned_version_can_be_inspected():

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from cupola import _cuda, types
 from cupola.cuda._build import Build, lower_with
-from cupola.cuda._report import Report
+from cupola.cuda._report import Report  # Pickles of 0.1.0 look for it here.
 from cupola.cuda.cudadrv.devices import get_context
 
 # Values of CUfunction_attribute.
@@ -172,7 +172,7 @@ class Overload(_cuda.Overload):
             occupancy=blocks * threads / device.MAX_THREADS_PER_MULTIPROCESSOR,
             widenings=list(self._build.lowering.widenings),
             remapped=remapped,
-            tuning=tuning,
+            tuning=tuple(tuning),
         )
 
     def _dump_new_version(self) -> None:

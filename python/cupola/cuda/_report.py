@@ -20,8 +20,8 @@ class Report(NamedTuple):
     blocks_per_multiprocessor: int
     occupancy: float
     widenings: list[tuple[str, int, str]]
-    remapped: bool
-    tuning: list[str]
+    remapped: bool = False  # A report that 0.1.0 has pickled lacks these two.
+    tuning: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         rows = {
