@@ -25,7 +25,7 @@ struct Frame {
 };
 
 struct CompileError : std::exception {
-  enum class Cause : std::uint8_t { typing, unsupported, kernel_result };
+  enum class Cause : std::uint8_t { typing, unsupported, kernel_result, not_literal };
 
   explicit CompileError(std::string text, Cause why = Cause::typing) : message(std::move(text)), cause(why) {}
   const char* what() const noexcept override { return message.c_str(); }

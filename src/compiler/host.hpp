@@ -19,6 +19,7 @@ struct Options {
   bool lineinfo = false;
   bool boundscheck = false;
   bool weak_scalars = false;
+  bool numpy_rules = false;
 };
 
 struct Signature {
@@ -47,8 +48,9 @@ struct Function {
   std::size_t positional = 0;
   bool variadic = false;
   std::size_t captures = 0;
-  bool generator = false;  ///< A generator expression, read as a function that returns all its items.
-  bool library = false;    ///< Part of the language: weak scalars, no debug checks, and errors point to its caller.
+  bool generator = false;   ///< A generator expression, read as a fold: see builtins/generators.hpp.
+  bool one_to_one = false;  ///< Such an expression with one `for` and no `if`.
+  bool library = false;     ///< Part of the language: weak scalars, no debug checks, and errors point to its caller.
   bool always_inline = false;
   bool expanded = false;  ///< Each call counts as a copy of its body, with shared arrays of its own.
   Options options;        ///< Added to those of the caller.

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 from judges import array_programs, numpy_judge
 from judges.choices import Choices, shrink
@@ -56,3 +57,10 @@ def test_a_fault_is_found_and_shrunk(monkeypatch):
         if len(body(program := array_programs.generate(choices))) > 8 and fails(program):
             break
     assert len(body(shrink(choices.tree, array_programs.generate, fails))) <= 4 < len(body(program))
+
+
+@pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "2.0.0", reason="the rules are NumPy 2's")
+def test_programs_under_numpys_rules(run_judges):
+    output = run_judges("judges", "types", "--count=2000", "--seconds=30", "--failures=1")
+    agreed, undecided = map(int, re.search(r"agreed (\d+), undecided (\d+), mismatch 0", output).groups())
+    assert undecided < agreed / 20

@@ -11,20 +11,23 @@ from cupola.extending import register_jitable
 VECTOR = types.float32[:]
 
 
-def plain_python(x):
-    return x
+class Plain:
+    pass
 
 
 @pytest.mark.parametrize(
     ("statement", "message"),
     [
-        ("x = [1, n]", "lists are not supported"),
-        ("x = [i for i in a]", "comprehensions are not supported"),
-        ("x = sum(i for i in a)", "generator expressions are not supported"),
+        ("x = [1, n]; x.append(2)", "a list cannot grow"),
+        ("x = [1, n]; x += [2]", "a list cannot grow"),
+        ("x = [1, n]; x[0] = 2", "fill a cuda.local.array"),
+        ("x = [i for i in a]", "the length of this loop must be known at compile time"),
+        ("x = [i for i in range(3) if a[i]]", "the length of a list or a tuple must be known"),
+        ("x = (i for i in a); a[0] = sum(x) + sum(x)", "must be used once"),
+        ("x = {i for i in range(3)}", "sets are"),
         ("x = {n: 1}", "dictionaries"),
         ("x = len(f'{n}')", "len() does not take (a formatted string)"),
         ("print(f'{n:,}')", "cannot show int64 in the format ','"),
-        ("x = a[[0, 1]]", "lists are not supported"),
         ("x = a[a[0] / 2]", "use int()"),
         ("x = next(zip(a, a))", "what iter() gives"),
         ("x = consteval(n == 0)", "must be known at compile time"),
@@ -45,12 +48,12 @@ def plain_python(x):
         ("x, y = a.shape", "cannot unpack 1 values into 2"),
         ("a[0] = 1j", "cannot convert complex128 to float32"),
         ("TABLE[0] = 1", "read-only"),
-        ("x = cuda.shared.array(n, np.int8)", "the shape of cuda.shared.array() must be known at compile time"),
+        ("x = cuda.local.array(n, np.int8)", "the shape of cuda.local.array() must be known at compile time"),
         ("x = cuda.shared.array(70000, np.float64)", "take 560000 bytes"),
         ("x = cuda.grid(4)", "takes 1, 2 or 3"),
         ("x = math.sqrt(1j)", "use cmath"),
         ("x = math.sqrt()", "missing the argument 'x'"),
-        ("x = plain_python(n)", "needs @cuda.jit(device=True)"),
+        ("x = Plain(n)", "make it a @dataclass"),
         ("x = np.fft.fft(a)", "cannot be called in a kernel"),
         ("x = a.sum(axis=n)", "an axis must be known at compile time"),
         ("x = a.sum(axis=1)", "there is no axis 1 among 1"),
@@ -64,7 +67,7 @@ def plain_python(x):
     ],
 )
 def test_what_cannot_be_compiled_is_an_error_at_its_line(refusal, statement, message):
-    scope = {"cuda": cuda, "np": np, "math": math, "plain_python": plain_python, "TABLE": np.zeros(2)}
+    scope = {"cuda": cuda, "np": np, "math": math, "Plain": Plain, "TABLE": np.zeros(2)}
     scope["consteval"] = consteval
     exec(f"def function(a, n):\n    a[0] = 0\n    {statement}", scope)
     text = refusal(scope["function"], VECTOR, types.int64)

@@ -19,6 +19,7 @@ from judges.verdict import Verdict
 _KINDS = {
     "scalars": ("scalar_programs", "numba_judge"),
     "arrays": ("array_programs", "numpy_judge"),
+    "types": ("typed_programs", "promotion_judge"),
     "grids": ("grid_programs", "mapping_judge"),
 }
 

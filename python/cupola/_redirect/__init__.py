@@ -54,7 +54,7 @@ class _StandIn(ModuleType):
         if self.__name__ in ("numba", "numba_cuda_mlir") and not name.startswith("_"):
             from cupola import errors, types
 
-            if name in ("carray", "farray", "guvectorize", "literal_unroll", "vectorize"):
+            if name in ("carray", "farray", "guvectorize", "literal_unroll", "literally", "vectorize"):
                 return getattr(importlib.import_module("cupola.cuda"), name)
             is_type = isinstance(vars(types).get(name), types.Type) and name != "bool"
             if is_type or name in ("from_dtype", "optional", "typeof"):

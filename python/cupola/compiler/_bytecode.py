@@ -32,13 +32,12 @@ _SIMPLE = {
     "BUILD_LIST": "list",
     "LIST_APPEND": "list_append",
     "LIST_EXTEND": "list_extend",
-    "LIST_TO_TUPLE": "list_finish",
+    "LOAD_FAST_AND_CLEAR": "set_aside",
     "UNPACK_SEQUENCE": "unpack",
 }
 _REFUSED = {
     "dictionaries and ** arguments are": "BUILD_MAP BUILD_CONST_KEY_MAP DICT_MERGE DICT_UPDATE",
     "sets are": "BUILD_SET",
-    "comprehensions are": "LOAD_FAST_AND_CLEAR",
     "import statements are": "IMPORT_NAME",
     "class definitions are": "LOAD_BUILD_CLASS",
     "assignments to global variables are": "STORE_GLOBAL DELETE_GLOBAL",
@@ -48,6 +47,8 @@ _REFUSED = {
 _FUNCTION_PARTS = {8: "set_captures", 16: "set_annotations", 4: "set_annotations", 1: "set_defaults"}
 _OUTER_ASSIGNMENTS = "assignments to nonlocal variables of the host are"
 _IS_GENERATOR = 0x20 | 0x80 | 0x200
+#: The further captures of a generator expression: see `frontend/builtins/generators.hpp`.
+FOLD = "<step>", "<total>"
 
 
 class Names(NamedTuple):
@@ -58,6 +59,8 @@ class Names(NamedTuple):
     nested: Callable[[CodeType], Any]
     """The object that stands for a function defined inside this one."""
     captures_are_arguments: bool
+    further: tuple[str, ...] = ()
+    """Variables after those of the code: globals that are passed as arguments, or `FOLD`."""
 
 
 class _Raw(NamedTuple):
@@ -95,13 +98,24 @@ def _decode(code: CodeType) -> Iterator[_Raw]:
             yield _Raw(start, name, argument, after + (-2 if "BACKWARD" in name else 2) * argument, position)
 
 
-def _assigned_captures(code: CodeType) -> list[str]:
+def is_one_to_one(code: CodeType) -> bool:
+    """Whether a generator expression has one `for` and no `if`, and so one way back to its loop."""
+    return sum("BACKWARD" in raw.name for raw in _decode(code)) == 1
+
+
+def globals_read_by(code: CodeType) -> list[str]:
+    """The global names that the code itself reads."""
+    names = (code.co_names[raw.argument >> 1] for raw in _decode(code) if raw.name == "LOAD_GLOBAL")
+    return [name for name in dict.fromkeys(names) if name.isidentifier()]
+
+
+def assigned_captures(code: CodeType) -> list[str]:
     """The variables that the code, or code inside it, declares `nonlocal` and assigns."""
     if not code.co_freevars:
         return []
     variables = variables_of(code)
     assigned = {variables[raw.argument] for raw in _decode(code) if raw.name == "STORE_DEREF"}
-    assigned.update(name for each in code.co_consts if isinstance(each, CodeType) for name in _assigned_captures(each))
+    assigned.update(name for each in code.co_consts if isinstance(each, CodeType) for name in assigned_captures(each))
     return [name for name in code.co_freevars if name in assigned]
 
 
@@ -114,7 +128,7 @@ class _Reader:
         self.position: Position = (code.co_firstlineno, -1, -1)
         self.keywords: tuple[str, ...] = ()
         self.jumps: list[int] = []
-        self.assigned = _assigned_captures(code) if names.captures_are_arguments else []
+        self.assigned = assigned_captures(code) if names.captures_are_arguments else []
 
     @functools.cached_property
     def raw(self) -> list[_Raw]:
@@ -142,6 +156,15 @@ class _Reader:
             self.constant(found[0])
         else:
             self.emit("refuse", 0, f"NameError: name {name!r} is not defined")
+
+    def further_variable(self, name: str) -> int:
+        return len(self.variables) + self.names.further.index(name)
+
+    def global_name(self, name: str) -> None:
+        if name in self.names.further:
+            self.emit("load", self.further_variable(name))
+        else:
+            self.outer_name(name, False)
 
     def load(self, index: int) -> None:
         """An instruction that loads a cell itself, and not its contents, is collecting a closure's captures."""
@@ -204,9 +227,6 @@ class _Reader:
         # Since 3.13 a pop follows the end of a loop; our `for_iter` has already dropped the iterator.
         if name in _SILENT or (previous.name == "END_FOR" and _VERSION >= (3, 13)):
             return
-        if previous.name == "BUILD_LIST" and previous.argument == 0 and name.startswith("STORE_FAST"):
-            if self.variables[argument >> 4 * (name != "STORE_FAST")].startswith("@py"):
-                self.emit("list_finish")  # pytest's list of explanations.
         if name in _SIMPLE:
             self.emit(_SIMPLE[name], argument)
         elif name in _UNARY:
@@ -242,7 +262,7 @@ class _Reader:
             case "LOAD_GLOBAL":
                 if argument & 1 and _VERSION < (3, 13):
                     self.emit("null")
-                self.outer_name(self.code.co_names[argument >> 1], False)
+                self.global_name(self.code.co_names[argument >> 1])
                 if argument & 1 and _VERSION >= (3, 13):
                     self.emit("null")
             case "LOAD_CONST":
@@ -298,8 +318,15 @@ class _Reader:
                 self.emit("unpack_star", argument & 255, argument >> 8)
             case "CALL_INTRINSIC_1" if argument == 5:
                 self.operator("pos", 1)
-            case "CALL_INTRINSIC_1" if argument == 6:
-                self.emit("list_finish")
+            case "CALL_INTRINSIC_1" | "LIST_TO_TUPLE" if argument == 6 or raw.name == "LIST_TO_TUPLE":
+                self.emit("operation", 1, "tuple")
+            case "LOAD_SUPER_ATTR":
+                self.emit("operation", 2, "super")
+                self.emit("swap", 2)
+                self.emit("pop")
+                self.emit("attribute", 0, self.code.co_names[argument >> 2])
+                if argument & 1:
+                    self.emit("null")
             case "LOAD_ATTR" | "LOAD_METHOD":
                 self.emit("attribute", 0, self.attribute_name(raw))
                 if raw.name == "LOAD_METHOD" or (argument & 1 and _VERSION >= (3, 12)):
@@ -311,7 +338,7 @@ class _Reader:
         return True
 
     def control(self, raw: _Raw) -> bool:
-        name, items = raw.name, len(self.variables)  # A generator expression gathers its items in one more variable.
+        name = raw.name
         if name.startswith("POP_JUMP"):
             if name.endswith("NONE"):
                 self.constant(None)
@@ -325,10 +352,8 @@ class _Reader:
             self.jump("for_iter" if name == "FOR_ITER" else "jump", raw.target)
         elif name == "GET_ITER":
             self.emit("operation", 1, "for.iter")
-        elif name.startswith("RETURN_") and self.code.co_flags & _IS_GENERATOR:
-            self.gather(name, items)
-        elif name == "YIELD_VALUE":
-            self.gather(name, items)
+        elif name == "YIELD_VALUE" or (name.startswith("RETURN_") and self.code.co_flags & _IS_GENERATOR):
+            self.fold(name)
         elif name in ("RETURN_VALUE", "RETURN_CONST"):
             if name == "RETURN_CONST":
                 self.constant(self.code.co_consts[raw.argument])
@@ -356,34 +381,41 @@ class _Reader:
         self.emit("give_back")
 
     def define(self, code: CodeType) -> None:
-        if code.co_name in ("<listcomp>", "<setcomp>", "<dictcomp>"):
-            self.refuse("comprehensions are")
-        assigned = _assigned_captures(code)
+        assigned = assigned_captures(code)
         if not self.names.captures_are_arguments and set(assigned) & set(self.code.co_freevars):
             self.refuse(_OUTER_ASSIGNMENTS)
         if assigned:
             self.emit("assigns", 0, tuple(assigned))
         self.emit("function", 0, self.names.nested(code))
 
-    def gather(self, name: str, items: int) -> None:
-        if name == "RETURN_GENERATOR":
-            self.constant(())
-        elif name == "YIELD_VALUE":
-            self.emit("operation", 1, "tuple.build")
-            self.emit("load", items)
-            self.emit("swap", 2)
-            self.operator("add", 2)
-        else:
-            self.emit("load", items)
-            return self.emit("give_back")
-        self.emit("store", items)
+    def fold(self, name: str) -> None:
+        step, total = map(self.further_variable, FOLD)
+        if name == "YIELD_VALUE":
+            for operation, count in ("generator.step", 3), ("generator.done", 2):
+                self.emit("load", step)
+                self.emit("load", total)
+                self.emit("operation", count, operation)
+                if operation == "generator.step":
+                    self.emit("store", total)
+            self.emit("jump_if", len(self.result) + 3, 0)
+        if name != "RETURN_GENERATOR":
+            self.emit("load", total)
+            self.emit("give_back")
         self.constant(None)
+
+    def calls_bare_super(self) -> bool:
+        is_super = any(opcode == "constant" and payload is super for opcode, _, payload, _ in self.result[-2:])
+        return is_super and self.result[-1][0] != "attribute" and "__class__" in self.code.co_freevars
 
     def call(self, raw: _Raw, previous: _Raw) -> bool:
         argument = raw.argument
         match raw.name:
             case "KW_NAMES":
                 self.keywords = self.code.co_consts[argument]
+            case "CALL" if argument == 0 and self.calls_bare_super():
+                self.variable(_BEGINNING._replace(name="LOAD_DEREF", argument=self.variables.index("__class__")))
+                self.emit("load", 0)
+                self.emit("call", 2, ())
             case "CALL":
                 self.emit("call", argument, self.keywords)
                 self.keywords = ()

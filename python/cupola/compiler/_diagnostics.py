@@ -21,7 +21,16 @@ class UnsupportedConstructError(errors.TypingError, errors.UnsupportedError):
     """A kernel uses a statement or an expression that is not part of the kernel language."""
 
 
-_CLASSES = {"typing": errors.TypingError, "unsupported": UnsupportedConstructError, "kernel_result": KernelResultError}
+class NotLiteralError(errors.TypingError):
+    """`literally` was given a run-time value. A launch then looks for the arguments to fix."""
+
+
+_CLASSES = {
+    "not_literal": NotLiteralError,
+    "typing": errors.TypingError,
+    "unsupported": UnsupportedConstructError,
+    "kernel_result": KernelResultError,
+}
 
 
 def _width(text: bytes) -> int:

@@ -11,7 +11,7 @@ from types import GeneratorType
 from typing import Any
 
 from cupola import types
-from cupola.compiler._classes import constructs
+from cupola.compiler import _classes
 
 _MAX_ITEMS = 16384
 
@@ -53,7 +53,15 @@ def _target_options(capability: int, *flags: bool) -> dict[str, Any]:
 
 
 _OWN: dict[str, Callable[..., Any]] = {
-    "class.constructs": constructs,
+    "class.constructor": _classes.constructor,
+    "class.constructs": _classes.constructs,
+    "class.default": _classes.default,
+    "class.default_sort": _classes.default_sort,
+    "class.inherited": _classes.inherited,
+    "class.record": types.ClassRecord,
+    "class.record_if_any": _classes.record_if_any,
+    "class.shares": _classes.shares,
+    "object.callee": _classes.callee,
     "consteval.freeze": _freeze_for_consteval,
     "consteval.options": _target_options,
     "enum.is_value": lambda cls: issubclass(cls, str | float),

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from cupola import types
 from cupola.compiler import _bytecode
+from cupola.compiler._nested import Nested
 from cupola.compiler._types import to_native
 
 _HAS_VARARGS, _HAS_VARKEYWORDS = 0x4, 0x8
@@ -22,13 +23,7 @@ class Options(NamedTuple):
     lineinfo: bool = False
     boundscheck: bool = False
     weak_scalars: bool = False
-
-
-class Nested(NamedTuple):
-    """A function defined inside a kernel."""
-
-    code: CodeType
-    namespace: dict[str, Any]
+    numpy_rules: bool = False
 
 
 class NumbaKernel(NamedTuple):
@@ -68,7 +63,7 @@ class FunctionSource:
         self._remember = remember
         function = None if isinstance(callable_, Nested) else python_function(callable_)
         source: Nested = callable_ if function is None else Nested(function.__code__, function.__globals__)
-        code, self._namespace = source
+        code, self._namespace, passed_globals = source
         if code.co_flags & _HAS_VARKEYWORDS:
             raise TypeError(f"{code.co_name}() takes **keywords, which is not supported in kernels")
         self._callable, self._function = callable_, function
@@ -77,8 +72,10 @@ class FunctionSource:
         self.positional, self.variadic = code.co_argcount, bool(code.co_flags & _HAS_VARARGS)
         self.parameters = self._parameters(code)
         self.generator = code.co_name == "<genexpr>"
-        self.captures = len(code.co_freevars) if function is None else 0
-        self.variables = _bytecode.variables_of(code)
+        self.one_to_one = self.generator and _bytecode.is_one_to_one(code)
+        further = _bytecode.FOLD if self.generator else passed_globals
+        self.captures = len(code.co_freevars) + len(further) if function is None else 0
+        self.variables = [*_bytecode.variables_of(code), *further]
         self.library = bool(self._namespace.get("_KERNEL_LIBRARY"))
         given: Mapping[str, Any] = getattr(callable_, "targetoptions", None) or getattr(function, "_jit_options", {})
         self.options = Options(*(bool(given.get(name)) for name in Options._fields))
@@ -87,7 +84,10 @@ class FunctionSource:
         self.declared = [native_signature(each) for each in self._signatures()]
         nested: dict[CodeType, Nested] = {}
         names = _bytecode.Names(
-            self._lookup, lambda inner: nested.setdefault(inner, Nested(inner, self._namespace)), function is None
+            self._lookup,
+            lambda inner: nested.setdefault(inner, Nested(inner, self._namespace)),
+            function is None,
+            further,
         )
         self.code = _bytecode.read(code, names)
 

@@ -22,6 +22,7 @@ from cupola.compiler._functions import FunctionSource, native_signature, python_
 from cupola.compiler._numba_overloads import share_classes
 from cupola.compiler._overloads import Snippet
 from cupola.compiler._types import from_native
+from cupola.types._annotations import is_dataclass
 
 _MLIR_TEXT = re.compile(r'"(?:\\.|[^"\\])*"|//.*')  # A string or a comment.
 
@@ -113,7 +114,7 @@ class Host:
             captured: list[Any] = []
             return to_constant(value, captured), captured
 
-        has_contents = isinstance(value, np.ndarray | np.void | tuple)
+        has_contents = isinstance(value, np.ndarray | np.void | tuple) or is_dataclass(type(value))
         constant, captured = self._remember(("constant", id(value)), value, convert) if has_contents else convert()
         self.keep_alive += captured
         return constant
@@ -168,7 +169,7 @@ class Host:
 
     def member(self, owner: Native, name: str) -> tuple[Native, bool] | None:
         member = _overloads.find_member(from_native(owner), name)
-        has_class = owner.kind in ("tuple", "enumeration") and owner.object is not None
+        has_class = owner.kind != "object" and isinstance(owner.object, type)
         if has_class and (member is None or _overloads.is_library_member(member)):
             if (own := own_member(owner.object, name)) is not None:
                 function = own.fget if isinstance(own, property) else own

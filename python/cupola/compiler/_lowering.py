@@ -16,7 +16,7 @@ from cupola.compiler import _diagnostics
 from cupola.compiler._constants import Constant, to_constant
 from cupola.compiler._functions import Options, native_signature, python_function
 from cupola.compiler._host import Answers, Host
-from cupola.compiler._types import from_native, to_native, tuple_to_native
+from cupola.compiler._types import argument_to_native, from_native, to_native
 
 _ITANIUM_CODES = dict(
     zip(
@@ -83,13 +83,8 @@ def _mangle(function: FunctionType, argtypes: Sequence[types.Type]) -> str:
 def _argument(given: types.Type, host: Host) -> Constant:
     """A type that stands for a value fixes the argument at compile time."""
     if isinstance(given, types.Omitted | types.Opaque | types.Literal):
-        return to_constant(given.literal_value if isinstance(given, types.Literal) else given.value, host.keep_alive)
-    if isinstance(given, types.BaseTuple):
-        members = [_argument(member, host) for member in given.types]
-        if any(parts for _, parts in members):
-            raise TypeError(f"a tuple that is passed to a kernel cannot hold literal types, as {given} does")
-        return tuple_to_native([native for native, _ in members], given.instance_class), []
-    return to_native(given), []
+        return to_constant(given.value, host.keep_alive)
+    return argument_to_native(given), []
 
 
 def _is_absent(key: tuple[Any, ...], answer: Any) -> bool:
@@ -127,6 +122,7 @@ def lower(
     lineinfo: bool = False,
     boundscheck: bool = False,
     weak_scalars: bool = False,
+    numpy_rules: bool = False,
     cc: Sequence[int] = (9, 0),
     frozen: Answers | None = None,
 ) -> Lowering:
@@ -153,7 +149,7 @@ def lower(
     if debug and not linecache.getline(function.__code__.co_filename, function.__code__.co_firstlineno):
         message = f"Could not find source for function: {function}. A debugger will have no lines to show for it."
         warnings.warn(errors.compatible(errors.NumbaDebugInfoWarning)(message), stacklevel=2)
-    options = Options(bool(fastmath), bool(debug), bool(debug or lineinfo), bool(boundscheck), bool(weak_scalars))
+    options = Options(*map(bool, (fastmath, debug, debug or lineinfo, boundscheck, weak_scalars, numpy_rules)))
     result = None if return_type is None else to_native(types.as_type(return_type))
     host = Host(frozen)
     try:

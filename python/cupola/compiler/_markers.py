@@ -9,7 +9,9 @@ from typing import Any, TypeVar
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_PREFIXES = {"builtins": "", "math": "math.", "cmath": "cmath.", "_operator": "operator."}
+_PREFIXES = {"builtins": "", "_operator": "operator."} | {
+    name: f"{name}." for name in ("cmath", "copy", "dataclasses", "math")
+}
 _NUMPY_CLASSES = frozenset(
     "complexfloating datetime64 floating inexact integer number signedinteger timedelta64 unsignedinteger".split()
 )

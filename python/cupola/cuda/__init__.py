@@ -11,6 +11,7 @@ from cupola.cuda._arrays import (
     as_cuda_array,
     device_array,
     device_array_like,
+    dtype_of,
     from_cuda_array_interface,
     is_cuda_array,
     managed_array,
@@ -72,15 +73,19 @@ implementation = "Cupola"
 
 # What is imported on first use: submodules, and the names of each other module. The rest is the kernel language's.
 _SUBMODULES = """
-    bf16 cg core errors experimental extending fp16 intrin kernels libdevice misc random types vector vector_types
+    bf16 block cg core errors experimental extending fp16 intrin kernels libdevice misc random types vector vector_types
+    warp
 """.split()
 _LAZY_NAMES = {
+    "cupola": "compute",
+    "cupola.cuda._autotune": "autotune",
     "cupola.cuda._compile": """
         compile compile_all compile_cubin compile_for_current_device compile_mlir compile_ptx
         compile_ptx_for_current_device""",
     "cupola.cuda._ufunc": "guvectorize vectorize",
     "cupola.cuda.cudadrv.linkable_code": "Archive CUSource Cubin Fatbin LTOIR LinkableCode Object PTXSource",
     "cupola.cuda.kernels.reduction": "Reduce reduce",
+    "cupola.types._annotations": "Constant",
     "cupola.types": """
         Array CPointer Record Tuple UniTuple from_dtype voidptr
         b1 bfloat16 bool bool_ boolean byte c8 c16 char complex32 complex64 complex128 double f2 f4 f8 float16 float32

@@ -102,8 +102,9 @@ def mapped_array_like(ary: Any, stream: Any = 0, portable: bool = False, wc: boo
 
 
 def _item_type(dtype: Any) -> Any:
-    """NumPy reads the dtype of a Cupola or Numba type from the wrong attribute, or finds none."""
-    if isinstance(dtype, (type, np.dtype, str, list, tuple, dict)) or dtype is None:
+    """NumPy reads the dtype of a Cupola or Numba type from the wrong attribute, or finds none, as for a class."""
+    is_class = hasattr(dtype, "__dataclass_fields__") or hasattr(dtype, "_fields")
+    if (isinstance(dtype, (type, np.dtype, str, list, tuple, dict)) and not is_class) or dtype is None:
         return dtype
     from cupola import types
 
@@ -111,6 +112,16 @@ def _item_type(dtype: Any) -> Any:
         return types.as_dtype(dtype)
     except TypeError:
         return dtype
+
+
+def dtype_of(cls: Any) -> np.dtype:
+    """The NumPy dtype of a dataclass, a named tuple or a vector type, laid out as the C struct.
+
+    Kernels see the items of an array with this dtype as instances.
+    """
+    from cupola import types
+
+    return types.as_dtype(cls)
 
 
 def _like(ary: Any) -> tuple[tuple[int, ...], np.dtype, tuple[int, ...]]:

@@ -6,56 +6,18 @@ bytes among those words are the kernel's parameters.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from cupola import _compiler, types
-from cupola.compiler._types import to_native, tuple_to_native
-from cupola.errors import NumbaNotImplementedError, NumbaTypeError, compatible
+from cupola.compiler._types import argument_to_native
+from cupola.cuda._values import VARARGS, Value
 
 MAX_PARAMETER_BYTES = 32764
 _WORD = 8
-_VARARGS = 0x04
 _NUMBERS = (types.Number, types.Boolean)
-
-
-class Value(NamedTuple):
-    """An argument, or a member of one."""
-
-    type: Any
-    offset: int = 0
-    members: tuple[Value, ...] = ()
-
-
-def read_values(description: list[tuple[Any, ...]]) -> list[Value]:
-    """The arguments that the launcher has described."""
-    entries = iter(description)
-    return [_read_value(entry, entries) for entry in entries]
-
-
-def _read_value(entry: tuple[Any, ...], rest: Iterator[tuple[Any, ...]]) -> Value:
-    kind, offset, *details = entry
-    if kind == "none":
-        return Value(types.none)
-    if kind == "packed":
-        return Value(details[0], offset)
-    if kind == "tuple":
-        members = tuple(_read_value(next(rest), rest) for _ in range(details[1]))
-        return Value(types.BaseTuple.from_types([member.type for member in members], details[0]), offset, members)
-    try:
-        item = (
-            types.bfloat16 if isinstance(details[0], str) and details[0] == "bfloat16" else types.from_dtype(details[0])
-        )
-    except NumbaNotImplementedError as error:
-        raise compatible(NumbaTypeError)(f"a kernel cannot take this argument: {error}") from None
-    if kind != "array":
-        return Value(item, offset)
-    _, rank, layout, readonly, misaligned = details
-    if misaligned:
-        raise ValueError(f"the items of an array of {item} do not lie at aligned addresses: pass its copy()")
-    return Value(types.Array(item, rank, layout, readonly=readonly), offset)
 
 
 def match_parameters(func: Any, values: Sequence[Value], keywords: Sequence[str] = ()) -> list[Value]:
@@ -65,7 +27,7 @@ def match_parameters(func: Any, values: Sequence[Value], keywords: Sequence[str]
     named_only = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
     positional = values[: len(values) - len(keywords)]
     extra = tuple(positional[len(ordered) :])
-    if extra and not code.co_flags & _VARARGS:
+    if extra and not code.co_flags & VARARGS:
         raise TypeError(f"{name}() takes {len(ordered)} positional arguments, but got {len(positional)}")
 
     given = dict(zip(ordered, positional, strict=False))
@@ -81,7 +43,7 @@ def match_parameters(func: Any, values: Sequence[Value], keywords: Sequence[str]
     if missing := [repr(parameter) for parameter in ordered + named_only if parameter not in given]:
         raise TypeError(f"{name}() lacks the argument{'s' * (len(missing) > 1)} {', '.join(missing)}")
 
-    rest = [Value(types.Tuple([value.type for value in extra]), 0, extra)] if code.co_flags & _VARARGS else []
+    rest = [Value(types.Tuple([value.type for value in extra]), 0, extra)] if code.co_flags & VARARGS else []
     return [given[parameter] for parameter in ordered] + rest + [given[parameter] for parameter in named_only]
 
 
@@ -105,17 +67,13 @@ def _to_native(of: Any) -> _compiler.Type:
     if isinstance(of, types.Omitted):
         plain = of.value is None or isinstance(of.value, (int, float, complex, np.number, np.bool_))
         of = types.typeof(of.value) if plain else of
-    if isinstance(of, (types.Literal, types.Omitted, types.Opaque)):
-        return _compiler.Type("object", label=str(of), object=of)
-    if isinstance(of, types.BaseTuple):
-        return tuple_to_native([_to_native(member) for member in of.types], of.instance_class)
-    return to_native(of)
+    return argument_to_native(of)
 
 
-def _members(of: Any) -> Sequence[Any] | None:
-    if isinstance(of, types.VectorType):
-        return [of.dtype] * of.count
-    return of.types if isinstance(of, types.BaseTuple) else None
+def _members(of: Any) -> Sequence[Any]:
+    if isinstance(of, types.VectorBase):
+        return [types.VectorType(of.dtype, of.shape[1]) if len(of.shape) > 1 else of.dtype] * of.shape[0]
+    return getattr(of, "types", ())
 
 
 def keep_readonly(given: Any, wanted: Any) -> Any:
@@ -154,6 +112,7 @@ class Plan:
     Attributes:
         parameters: The offset among the words, the size and the alignment of each.
         conversions: The offset, the type and the new type of each number that is first converted in place.
+        literals: The offset and the size of each number that the overload has as a constant.
         constants: Bytes to append to the words, which are `size` bytes long.
     """
 
@@ -161,6 +120,7 @@ class Plan:
         self.overload = overload
         self.parameters: list[tuple[int, int, int]] = []
         self.conversions: list[tuple[int, str, str]] = []
+        self.literals: list[tuple[int, int]] = []
         self.constants = b""
         self._size = size
         for value, wanted in zip(values, overload.argument_types, strict=True):
@@ -170,14 +130,17 @@ class Plan:
         if isinstance(value.type, types.Omitted) and value.type is not wanted:
             value = self._default(value.type.value)
         given = value.type.dtype if isinstance(value.type, types.EnumMember) else value.type
-        if isinstance(wanted, types.Optional):
+        wanted = wanted.dtype if isinstance(wanted, types.PythonNumber) else wanted
+        if isinstance(wanted, types.Literal) and value.number is not None:
+            self.literals.append((value.offset, given.bitwidth // 8))
+        elif isinstance(wanted, types.Optional):
             if given is types.none:
                 self._add_bytes(self._constant(bytes(sum(size for size, _ in _parameter_shapes(wanted)))), wanted)
             else:
                 self._add_bytes(self._constant(b"\1"), types.boolean)
                 self._add(value, wanted.type)
-        elif isinstance(value.type, types.BaseTuple):
-            for member, member_type in zip(value.members, _members(wanted) or (), strict=True):
+        elif value.members:
+            for member, member_type in zip(value.members, _members(wanted), strict=True):
                 self._add(member, member_type)
         else:
             if given is not wanted and isinstance(given, _NUMBERS) and isinstance(wanted, _NUMBERS):

@@ -89,7 +89,9 @@ def lower_with(func: Any, argtypes: Sequence[Any], options: Options, cc: Sequenc
         isinstance(symbol, str) and re.fullmatch(r"([A-Za-z]|[_$][\w$])[\w$]*", symbol, re.ASCII)
     ):
         raise ValueError(f"{symbol!r} cannot be the name of a symbol: use letters, digits and underscores")
-    how |= {name: bool(options.get(name)) for name in ("debug", "lineinfo", "boundscheck", "weak_scalars")}
+    how |= {
+        name: bool(options.get(name)) for name in ("debug", "lineinfo", "boundscheck", "weak_scalars", "numpy_rules")
+    }
     return lower(
         func,
         tuple(argtypes),

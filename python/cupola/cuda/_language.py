@@ -11,10 +11,10 @@ from cupola.compiler._markers import Marker, builtin
 
 __all__ = """
     activemask all_sync any_sync atomic ballot_sync blockDim blockIdx brev carray cbrt clz const declare_device eq_sync
-    farray ffs fma grid gridDim gridsize inline_ptx laneid lanemask_lt ldca ldcg ldcs ldcv ldlu literal_unroll local
-    local_array match_all_sync match_any_sync nanosleep popc selp set_conditional shared shared_array shfl_down_sync
-    shfl_sync shfl_up_sync shfl_xor_sync stcg stcs stwb stwt syncthreads syncthreads_and syncthreads_count
-    syncthreads_or syncwarp threadIdx threadfence threadfence_block threadfence_system warpsize
+    farray ffs fma grid gridDim gridsize inline_ptx laneid lanemask_lt ldca ldcg ldcs ldcv ldlu literal_unroll
+    literally local local_array match_all_sync match_any_sync nanosleep popc selp set_conditional shared shared_array
+    shfl_down_sync shfl_sync shfl_up_sync shfl_xor_sync stcg stcs stwb stwt syncthreads syncthreads_and
+    syncthreads_count syncthreads_or syncwarp threadIdx threadfence threadfence_block threadfence_system warpsize
 """.split()
 
 
@@ -58,7 +58,7 @@ class shared:
     @staticmethod
     @builtin("cuda.shared.array")
     def array(shape: Any, dtype: Any, alignment: int | None = None, alignas: int | None = None) -> Any:
-        """An array of a constant shape. Shape 0 gives the launch's dynamic shared memory, always at one address."""
+        """Shape 0 gives all the launch's dynamic shared memory, and a shape that is no constant a part of it."""
 
 
 class local:
@@ -312,3 +312,8 @@ def literal_unroll(container: Any) -> Any:
 
 
 literal_unroll._builtin_name = "literal_unroll"  # type: ignore[attr-defined]
+
+
+@builtin("literally")
+def literally(obj: Any) -> Any:
+    """`obj` as a constant. The kernel is compiled for each value of the arguments that it comes from."""

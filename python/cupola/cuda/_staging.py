@@ -2,30 +2,38 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import sys
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Collection
+from types import FunctionType
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cupola import _cuda, types
-from cupola.cuda import _binding
+from cupola.cuda import _values
 from cupola.cuda._host_arguments import HostValue, download, upload
 from cupola.cuda.args import ArgHint, InOut
 from cupola.cuda.cudadrv import devicearray
 from cupola.cuda.cudadrv._streams import default_stream
+from cupola.errors import TypingError
+from cupola.types._annotations import is_dataclass
+from cupola.types._classes import declared_types
 
 _READ_NATIVELY = (int, float, complex, bool, type(None), devicearray.DeviceNDArray, devicearray.DeviceRecord)
 _DEFAULT_STREAM = default_stream()  # With it, copies are only queued, and one wait at the end covers them all.
 
 
-class _Tuple:
-    """A tuple of which some members are not on the device yet."""
+class ArgumentError(TypingError, TypeError):
+    """A kernel cannot take such a value."""
 
-    def __init__(self, original: tuple[Any, ...], members: list[Any]) -> None:
-        self.make = getattr(original, "_make", tuple)
-        self.members = members
+
+class _Whole(NamedTuple):
+    """A tuple, an instance or a function of which some members are not on the device yet."""
+
+    whole: Any
+    members: list[Any]
 
 
 def launch(launcher: Any, values: list[Any], keywords: tuple[str, ...], extensions: list[Any]) -> None:
@@ -64,7 +72,7 @@ def prepare_on_device(values: Any) -> list[Any]:
 def _extend(value: Any, extensions: list[Any], stream: Any, afterwards: list[Callable[[], object]]) -> Any:
     try:
         given = types.typeof(value.value if isinstance(value, ArgHint) else value)
-    except ValueError:
+    except (ValueError, TypingError):
         given = types.Opaque(type(value))
     found = given
     for extension in reversed(extensions):
@@ -79,14 +87,19 @@ def _extend(value: Any, extensions: list[Any], stream: Any, afterwards: list[Cal
 
 
 def _prepare(value: Any, hint: type[ArgHint], hosts: list[HostValue], depth: int = 0) -> Any:
-    if type(value) in _READ_NATIVELY or isinstance(value, _cuda.Packed):
+    if type(value) in _READ_NATIVELY or isinstance(value, _cuda.Packed | _cuda.Composite):
         return value
     if isinstance(value, ArgHint):
         return _prepare(value.value, type(value), hosts, depth)
+    if depth == 64:
+        raise ValueError("tuples and instances can be nested at most 64 deep")
     if isinstance(value, tuple):
-        if depth == 64:
-            raise ValueError("tuples can be nested at most 64 deep")
-        return _Tuple(value, [_prepare(member, hint, hosts, depth + 1) for member in value])
+        return _Whole(type(value), [_prepare(member, hint, hosts, depth + 1) for member in tuple.__iter__(value)])
+    if isinstance(value, FunctionType):
+        return _prepare_function(value, hint, hosts, depth)
+    if is_dataclass(type(value)) and (found := _cuda.members_of(value, depth)):
+        given = map(_as_field, (member for member, _ in found[1]), declared_types(type(value)))
+        return _Whole(type(value), [_prepare(member, hint, hosts, depth + 1) for member in given])
     if isinstance(value, np.void) and value.dtype.names is not None:
         host: Any = value
     elif type(value) is not np.ndarray and _cuda.is_on_device(value):
@@ -99,15 +112,37 @@ def _prepare(value: Any, hint: type[ArgHint], hosts: list[HostValue], depth: int
     return hosts[-1]
 
 
+def _as_field(value: Any, declared: Any) -> Any:
+    is_vector = isinstance(declared, types.VectorBase) and isinstance(value, np.ndarray | list)
+    return declared.cast_python_value(value) if is_vector else value
+
+
+def _prepare_function(function: FunctionType, hint: type[ArgHint], hosts: list[HostValue], depth: int) -> Any:
+    """One that reads what cannot be passed, such as a dictionary, is compiled as it is, with all that frozen."""
+    if found := _cuda.members_of(function, depth):
+        own: list[HostValue] = []
+        with contextlib.suppress(ArgumentError):
+            members = [
+                _fixed(each) if is_constant else _prepare(each, hint, own, depth + 1) for each, is_constant in found[1]
+            ]
+            hosts += own
+            return _Whole(found[0], members)
+    return _fixed(function)
+
+
+def _fixed(value: Any) -> Any:
+    return _cuda.Packed(types.Opaque(value), b"")
+
+
 def _is_on_device(value: Any) -> bool:
-    if isinstance(value, _Tuple):
+    if isinstance(value, _Whole):
         return any(map(_is_on_device, value.members))
     return not isinstance(value, (HostValue, int, float, complex, np.generic, type(None), _cuda.Packed))
 
 
 def _finish(value: Any) -> Any:
-    if isinstance(value, _Tuple):
-        return value.make(map(_finish, value.members))
+    if isinstance(value, _Whole):
+        return _cuda.Composite(value.whole, tuple(map(_finish, value.members)))
     if isinstance(value, HostValue):
         readonly = not value.writeable and isinstance(value.host, np.ndarray)
         return value.device._as_readonly() if readonly else value.device
@@ -127,7 +162,8 @@ def pack(value: Any) -> Any:
     try:
         found = types.typeof(value)
     except ValueError as error:
-        raise TypeError(f"a kernel cannot take a {type(value).__name__} as an argument") from error
+        advice = "pass an array or a tuple" if isinstance(value, Collection) else "a class must be a @dataclass"
+        raise ArgumentError(f"a kernel cannot take a {type(value).__name__} as an argument: {advice}") from error
     if isinstance(found, types.Opaque):
         return _cuda.Packed(found, b"")
     if isinstance(found, types.TensorMap):
@@ -136,7 +172,7 @@ def pack(value: Any) -> Any:
         return types.as_dtype(found).type(value)
     if isinstance(found, (types.EnumMember, types.NPDatetime, types.NPTimedelta)):
         return _cuda.Packed(found, _bytes_of(value))
-    raise TypeError(f"a kernel cannot take a value of type {found} as an argument")
+    raise ArgumentError(f"a kernel cannot take a value of type {found} as an argument")
 
 
 def _bytes_of(value: Any) -> bytes:
@@ -148,10 +184,10 @@ def _bytes_of(value: Any) -> bytes:
     return np.asarray(value, types.as_dtype(types.typeof(value))).tobytes()
 
 
-def type_of(value: Any) -> Any:
-    """The type that a launch gives an argument."""
+def describe(value: Any) -> _values.Value:
+    """An argument as a launch reads it."""
     hosts: list[HostValue] = []
     prepared = _prepare(value, InOut, hosts)
     for each in hosts:  # A stand-in with the layout that the copy would have.
         each.device = devicearray.auto_device(each.host, copy=False)[0]
-    return _binding.read_values(_cuda.describe(_finish(prepared)))[0].type
+    return _values.read_values(_cuda.describe(_finish(prepared)))[0]

@@ -37,6 +37,7 @@ def jit(
     *,
     boundscheck: bool | None = None,
     weak_scalars: bool = False,
+    numpy_rules: bool = False,
     remap: bool = True,
     **others: Any,
 ) -> Any:
@@ -62,6 +63,7 @@ def jit(
         extensions: Objects whose `prepare_args(ty, val, stream, retr)` sees each argument before a launch.
         boundscheck: Raise IndexError for an index out of bounds.
         weak_scalars: Give Python literals the type of the other operand, as NumPy 2 does.
+        numpy_rules: Give every operation NumPy 2's result type, so that narrow integers wrap and float32 stays.
         remap: False runs every launch as it is written, and never tunes the kernel.
         **others: Numba-CUDA-MLIR's further options, such as `signature`, `chip`, `ptxas_options` and `dump_ptx`.
     """
@@ -88,6 +90,7 @@ def jit(
         "extensions": list(extensions or ()),
         "boundscheck": bool(boundscheck if config.BOUNDSCHECK is None else config.BOUNDSCHECK),
         "weak_scalars": weak_scalars,
+        "numpy_rules": numpy_rules,
         "remap": remap,
     }
     if others:

@@ -6,7 +6,7 @@ import _thread
 import collections
 import functools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from cupola import _cuda
@@ -67,6 +67,7 @@ class CUDADispatcher(_cuda.Dispatcher):
         self.specializations: dict[Any, CUDADispatcher] = {}
         # These dictionaries are replaced and never changed, so that threads may read them without the lock.
         self._compiled: dict[_Capability, dict[_ArgumentTypes, Overload]] = {}
+        self._constants: dict[_ArgumentTypes, Collection[int]] = {}
         self._lock = _thread.RLock()
         self._freeze()
 
@@ -189,6 +190,7 @@ class CUDADispatcher(_cuda.Dispatcher):
         if (special := self.specializations.get(key)) is None:
             options = self.targetoptions | {"extensions": self.extensions}
             special = type(self)(self.py_func, options, [types.signature(None, *overload.argument_types)])
+            special._constants = self._constants
             special._compiled = {capability: {overload.argument_types: overload}}
             special = self.specializations.setdefault(key, special)
         return special
@@ -196,11 +198,34 @@ class CUDADispatcher(_cuda.Dispatcher):
     def _overload_of(self, args: Sequence[Any], keywords: Sequence[str] = ()) -> Overload:
         """The overload for these values or types, of which the last are named by `keywords`."""
         from cupola import types
-        from cupola.cuda import _binding, _staging
+        from cupola.cuda import _binding, _staging, _values
 
-        values = [_binding.Value(arg if isinstance(arg, types.Type) else _staging.type_of(arg)) for arg in args]
-        values = _binding.match_parameters(self.py_func, values, keywords)
-        return self._resolve(tuple(value.type for value in values), _current_capability())
+        values = [_values.Value(arg) if isinstance(arg, types.Type) else _staging.describe(arg) for arg in args]
+        return self._overload_taking(_binding.match_parameters(self.py_func, values, keywords), _current_capability())
+
+    def _overload_taking(self, values: Sequence[Any], capability: _Capability) -> Overload:
+        """The overload for one value for each parameter, which is made for their types and for some of their values."""
+        from cupola.cuda import _values
+
+        weak = bool(self.targetoptions.get("numpy_rules")) and not self.declared_signatures
+        typed = functools.partial(_values.Typing, values, _values.annotations_of(self.py_func), weak)
+        general = typed(())
+        fixed = self._constants.get(general.types, ())
+        try:
+            return self._resolve(typed(fixed).types if fixed else general.types, capability)
+        except TypingError as error:
+            if self.declared_signatures:
+                raise
+            from cupola.cuda import _constants
+
+            fixed = _constants.find(
+                error,
+                general.captured,
+                fixed,
+                lambda chosen: self._make_overload(typed(chosen).types, capability, None),
+            )
+        self._constants = self._constants | {general.types: fixed}
+        return self._resolve(typed(fixed).types, capability)
 
     def _overload_for(self, sig: Any) -> Overload:
         from cupola import types
@@ -344,12 +369,12 @@ class CUDADispatcher(_cuda.Dispatcher):
     # What the launcher and graphs call.
 
     def _bind(self, description: list[Any], size: int, keywords: tuple[str, ...], capability: _Capability) -> Any:
-        from cupola.cuda import _binding
+        from cupola.cuda import _binding, _values
 
         if self.targetoptions.get("device"):
             self()
-        values = _binding.match_parameters(self.py_func, _binding.read_values(description), keywords)
-        return _binding.Plan(self._resolve(tuple(value.type for value in values), capability), values, size)
+        values = _binding.match_parameters(self.py_func, _values.read_values(description), keywords)
+        return _binding.Plan(self._overload_taking(values, capability), values, size)
 
     def _launch_staged(self, launcher: _cuda.Launcher, values: list[Any], keywords: tuple[str, ...]) -> None:
         import cupola.cuda._staging as _staging  # This form is the quick one once the module is loaded.

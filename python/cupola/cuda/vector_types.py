@@ -1,4 +1,4 @@
-"""The vector types, such as `float32x4`, and their names from CUDA C++, such as `float4`."""
+"""The vector types, such as `float32x4`, and their names from CUDA C++, such as `float4`; and matrices."""
 
 from __future__ import annotations
 
@@ -15,4 +15,12 @@ vector_types: dict[str, types.VectorType] = {
 }
 """Each vector type, by its name."""
 
-by_name = {name: each for each in vector_types.values() for name in (each.name, *each.aliases)}
+by_name: dict[str, types.VectorBase] = {
+    name: each for each in vector_types.values() for name in (each.name, *each.aliases)
+}
+by_name |= {
+    f"{element}x{rows}x{columns}": types.MatrixType(getattr(types, element), rows, columns)
+    for element in _ELEMENTS
+    for rows in (2, 3, 4)
+    for columns in (2, 3, 4)
+}

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import enum
 import typing
 
 from cupola.errors import NumbaValueError, compatible
 from cupola.types._base import Type, checked_type
-from cupola.types._scalars import Boolean, Integer, boolean, int64, uint64
+from cupola.types._scalars import Boolean, EnumMember, Integer, IntEnumMember, boolean, int64, uint64
 
 
 class NoneType(Type):
@@ -45,7 +46,7 @@ class Literal(Type):
     literal_type: Type
 
     def __init__(self, value: typing.Any, ordinary: Type) -> None:
-        self.literal_value = value
+        self.literal_value = self.value = value
         self.literal_type = ordinary
         self.name = f"Literal[{type(value).__name__}]({value})"
 
@@ -77,6 +78,62 @@ class StringLiteral(Literal):
 
     def __init__(self, value: str) -> None:
         Literal.__init__(self, str(value), unicode_type)
+
+
+class NumberLiteral(Literal):
+    """Any other number that is known at compile time."""
+
+    def __init__(self, value: typing.Any) -> None:
+        super().__init__(value, checked_type(type(value)))
+
+    @property
+    def key(self) -> typing.Any:
+        return type(self.value), repr(self.value)
+
+
+class PythonNumber(Type):
+    """A `bool`, `int`, `float` or `complex` of Python's own, held as a `dtype`. Under NumPy's rules it yields."""
+
+    def __init__(self, dtype: Type) -> None:
+        self.dtype = checked_type(dtype)
+        self.name = f"weak {self.dtype}"
+
+    def _arguments(self) -> tuple[typing.Any, ...]:
+        return (self.dtype,)
+
+
+class Closure(Type):
+    """A plain function as an argument: its code, and the types of what it reads.
+
+    The `captures` are its free variables, and then the globals named by `global_names`.
+    """
+
+    def __init__(
+        self,
+        code: typing.Any,
+        namespace: dict[str, typing.Any],
+        global_names: tuple[str, ...],
+        captures: tuple[Type, ...],
+        defaults: tuple[Type, ...],
+    ) -> None:
+        self.code, self.namespace, self.global_names = code, namespace, global_names
+        self.captures, self.defaults = captures, defaults
+        self.types = captures + defaults
+        self.name = f"function({code.co_name})"
+
+    @property
+    def key(self) -> typing.Any:
+        return id(self.code), id(self.namespace), self.global_names, self.captures, self.defaults
+
+
+def enum_type(cls: type[enum.Enum]) -> Type:
+    """The type of the members of an enumeration."""
+    from cupola.types import typeof
+
+    found = {typeof(member.value) for member in cls.__members__.values()}
+    if len(found) != 1:
+        raise ValueError(f"Cannot type heterogeneous enum {cls.__name__}: its values are {sorted(map(str, found))}")
+    return (IntEnumMember if issubclass(cls, int) else EnumMember)(cls, found.pop())
 
 
 def type_of_int(value: int) -> Integer:

@@ -11,8 +11,13 @@ from cupola.errors import NumbaNotImplementedError, compatible
 from cupola.types import _scalars as scalars
 from cupola.types._arrays import NestedArray, Record
 from cupola.types._base import Type, checked_type, host_dtype
-from cupola.types._constants import unliteral
+from cupola.types._classes import ClassRecord
+from cupola.types._constants import PythonNumber, unliteral
+from cupola.types._tuples import BaseTuple
+from cupola.types._vectors import MatrixType, VectorBase, VectorType
 
+#: Under this key, a dtype's metadata holds the vector type or the class's record that it stands for.
+_TAG = "cupola"
 _ML_DTYPES: dict[Type, str] = {
     scalars.bfloat16: "bfloat16",
     scalars.f8E4M3FN: "float8_e4m3fn",
@@ -33,13 +38,25 @@ def from_dtype(dtype: Any) -> Type:
         NumbaNotImplementedError: If the device cannot hold such items, as with objects or the other byte order.
     """
     dtype = np.dtype(dtype)
+    if (tagged := (dtype.metadata or {}).get(_TAG)) is not None and dtype in (as_dtype(tagged), _field_dtype(tagged)):
+        return tagged  # type: ignore[no-any-return]
     # Dtypes that differ only in being aligned compare equal, so structured ones cannot be cached.
     if dtype.names is not None:
-        fields = [(name, {"type": from_dtype(dtype[name]), "offset": dtype.fields[name][1]}) for name in dtype.names]
-        return Record(fields, dtype.itemsize, dtype.isalignedstruct)
+        return _plain_record(dtype)
     if dtype.subdtype is not None:
         return NestedArray(from_dtype(dtype.subdtype[0]), dtype.subdtype[1])
     return _from_simple_dtype(dtype)
+
+
+def _plain_record(dtype: Any) -> Record:
+    fields = [(name, {"type": from_dtype(dtype[name]), "offset": dtype.fields[name][1]}) for name in dtype.names]
+    return Record(fields, dtype.itemsize, dtype.isalignedstruct)
+
+
+def scalar_type(dtype: Any) -> Type:
+    """The type of a NumPy scalar. One that is structured is passed as a record, even if it holds a vector."""
+    found = from_dtype(dtype)
+    return _plain_record(dtype) if isinstance(found, VectorBase) else found
 
 
 @functools.lru_cache(maxsize=256)
@@ -60,10 +77,13 @@ def _from_simple_dtype(dtype: np.dtype) -> Type:
 
 
 def as_dtype(nbtype: Any) -> np.dtype:
-    """The NumPy dtype that holds values of a type.
+    """The NumPy dtype that holds values of a type, of a dataclass or of a named tuple, laid out as the C struct.
+
+    A vector has the fields x, y, z and w. A matrix has the one field "items"; as a field, it is that block itself.
 
     Raises:
         NumbaNotImplementedError: If NumPy has none.
+        TypingError: If a field of the class has no fixed size.
     """
     ours = unliteral(checked_type(nbtype))
     match ours:
@@ -81,21 +101,34 @@ def as_dtype(nbtype: Any) -> np.dtype:
             return np.dtype(f"S{ours.count}")
         case scalars.UnicodeCharSeq():
             return np.dtype(f"U{ours.count}")
-        case scalars.EnumMember():
+        case scalars.EnumMember() | PythonNumber():
             return as_dtype(ours.dtype)
-        case scalars.VectorType():
-            return np.dtype([(name, as_dtype(ours.dtype)) for name in ours.attr_names], align=True)
+        case VectorBase():
+            item = as_dtype(ours.dtype)
+            is_named = isinstance(ours, VectorType) and ours.count == len(ours.attr_names)
+            fields: Any = [(name, item) for name in ours.attr_names] if is_named else [("items", item, ours.shape)]  # type: ignore[attr-defined]
+            return np.dtype(fields, align=True, metadata={_TAG: ours})
         case NestedArray():
             return np.dtype((as_dtype(ours.dtype), ours.shape))
         case Record():
             layout: Any = {
                 "names": list(ours.fields),
-                "formats": [as_dtype(field.type) for field in ours.fields.values()],
+                "formats": [_field_dtype(field.type) for field in ours.fields.values()],
                 "offsets": [field.offset for field in ours.fields.values()],
                 "itemsize": ours.size,
             }
-            return np.dtype(layout, align=ours.aligned)
+            tag: Any = {"metadata": {_TAG: ours}} if isinstance(ours, ClassRecord) else {}
+            return np.dtype(layout, align=ours.aligned, **tag)  # type: ignore[no-any-return]
     raise compatible(NumbaNotImplementedError)(f"{ours} cannot be represented as a NumPy dtype")
 
 
+def _field_dtype(of: Type) -> np.dtype:
+    if isinstance(of, BaseTuple):
+        return np.dtype([("", _field_dtype(member)) for member in of.types], align=True)
+    if isinstance(of, MatrixType):
+        return np.dtype((as_dtype(of.dtype), of.shape), metadata={_TAG: of})
+    return as_dtype(of)
+
+
 host_dtype.register(Type, as_dtype)
+host_dtype.register(BaseTuple, _field_dtype)

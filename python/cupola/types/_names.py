@@ -3,18 +3,22 @@
 
 from cupola.types._arrays import Array, CPointer, NestedArray, RawPointer, Record, TensorMap, voidptr
 from cupola.types._base import Type
+from cupola.types._classes import ClassRecord, Structure
 from cupola.types._constants import (
     Any,
     BooleanLiteral,
+    Closure,
     DType,
     DTypeSpec,
     IntegerLiteral,
     Literal,
     NoneType,
     NumberClass,
+    NumberLiteral,
     Omitted,
     Opaque,
     Optional,
+    PythonNumber,
     StringLiteral,
     UnicodeType,
     literal,
@@ -34,7 +38,6 @@ from cupola.types._scalars import (
     NPTimedelta,
     Number,
     UnicodeCharSeq,
-    VectorType,
     bfloat16,
     boolean,
     complex32,
@@ -56,6 +59,7 @@ from cupola.types._scalars import (
     uint64,
 )
 from cupola.types._tuples import BaseNamedTuple, BaseTuple, NamedTuple, NamedUniTuple, Tuple, UniTuple
+from cupola.types._vectors import MatrixType, VectorBase, VectorType
 
 b1 = bool = bool_ = boolean
 i1 = char = int8

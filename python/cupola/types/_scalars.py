@@ -1,7 +1,8 @@
-"""Numbers, dates, fixed-width text, vectors and enumerations."""
+"""Numbers, dates, fixed-width text and enumerations."""
 
 from __future__ import annotations
 
+import importlib
 from typing import Any
 
 from cupola.types._base import Type, checked_count, checked_type, host_dtype
@@ -151,36 +152,6 @@ class UnicodeCharSeq(_Text):
     _character = "unichr"
 
 
-_C_NAMES = {
-    **{"int8": "char", "int16": "short", "int32": "int", "int64": "long longlong"},
-    **{"uint8": "uchar", "uint16": "ushort", "uint32": "uint", "uint64": "ulong ulonglong"},
-    **{"float16": "half", "float32": "float", "float64": "double"},
-}
-
-
-class VectorType(Type):
-    """One to four numbers with the fields x, y, z and w, such as `float32x4`."""
-
-    def __init__(self, dtype: Type, count: int) -> None:
-        self.dtype = self.base_type = checked_type(dtype)
-        self.count = self.num_elements = checked_count(count, "the length of a vector")
-        self.attr_names = tuple("xyzw"[: self.count])
-        self.name = f"{self.dtype}x{self.count}"
-
-    def _arguments(self) -> tuple[Any, ...]:
-        return self.dtype, self.count
-
-    @property
-    def aliases(self) -> list[str]:
-        """Its names in CUDA C++, such as "float4"."""
-        return [f"{name}{self.count}" for name in _C_NAMES.get(self.dtype.name, "").split()]
-
-    @property
-    def user_facing_object(self) -> VectorType:
-        """What a kernel calls to make a vector: the type itself."""
-        return self
-
-
 class EnumMember(Type):
     """A member of the enumeration `instance_class`, whose values have type `dtype`."""
 
@@ -212,3 +183,10 @@ f8E5M2 = Float("f8E5M2", 8)
 complex32 = Complex("complex32", float16)
 complex64 = Complex("complex64", float32)
 complex128 = Complex("complex128", float64)
+
+
+def __getattr__(name: str) -> Any:
+    """Pickles of format 1 look for `VectorType` here."""
+    if name != "VectorType":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return importlib.import_module("cupola.types._vectors").VectorType

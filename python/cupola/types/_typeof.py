@@ -11,12 +11,15 @@ import numpy as np
 
 from cupola.errors import NumbaNotImplementedError, NumbaTypeError, compatible
 from cupola.types import _scalars as scalars
+from cupola.types._annotations import fields_of, is_dataclass
 from cupola.types._arrays import Array
 from cupola.types._base import Type, is_numba_type
-from cupola.types._constants import DType, NumberClass, Opaque, none, type_of_int, unicode_type
-from cupola.types._conversion import from_dtype
+from cupola.types._classes import Structure, field_type
+from cupola.types._constants import DType, NumberClass, Opaque, enum_type, none, type_of_int, unicode_type
+from cupola.types._conversion import from_dtype, scalar_type
 from cupola.types._spellings import as_type
 from cupola.types._tuples import BaseTuple
+from cupola.types._vectors import Vector
 
 _MAX_TUPLE_DEPTH = 64
 _MAX_TUPLE_MEMBERS = 65536
@@ -46,13 +49,15 @@ def _typeof(value: Any) -> Type:
     if type(value) in _PYTHON_SCALARS:
         return _PYTHON_SCALARS[type(value)]
     if isinstance(value, enum.Enum):
-        return _enum_type(type(value))
+        return enum_type(type(value))
     if isinstance(value, np.ndarray):
         return _host_array_type(value)
     if isinstance(value, np.generic):
         return _item_type(value.dtype, "scalar")
     if isinstance(value, int):
         return type_of_int(value)
+    if isinstance(value, Vector):
+        return value.type
     if isinstance(value, tuple):
         return BaseTuple.from_types(map(_typeof, value), type(value))
     if isinstance(value, np.dtype):
@@ -65,6 +70,9 @@ def _typeof(value: Any) -> Type:
         return as_type(declared)
     if (interface := getattr(value, "__cuda_array_interface__", None)) is not None:
         return _interface_type(interface)
+    if is_dataclass(cls := type(value)):
+        given = (typeof(getattr(value, name)) for name in fields_of(cls))
+        return Structure(cls, [field_type(cls, position, each) for position, each in enumerate(given)])
     if callable(value):
         return Opaque(value)
     for python_class, found in _PYTHON_SCALARS.items():
@@ -85,16 +93,9 @@ def _check_size(outer: tuple[Any, ...]) -> None:
     raise ValueError(f"tuples can be nested at most {_MAX_TUPLE_DEPTH} deep")
 
 
-def _enum_type(cls: type[enum.Enum]) -> Type:
-    found = {typeof(member.value) for member in cls.__members__.values()}
-    if len(found) != 1:
-        raise ValueError(f"Cannot type heterogeneous enum {cls.__name__}: its values are {sorted(map(str, found))}")
-    return (scalars.IntEnumMember if issubclass(cls, int) else scalars.EnumMember)(cls, found.pop())
-
-
 def _item_type(dtype: np.dtype, holder: str) -> Type:
     try:
-        return from_dtype(dtype)
+        return scalar_type(dtype) if holder == "scalar" else from_dtype(dtype)
     except NumbaNotImplementedError as error:
         raise ValueError(f"Unsupported {holder} dtype: {error}") from None
 

@@ -17,7 +17,7 @@ Opcode opcode_named(std::string_view name) {
   constexpr std::string_view names[] = {
       "constant",    "null",      "load",         "load_cell",     "store",           "unbind",   "pop",
       "copy",        "swap",      "attribute",    "set_attribute", "operation",       "set_item", "call",
-      "call_spread", "list",      "list_append",  "list_extend",   "list_finish",     "unpack",   "unpack_star",
+      "call_spread", "list",      "list_append",  "list_extend",   "set_aside",       "unpack",   "unpack_star",
       "assigns",     "function",  "set_captures", "set_defaults",  "set_annotations", "jump",     "jump_if",
       "for_iter",    "give_back", "raise",        "refuse"};
   static_assert(std::size(names) == static_cast<std::size_t>(Opcode::refuse) + 1);
@@ -26,12 +26,16 @@ Opcode opcode_named(std::string_view name) {
   return static_cast<Opcode>(found - names);
 }
 
-std::vector<Bytecode> unroll_loops(const std::vector<Bytecode>& code, std::vector<Unrolling> loops) {
+std::vector<Bytecode> rewrite(std::vector<Bytecode> code, std::vector<Rewrite> loops) {
+  for (const Rewrite& each : loops) {
+    if (each.variable >= 0) code[each.head].number = each.variable + 1;
+  }
+  std::erase_if(loops, [](const Rewrite& each) { return each.variable >= 0; });
   const int size = static_cast<int>(code.size());
   std::vector<int> copies_at(size, -1), moved(size + 1);
   std::ranges::reverse(loops);
-  for (const auto& [head, count] : loops)
-    copies_at[head] = static_cast<int>(std::min(count, max_unrolled_instructions));
+  for (const Rewrite& loop : loops)
+    copies_at[loop.head] = static_cast<int>(std::min(loop.count, max_unrolled_instructions));
   // The copies are followed by one more `for_iter`, which finds the iterator exhausted, and its unreachable body.
   std::int64_t growth = 0;
   for (int i = 0; i <= size;) {
@@ -39,7 +43,7 @@ std::vector<Bytecode> unroll_loops(const std::vector<Bytecode>& code, std::vecto
     for (; i < end; ++i) moved[i] = static_cast<int>(i + growth);
     if (copies >= 0) growth += std::int64_t{copies - 1} * length + 2;
     if (copies < 0 || size + growth <= max_unrolled_instructions) continue;
-    const auto loop = std::ranges::find(loops, end - length, &Unrolling::head);
+    const auto loop = std::ranges::find(loops, end - length, &Rewrite::head);
     fail("unrolling this loop ", loop->count, " times would exceed ", max_unrolled_instructions, " instructions");
   }
 
@@ -59,8 +63,9 @@ std::vector<Bytecode> unroll_loops(const std::vector<Bytecode>& code, std::vecto
     }
     add(head, 0);
     if (copies >= 0) {
-      result.push_back(
-          {.opcode = Opcode::refuse, .name = "this loop cannot be unrolled", .position = code[head].position});
+      result.push_back({.opcode = Opcode::refuse,
+                        .name = "this loop cannot be unrolled, as its length is no constant",
+                        .position = code[head].position});
     }
     head = end;
   }

@@ -23,15 +23,15 @@ enum class Opcode : std::uint8_t {
   copy,             ///< Pushes the `number`th item from the top.
   swap,             ///< Swaps the top with the `number`th item.
   attribute,        ///< object; the attribute is `name`
-  set_attribute,    ///< value, object
+  set_attribute,    ///< value, object; see `Rewrite::variable`
   operation,        ///< `number` operands of the builtin `name`
-  set_item,         ///< value, container, index
+  set_item,         ///< value, container, index; likewise
   call,             ///< two slots for the callee, `number` arguments, the last of which are named by `names`
   call_spread,      ///< two slots for the callee, a tuple of arguments
-  list,             ///< `number` items; a list serves only to become a tuple
-  list_append,      ///< list, item
-  list_extend,      ///< list, tuple
-  list_finish,      ///< list
+  list,             ///< `number` items
+  list_append,      ///< item, for the list that is `number`th from the top below it
+  list_extend,      ///< iterable; likewise
+  set_aside,        ///< Pushes variable `number`, even if unbound, for a `store` to put back after a comprehension.
   unpack,           ///< sequence of `number` items
   unpack_star,      ///< sequence with `number` items before the starred target and `extra` after it
   assigns,          ///< The function that follows assigns the variables `names`, and returns them after its result.
@@ -63,13 +63,17 @@ struct Bytecode {
 
 inline constexpr std::int64_t max_unrolled_instructions = 1'000'000;
 
-struct Unrolling {
-  int head = 0;  ///< The index of the loop's `for_iter`.
-  std::int64_t count = 0;
+/// A change to the code that its types call for.
+struct Rewrite {
+  int head = 0;            ///< The index of the instruction.
+  std::int64_t count = 0;  ///< For a `for_iter`: how often to unroll its loop.
+  /// For a store into an element of a vector: the variable that holds it, which is thereby assigned. The instruction's
+  /// `number` becomes one more than this.
+  int variable = -1;
 };
 
 /// The code with `count` copies of each loop's body, one after another, in its place. The `for_iter` of each copy has
 /// `extra` set. A loop within another of them is left; of several entries for one, the first counts.
-std::vector<Bytecode> unroll_loops(const std::vector<Bytecode>& code, std::vector<Unrolling> loops);
+std::vector<Bytecode> rewrite(std::vector<Bytecode> code, std::vector<Rewrite> loops);
 
 }  // namespace cupola::compiler

@@ -4,6 +4,8 @@
 
 #include "compiler/frontend/builtins/builtin.hpp"
 #include "compiler/frontend/builtins/formatting.hpp"
+#include "compiler/frontend/builtins/iteration.hpp"
+#include "compiler/frontend/builtins/numpy_rules.hpp"
 #include "compiler/frontend/emit/conventions.hpp"
 #include "compiler/frontend/emit/convert.hpp"
 #include "compiler/frontend/interpreter.hpp"
@@ -19,7 +21,8 @@ Options inherit(const Options& caller, const Function& callee) {
           .debug = checked && (caller.debug || own.debug),
           .lineinfo = caller.lineinfo,
           .boundscheck = caller.boundscheck || own.boundscheck,
-          .weak_scalars = callee.library || caller.weak_scalars || own.weak_scalars};
+          .weak_scalars = caller.weak_scalars || own.weak_scalars,
+          .numpy_rules = caller.numpy_rules || own.numpy_rules};
 }
 
 /// Among equals, the first. A launch refuses to choose.
@@ -30,14 +33,6 @@ const Signature& best_signature(const Function& function, const Values& argument
   const auto show = [](const Signature& signature) { return concat("(", join(signature.parameters, ", "), ")"); };
   fail("no signature of ", function.name, "() takes ", describe(arguments), "; it is declared for ",
        join(function.declared, " and ", show));
-}
-
-/// The type with no weak scalar in it.
-Type strong(const Type& type) {
-  if (!type.is(Kind::tuple) && !type.is(Kind::optional)) return type->weak ? plain(type) : type;
-  return changed(type, [](TypeInfo& info) {
-    for (Type& member : info.members) member = strong(member);
-  });
 }
 
 bool has_constants(const Value& value) {
@@ -54,9 +49,9 @@ Value Interpreter::apply(const Value& callee, Arguments arguments) {
     arguments.values.insert(arguments.values.begin(), callee.member(1));
     return apply(callee.member(0), std::move(arguments));
   }
-  if (type.has_class() && arguments.keywords.empty()) {
+  if (const auto method = type.has_class() ? host.member(type, "__call__") : std::nullopt) {
     arguments.values.insert(arguments.values.begin(), callee);
-    if (auto result = call_special_method("__call__", arguments.values)) return *std::move(result);
+    return apply(static_value(method->callee), std::move(arguments));
   }
   if (!type.is(Kind::object)) fail("a value of type ", type, " cannot be called");
   switch (type->role) {
@@ -76,15 +71,17 @@ Value Interpreter::apply(const Value& callee, Arguments arguments) {
       if (!muted) module.externals.push_back(type->object);
       return compiler::call_external(*this, host.external(type->object), arguments.values);
     case Role::named_tuple:
-      return make_named_tuple(type, arguments);
+    case Role::frozen_class:
+    case Role::mutable_class:
+      return construct(type, arguments);
     case Role::exception:
       if (std::all_of(arguments.values.begin(), arguments.values.end(), std::mem_fn(&Value::fixed))) {
         return call_in_host(callee, arguments);
       }
       if (!arguments.keywords.empty()) fail_not_constant("an argument of an exception with keywords");
       return formatted_exception(*this, callee, arguments.values);
-    case Role::python:
-      fail(type, " cannot be called in a kernel; a Python function needs @cuda.jit(device=True)");
+    case Role::other:
+      return call_other(callee, arguments);
     default:
       fail(type, " cannot be called in a kernel");
   }
@@ -101,7 +98,14 @@ Value Interpreter::call_builtin(const Value& callee, const Arguments& arguments)
   if (concerns_class(arguments.values)) {
     if (auto result = call_own(callee.type, arguments)) return *std::move(result);
   }
-  const Builtin* builtin = find_builtin(name);
+  if (auto result = call_on_instance(name, arguments)) return *std::move(result);
+  const Value result = lower_builtin_or_overload(callee, arguments);
+  return options.numpy_rules ? as_python_gives(*this, name, arguments.values, result) : result;
+}
+
+Value Interpreter::lower_builtin_or_overload(const Value& callee, const Arguments& arguments) {
+  const std::string& name = callee.type->label;
+  const Builtin* builtin = find_builtin(name, arguments.values);
   const std::size_t start = mark();
   try {
     if (!builtin) {
@@ -112,6 +116,14 @@ Value Interpreter::call_builtin(const Value& callee, const Arguments& arguments)
   } catch (const CompileError& error) {
     if (!error.frames.empty()) throw;
     rewind(start);
+    // A function of NumPy that has no form for vectors takes them as arrays.
+    const auto is_vector = [](const Value& each) { return each.is(Kind::vector); };
+    if (name.starts_with("numpy.") && !name.starts_with("numpy.linalg.") && builtin == find_builtin(name) &&
+        std::ranges::any_of(arguments.values, is_vector)) {
+      Arguments arrays = arguments;
+      for (Value& each : arrays.values) each = is_vector(each) ? vector_to_array(*this, each) : each;
+      return lower_builtin_or_overload(callee, arrays);
+    }
     if (auto result = call_overload(callee.type, arguments)) return *std::move(result);
     throw;
   }
@@ -132,9 +144,9 @@ std::optional<Value> Interpreter::call_overload(const Type& callee, const Argume
 
 Value Interpreter::call_closure(const Value& closure, const Arguments& arguments) {
   const Function& function = host.function(closure.type->object);
-  if (function.generator && !closure.type->unroll) {
-    // Only `local_array_from` runs it.
-    return compose({.kind = Kind::iterator, .label = "generator"}, {closure, arguments.values.at(0)});
+  if (function.generator && closure.type.element()->members.size() < function.captures) {
+    return compose({.kind = Kind::iterator, .label = "generator"},
+                   {closure, make_iterator(*this, arguments.values.at(0))});
   }
   return call_function(function, arguments, closure.member(0).members(), closure.member(1).members());
 }
@@ -179,18 +191,24 @@ Instance& Interpreter::instantiate(const Function& function, const Values& argum
   const auto attempt = [&](bool keep_constants) -> Instance& {
     Values shapes;
     for (const Value& argument : arguments) shapes.push_back(anonymous(argument, keep_constants));
-    const Options inherited = inherit(options, function);
+    const Options inherited = inherit(instance_.options, function);
+    if (!options_in_force(inherited, function).weak_scalars) {
+      for (Value& shape : shapes) shape.type = strong(shape.type);
+    }
     Instance& common = program_.instantiate(function, inherited, shapes, result);
     if (!function.expanded || !common.has_shared_arrays || common.recursive) return common;
     return program_.instantiate(function, inherited, std::move(shapes), result, shared_site());
   };
   // The library's shapes decide whether its temporaries fit on the stack.
   if (function.library || function.generator) return attempt(true);
+  // The function may need to know its constant arguments: as a shape, an index or a dead branch.
+  const auto may_learn = [&] {
+    return std::ranges::any_of(arguments, has_constants) && !program_.is_being_typed(function);
+  };
   try {
-    return attempt(false);
+    if (Instance& general = attempt(false); !general.carves || !may_learn()) return general;
   } catch (const CompileError&) {
-    // The function may compile once it knows its constant arguments: as a shape, an index or a dead branch.
-    if (std::none_of(arguments.begin(), arguments.end(), has_constants) || program_.is_being_typed(function)) throw;
+    if (!may_learn()) throw;
   }
   return attempt(true);
 }
@@ -203,6 +221,13 @@ Value Interpreter::call_instance(Instance& callee, const Values& arguments) {
     passed.insert(passed.end(), parts.begin(), parts.end());
   }
   if (module.lowered.convention == Convention::launch) passed.push_back(error_record);
+  if (callee.carves) {
+    if (!muted && (!instance_.carves || callee.recursive))
+      fail("a recursive function's shared arrays need a constant shape");
+    instance_.carves = true;
+    for (const std::string& site : callee.carved_sites) carvings.push_back({node_, site, callee.may_skip_carving});
+    passed.push_back(carving_state);
+  }
   has_allocated |= callee.lends_memory;
   const Regs results = call(callee.symbol, callee.result ? varying_reprs(*callee.result) : std::vector<Repr>(), passed);
   if (!callee.result) throw Diverges{};
@@ -210,34 +235,6 @@ Value Interpreter::call_instance(Instance& callee, const Values& arguments) {
   Value result = with_parts(*callee.result, next);
   if (!options.weak_scalars) result.type = strong(result.type);
   return result;
-}
-
-Value Interpreter::make_named_tuple(const Type& cls, const Arguments& arguments) {
-  if (cls->has_operators && truth(*this, evaluate("class.constructs", {static_value(cls)})).is(1)) {
-    fail(cls, " defines its own __new__ or __init__, which a kernel cannot run");
-  }
-  std::vector<std::string_view> names;
-  for (const Field& field : cls->fields) names.push_back(field.name);
-  const auto bound = bind_arguments(cls->label, names, names.size(), arguments);
-  Values members;
-  for (std::size_t i = 0; i < bound.size(); ++i) {
-    const Value name = static_value(text_type(names[i]));
-    if (bound[i]) {
-      members.push_back(*bound[i]);
-      continue;
-    }
-    const Value defaults = from_host(host.attribute(cls->object, "_field_defaults"));
-    if (!truth(*this, apply("operator.contains", {defaults, name})).is(1)) {
-      fail(cls, "() is missing the argument '", names[i], "'");
-    }
-    members.push_back(apply("operator.getitem", {defaults, name}));
-  }
-  return compose({.kind = Kind::tuple,
-                  .has_operators = cls->has_operators,
-                  .fields = cls->fields,
-                  .label = cls->label,
-                  .object = cls->object},
-                 members);
 }
 
 }  // namespace cupola::compiler

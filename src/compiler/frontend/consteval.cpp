@@ -68,7 +68,8 @@ std::optional<Value> Interpreter::attribute_in_host(const Node& node) {
   } else if (find_member(owner.type, name)) {
     return std::nullopt;  // As in `consteval(a.ndim)`.
   }
-  const bool has_fields = owner.is(Kind::tuple) || owner.is(Kind::record) || owner.is(Kind::vector);
+  const bool has_fields =
+      owner.is(Kind::tuple) || owner.is(Kind::structure) || owner.is(Kind::record) || owner.is(Kind::vector);
   if (has_fields) return std::nullopt;
   const Value type = describe_type(owner.type.is(Role::type) ? owner.type.element() : owner.type);
   const Object found = host.attribute(to_host(type), name);
@@ -88,7 +89,7 @@ std::optional<Value> Interpreter::iterate_in_host(NodeId id) {
 std::optional<Value> Interpreter::evaluate_in_host(NodeId id) {
   const Node& node = instance_.graph->nodes[id];
   // A guess must not touch the program's objects: the loops that it has passed over may yet change them.
-  for (const NodeId operand : loops_to_unroll.empty() ? std::vector<NodeId>() : node.operands) {
+  for (const NodeId operand : rewrites.empty() ? std::vector<NodeId>() : node.operands) {
     if (operand != unbound && holds_own_object(value_of(operand).type)) throw Diverges{};
   }
   if (node.action == Action::attribute) return attribute_in_host(node);

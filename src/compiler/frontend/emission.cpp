@@ -1,6 +1,8 @@
 // Writes a typed function as MLIR, by lowering its reachable blocks once more with a live emitter.
 #include <algorithm>
 
+#include "compiler/frontend/builtins/numpy_rules.hpp"
+#include "compiler/frontend/emit/carving.hpp"
 #include "compiler/frontend/emit/conventions.hpp"
 #include "compiler/frontend/emit/convert.hpp"
 #include "compiler/frontend/interpreter.hpp"
@@ -31,6 +33,7 @@ class Emission {
       arguments_.push_back(with_parts(shape, next));
     }
     if (e_.module.lowered.convention == Convention::launch) parameters_.add(e_.error_record);
+    if (instance_.carves) e_.carving_state = parameters_.add(Repr::ptr);
   }
 
   void receive_entry_arguments(const std::vector<Constant>& given) {
@@ -38,8 +41,10 @@ class Emission {
     arguments_ = instance_.arguments;
     for (std::size_t i = 0; i < given.size(); ++i) {
       Value& argument = arguments_[instance_.function->parameter_at(i)];
-      if (given[i].parts.empty()) argument = parameters_.receive(argument.type, *convention_);
+      if (given[i].parts.empty())
+        argument = e_.with_literals(parameters_.receive(e_.adopt(given[i].type), *convention_));
     }
+    if (instance_.carves) e_.carving_state = new_carving_state(e_);
   }
 
   /// Whether a kernel can raise is known only after its body. One that cannot has no parameter for the record.
@@ -64,6 +69,7 @@ class Emission {
         throw;
       }
     }
+    check_carvings();
     if (!exit_) return;
     e_.place(*exit_);
     if (!convention_) return e_.give_back(exit_->parameters);
@@ -101,6 +107,55 @@ class Emission {
   }
 
  private:
+  /// The blocks that can follow `start`, on paths that do not pass `avoided`.
+  std::vector<bool> reachable(int start, int avoided) const {
+    std::vector<bool> found(graph_.blocks.size());
+    for (std::vector<int> pending{start}; !pending.empty();) {
+      const int block = pending.back();
+      pending.pop_back();
+      if (block == avoided || found[block]) continue;
+      found[block] = true;
+      pending.insert(pending.end(), instance_.blocks[block].successors.begin(),
+                     instance_.blocks[block].successors.end());
+    }
+    return found;
+  }
+
+  /// Threads agree on where carved arrays lie only if none can skip one and then make another.
+  void check_carvings() {
+    struct First : Interpreter::Carving {
+      std::vector<bool> without;  ///< The blocks that can be reached without passing it.
+    };
+    std::vector<First> firsts;
+    for (const auto& carving : e_.carvings) {
+      const int block = carving.node->block;
+      const auto precedes = [&](const First& first) {
+        return first.site == carving.site && !first.may_be_skipped && !first.without[block];
+      };
+      if (std::ranges::none_of(firsts, precedes)) firsts.push_back({carving, reachable(0, block)});
+    }
+    for (const First& first : firsts) {
+      const Node* node = first.node;
+      instance_.carved_sites.insert(first.site);
+      const std::vector<bool> after = reachable(node->block, -1);
+      for (std::size_t block = 0; block < after.size(); ++block) {
+        instance_.may_skip_carving |=
+            first.may_be_skipped || (first.without[block] && instance_.blocks[block].returned);
+      }
+      for (const First& later : firsts) {
+        const int block = later.node->block;
+        const bool follows = block == node->block ? later.node > node : after[block];
+        if (later.site == first.site || !follows || !(first.may_be_skipped || first.without[block])) continue;
+        CompileError error(
+            "a shared array whose shape is no constant cannot be made in a branch or a loop if another follows; make "
+            "it before");
+        e_.enter(*node);
+        e_.blame(error);
+        throw error;
+      }
+    }
+  }
+
   void make_label(int block) {
     std::vector<Repr> reprs;
     for (const NodeId phi : graph_.blocks[block].phis) {
@@ -115,7 +170,7 @@ class Emission {
     }
   }
 
-  Regs edge_arguments(int from, int to) {
+  Regs edge_arguments(int from, int to, Callback<Reg()> is_taken) {
     const Block& target = graph_.blocks[to];
     const auto edge =
         std::find(target.predecessors.begin(), target.predecessors.end(), from) - target.predecessors.begin();
@@ -126,7 +181,9 @@ class Emission {
       const NodeId operand = graph_.nodes[phi].operands[edge];
       const bool assigned = operand != unbound && values_[operand];
       if (assigned) e_.note_widening(*values_[operand], shape.type, "where paths join");
-      const Value value = assigned ? convert(e_, *values_[operand], shape.type) : zero_value(shape.type);
+      const Value value =
+          assigned ? fitted(e_, *values_[operand], shape.type, e_.options.numpy_rules ? is_taken() : bit(true))
+                   : zero_value(shape.type);
       const Regs parts = varying_parts(shape, value.parts);
       arguments.insert(arguments.end(), parts.begin(), parts.end());
     }
@@ -145,15 +202,16 @@ class Emission {
     const auto& successors = instance_.blocks[index].successors;
     e_.enter(node);
     if (successors.size() == 1) {
-      e_.jump(labels_[successors[0]], edge_arguments(index, successors[0]));
+      e_.jump(labels_[successors[0]], edge_arguments(index, successors[0], [] { return bit(true); }));
     } else if (successors.size() == 2) {
       const Reg condition = truth(e_, e_.value_of(node.operands[0]));
-      const Regs yes = edge_arguments(index, successors[0]), no = edge_arguments(index, successors[1]);
+      const Regs yes = edge_arguments(index, successors[0], [&] { return condition; });
+      const Regs no = edge_arguments(index, successors[1], [&] { return e_.bit_not(condition); });
       e_.branch(condition, labels_[successors[0]], yes, labels_[successors[1]], no);
     } else if (node.action == Action::give_back) {
       const Value& shape = *instance_.result;
       if (!exit_) exit_ = e_.label(varying_reprs(shape));
-      e_.jump(*exit_, varying_parts(shape, convert(e_, e_.returned(node), shape.type).parts));
+      e_.jump(*exit_, varying_parts(shape, fitted(e_, e_.returned(node), shape.type).parts));
     } else {
       e_.stop(node);
       e_.statement({"llvm.unreachable"});

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <set>
 
+#include "compiler/frontend/builtins/numpy_rules.hpp"
 #include "compiler/frontend/emit/convert.hpp"
 #include "compiler/frontend/interpreter.hpp"
-#include "compiler/frontend/types/promotion.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -30,13 +30,12 @@ class Inference {
     instance.evaluated_by_host.assign(graph_.code.size(), false);
   }
 
-  /// Returns the loops to unroll, if it has met any. Its other findings are then worthless.
-  std::vector<Unrolling> run() {
+  /// Returns the changes that the code needs, if it has met any. Its other findings are then worthless.
+  std::vector<Rewrite> run() {
     instance_.blocks[0].reached = true;
     pending_.insert(0);
-    while (!pending_.empty() && (e_.guesses || e_.loops_to_unroll.empty()))
-      visit(pending_.extract(pending_.begin()).value());
-    return std::move(e_.loops_to_unroll);
+    while (!pending_.empty() && (e_.guesses || e_.rewrites.empty())) visit(pending_.extract(pending_.begin()).value());
+    return std::move(e_.rewrites);
   }
 
   /// Drops the blocks that only an early round reached, and joins what the others return.
@@ -69,7 +68,13 @@ class Inference {
 
   /// Makes `joined` able to stand for `value` too.
   void widen(std::optional<Value>& joined, const Value& value, std::string_view what) {
-    const auto type = unify(joined ? joined->type : value.type, value.type);
+    const auto type = joined_type(e_, joined ? *joined : value, value);
+    if (!type && value.is(Kind::tuple) && joined->is(Kind::tuple) &&
+        (value.type.is_list() || instance_.function->generator) &&
+        value.type->members.size() != joined->type->members.size()) {
+      fail(
+          "the length of a list or a tuple must be known at compile time; fill a cuda.local.array and count its items");
+    }
     if (!type)
       fail("Cannot unify ", joined->type, " and ", value.type, " for ", what, ": its type depends on the path taken");
     Value next = anonymous(convert(e_, value, *type), true);
@@ -166,7 +171,7 @@ std::optional<Value> infer_result(Program& program, Instance& instance) {
   std::shared_ptr<const Graph> before_guesses;
   for (bool guesses = true;;) {
     Inference inference(program, instance, guesses);
-    std::vector<Unrolling> loops = inference.run();
+    std::vector<Rewrite> loops = inference.run();
     if (loops.size() > 1 && !before_guesses) before_guesses = instance.graph;
     if (loops.empty()) {
       std::optional<Value> result = inference.result();
@@ -175,7 +180,7 @@ std::optional<Value> infer_result(Program& program, Instance& instance) {
       const Position position = instance.graph->code[loops.front().head].position;
       try {
         instance.graph = std::make_shared<const Graph>(
-            build_graph(*instance.function, unroll_loops(instance.graph->code, std::move(loops))));
+            build_graph(*instance.function, rewrite(instance.graph->code, std::move(loops))));
         continue;
       } catch (CompileError& error) {
         error.frames.push_back({instance.function->file, instance.function->name, position});

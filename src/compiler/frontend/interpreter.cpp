@@ -4,7 +4,9 @@
 
 #include "compiler/frontend/builtins/builtin.hpp"
 #include "compiler/frontend/builtins/formatting.hpp"
+#include "compiler/frontend/builtins/generators.hpp"
 #include "compiler/frontend/builtins/iteration.hpp"
+#include "compiler/frontend/builtins/operators.hpp"
 #include "compiler/frontend/emit/arrays.hpp"
 #include "compiler/frontend/emit/convert.hpp"
 
@@ -16,10 +18,16 @@ bool opens_consteval(const Type& type) {
   return type.is(Role::builtin) && (type->label == "consteval" || type->label == "consteval.block.__exit__");
 }
 
-/// A list that is written out as an argument is a tuple, which only the language's own functions cannot tell from it.
-bool takes_lists(const Type& callee) {
-  return callee.is(Kind::method) || callee.is(Role::type) ||
-         (callee.is(Role::builtin) && !callee->label.starts_with("operator."));
+/// The methods of arrays that a vector has by way of one.
+bool is_reduction(std::string_view name) {
+  constexpr std::string_view names[] = {"all", "any",  "argmax", "argmin", "max",   "mean",
+                                        "min", "prod", "std",    "sum",    "trace", "var"};
+  return std::ranges::count(names, name) != 0;
+}
+
+bool changes_list(std::string_view name) {
+  constexpr std::string_view names[] = {"append", "clear", "extend", "insert", "pop", "remove", "reverse", "sort"};
+  return std::ranges::count(names, name) != 0;
 }
 
 }  // namespace
@@ -42,11 +50,17 @@ std::string Interpreter::shared_site() {
   return site;
 }
 
+void Interpreter::note_carving(const std::string& site) {
+  instance_.carves = true;
+  if (!muted) carvings.push_back({node_, site});
+}
+
 void Interpreter::blame(CompileError& error) const {
   if (!instance_.function->library) error.frames.push_back(where());
 }
 
 void Interpreter::enter(const Node& node) {
+  node_ = &node;
   source_ = node.source;
   if (muted || !options.lineinfo) return;
   const Position& position = bytecode(node).position;
@@ -101,14 +115,31 @@ Reg Interpreter::loop_test(Reg more) {
   return op(Repr::i1, {"arith.constant ", more.bits ? "true" : "false"});
 }
 
+void Interpreter::ask_for(const Rewrite& change) {
+  if (guesses || rewrites.empty()) rewrites.push_back(change);
+  if (!guesses) throw Diverges{};
+}
+
+std::optional<std::int64_t> Interpreter::rounds_to_unroll(const Node& node) {
+  const Value& iterator = value_of(node.operands[0]);
+  const bool folds = instance_.function->generator;
+  const bool must =
+      node.number || needs_unrolling(iterator.type) || (folds && gathers_items(instance_.arguments.end()[-2]));
+  // Within a loop that stays one, a length that is known now may be that of the first round alone.
+  const auto encloses = [&](const Bytecode& each) {
+    return each.opcode == Opcode::for_iter && each.extra == 0 && each.number > node.source;
+  };
+  if (!must && (!folds || std::any_of(instance_.graph->code.data(), &bytecode(node), encloses))) return std::nullopt;
+  const auto count = most_items(*this, iterator);
+  if (!count && must) fail_not_constant("the length of this loop");
+  return must || (count && *count <= longest_unrolled_generator) ? count : std::nullopt;
+}
+
 Value Interpreter::next(const Node& node) {
   const Value& iterator = value_of(node.operands[0]);
   const bool unrolled = bytecode(node).extra != 0;
-  if (!unrolled && (instance_.function->generator || needs_unrolling(iterator.type))) {
-    const auto count = most_items(*this, iterator);
-    if (!count) fail_not_constant("the length of this loop");
-    if (guesses || loops_to_unroll.empty()) loops_to_unroll.push_back({node.source, *count});
-    if (!guesses) throw Diverges{};
+  if (const auto count = unrolled || !muted ? std::nullopt : rounds_to_unroll(node)) {
+    ask_for({node.source, *count});
     return tuple_value({truth_value(bit(false)), Value(), Value()});
   }
   const Step step = unrolled ? advance(*this, with_tuples_set_aside(iterator))
@@ -116,9 +147,26 @@ Value Interpreter::next(const Node& node) {
   return tuple_value({truth_value(step.more), step.item, step.rest});
 }
 
+/// A generator expression has read its variables, and has no place to keep.
+void Interpreter::require_prompt_use(NodeId id) const {
+  const Graph& graph = *instance_.graph;
+  const auto& users = graph.users[id];
+  const int block = graph.nodes[id].block + (graph.nodes[id].action == Action::argument);
+  bool is_prompt = users.size() == 1 && graph.nodes[users[0]].block == block && !graph.blocks[block].is_loop_head;
+  for (NodeId between = id + 1; is_prompt && graph.nodes[id].action == Action::bind && between < users[0]; ++between) {
+    const Node& node = graph.nodes[between];
+    is_prompt = node.action != Action::bind || std::ranges::none_of(graph.code, [&](const Bytecode& instruction) {
+                  return instruction.opcode == Opcode::load_cell && instruction.number == node.number;
+                });
+  }
+  if (!is_prompt && !users.empty())
+    fail("a generator expression must be used once and at once; keep its items with tuple()");
+}
+
 /// An iterator that a variable hands out more than once has to remember how far it has come.
 Value Interpreter::bind(NodeId id, const Value& value) {
   if (!value.is(Kind::iterator)) return value;
+  if (is_generator(value)) require_prompt_use(id);
   const Graph& graph = *instance_.graph;
   const auto& users = graph.users[id];
   if (users.size() > 1 && needs_unrolling(value.type)) {
@@ -144,15 +192,14 @@ Value Interpreter::lower(NodeId id) {
     case Action::attribute:
       return attribute(value_of(node.operands[0]), bytecode(node).name);
     case Action::set_attribute:
+      if (auto vector = assign_element(id)) return *std::move(vector);
       return apply("setattr", {value_of(node.operands[0]), static_value(text_type(bytecode(node).name)),
                                value_of(node.operands[1])});
     case Action::builtin:
       if (auto item = plain_tuple_item(node)) return *std::move(item);
+      if (auto vector = node.name == "operator.setitem" ? assign_element(id) : std::nullopt) return *std::move(vector);
       return apply_written(builtin_value(node.name), {operands(node)});
     case Action::call:
-      if (node.number && !takes_lists(value_of(node.operands[0]).type)) {
-        throw CompileError(lists_refused, CompileError::Cause::unsupported);
-      }
       return apply_written(value_of(node.operands[0]), {operands(node, 1), bytecode(node).names});
     case Action::call_spread:
       return apply_written(value_of(node.operands[0]), {items_of(*this, value_of(node.operands[1]))});
@@ -238,7 +285,16 @@ std::optional<Value> Interpreter::find_attribute(const Value& given, const std::
     const Value callee = builtin_value(builtin->name);
     return builtin->details.is_attribute ? apply(callee, {{owner}}) : compose({.kind = Kind::method}, {callee, owner});
   }
-  if (auto field = field_named(*this, owner, name)) return field;
+  if (auto field = field_named(*this, owner, name)) {
+    // An instance within one of the host's is the host's too, and Python works out its properties.
+    if (owner.origin && field->is(Kind::structure)) field->origin = host.attribute(owner.origin, name);
+    return field;
+  }
+  if (type.is(Kind::vector) && is_reduction(name)) return find_attribute(vector_to_array(*this, owner), name);
+  if (type.is_list() && changes_list(name)) refuse_changing_list();
+  if (owner.origin && type.is(Kind::structure)) {
+    if (const Object found = host.attribute(owner.origin, name)) return from_host(found);
+  }
   if (type.is(Kind::object) && !type.is(Role::builtin)) {
     if (const Object found = host.attribute(to_host(owner), name)) return from_host(found);
   }
@@ -246,6 +302,7 @@ std::optional<Value> Interpreter::find_attribute(const Value& given, const std::
     const Value callee = static_value(member->callee);
     return member->is_method ? compose({.kind = Kind::method}, {callee, owner}) : apply(callee, {{owner}});
   }
+  if (auto found = class_attribute(owner, name)) return found;
   // A constant tuple may be one of the host's own kinds, such as `sys.float_info`.
   if (type.is(Kind::tuple) && owner.origin) {
     if (const Object found = host.attribute(owner.origin, name)) return from_host(found);

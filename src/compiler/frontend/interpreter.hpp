@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/frontend/emit/scope.hpp"
+#include "compiler/frontend/emit/vectors.hpp"
 #include "compiler/frontend/program.hpp"
 
 namespace cupola::compiler {
@@ -15,7 +16,7 @@ bool concerns_class(const Values& values);
 class Interpreter : public Scope {
  public:
   Interpreter(Program& program, Instance& instance, std::vector<NodeValue>& values, bool silent)
-      : Scope(program.module, *instance.function->host, instance.options, silent),
+      : Scope(program.module, *instance.function->host, options_in_force(instance.options, *instance.function), silent),
         program_(program),
         instance_(instance),
         values_(values) {}
@@ -26,6 +27,7 @@ class Interpreter : public Scope {
   std::optional<Value> find_attribute(const Value& owner, const std::string& name) override;
   Frame where() const override;
   std::string shared_site() override;
+  void note_carving(const std::string& site) override;
   std::optional<Value> own_operation(std::string_view builtin, const Values& arguments) override;
 
   /// Makes `node` the source of what is lowered next.
@@ -43,10 +45,19 @@ class Interpreter : public Scope {
   /// Adds the current line to the error.
   void blame(CompileError& error) const;
 
-  /// The loops whose bodies have to be compiled once for each item. Inference passes over each as if it were empty, so
-  /// all that it finds after the first is a guess, and it must begin again. With `guesses` off, it stops there.
-  std::vector<Unrolling> loops_to_unroll;
+  /// Above all, the loops whose bodies have to be compiled once for each item. Inference passes over each as if it were
+  /// empty, so all that it finds after the first is a guess, and it must begin again. With `guesses` off, it stops
+  /// there.
+  std::vector<Rewrite> rewrites;
   bool guesses = false;
+
+  /// Where emission has met a shared array that is carved at run time.
+  struct Carving {
+    const Node* node;
+    std::string site;
+    bool may_be_skipped = false;  ///< By the function that the node calls.
+  };
+  std::vector<Carving> carvings;
 
  private:
   const Bytecode& bytecode(const Node& node) const { return instance_.graph->code[node.source]; }
@@ -58,6 +69,23 @@ class Interpreter : public Scope {
   Value unpack(const Node& node);
   Reg loop_test(Reg more);
   Value next(const Node& node);
+  std::optional<std::int64_t> rounds_to_unroll(const Node& node);
+  void ask_for(const Rewrite& change);
+  void require_prompt_use(NodeId id) const;
+
+  // classes.cpp
+  std::optional<Value> class_attribute(const Value& owner, const std::string& name);
+  Value construct(const Type& cls, const Arguments& arguments);
+  Value make_named_tuple(const Type& cls, const Arguments& arguments);
+  Value default_of(const Type& cls, const std::string& field);
+  std::optional<Value> call_on_instance(std::string_view builtin, const Arguments& arguments);
+  Value replace_fields(const Arguments& arguments);
+  Value call_other(const Value& callee, const Arguments& arguments);
+
+  // elements.cpp
+  std::optional<Value> assign_element(NodeId id);
+  std::optional<Place> place_of(NodeId id);
+  Lanes lanes_of_node(const Node& node);
 
   // consteval.cpp
   void open_consteval(NodeId id);
@@ -80,13 +108,13 @@ class Interpreter : public Scope {
 
   // calls.cpp
   Value call_builtin(const Value& callee, const Arguments& arguments);
+  Value lower_builtin_or_overload(const Value& callee, const Arguments& arguments);
   std::optional<Value> call_overload(const Type& callee, const Arguments& arguments, bool own_only = false);
   Value call_closure(const Value& closure, const Arguments& arguments);
   Value call_function(const Function& function, const Arguments& arguments, const Values& captures = {},
                       const Values& defaults = {});
   Instance& instantiate(const Function& function, const Values& arguments, const std::optional<Type>& result);
   Value call_instance(Instance& callee, const Values& arguments);
-  Value make_named_tuple(const Type& cls, const Arguments& arguments);
   Value call_in_host(const Value& callee, const Arguments& arguments);
 
   Program& program_;
@@ -95,6 +123,7 @@ class Interpreter : public Scope {
   std::unordered_map<const void*, NodeValue> constants_;
   unsigned evaluations_ = 0;
   int source_ = 0;
+  const Node* node_ = nullptr;
   /// A product that the sum which it stands under has to work out.
   struct Product {
     NodeId operand;  ///< Of the sum.

@@ -11,8 +11,9 @@ namespace {
 
 std::string instance_key(const Function& function, const Options& options, const Values& arguments,
                          const std::optional<Type>& result) {
-  std::string key = concat(reinterpret_cast<std::uintptr_t>(&function), " ", options.fastmath, options.debug,
-                           options.lineinfo, options.boundscheck, options.weak_scalars, result ? (*result)->key : "");
+  std::string key =
+      concat(reinterpret_cast<std::uintptr_t>(&function), " ", options.fastmath, options.debug, options.lineinfo,
+             options.boundscheck, options.weak_scalars, options.numpy_rules, result ? (*result)->key : "");
   for (const Value& argument : arguments) key += key_of(argument);
   return key;
 }
@@ -50,10 +51,17 @@ class Caller final : public Scope {
   std::optional<Value> find_attribute(const Value& owner, const std::string&) override { return apply(owner, {}); }
   Frame where() const override { return {}; }
   std::string shared_site() override { return {}; }
+  void note_carving(const std::string&) override {}
   std::optional<Value> own_operation(std::string_view, const Values&) override { return std::nullopt; }
 };
 
 }  // namespace
+
+Options options_in_force(Options given, const Function& function) {
+  given.weak_scalars |= function.library || given.numpy_rules;
+  given.numpy_rules &= !function.library;
+  return given;
+}
 
 Instance& Program::instantiate(const Function& function, const Options& options, Values arguments,
                                const std::optional<Type>& declared_result, std::string caller) {
@@ -142,13 +150,13 @@ static Instance& type_entry(Program& program, Host& host, const Request& request
     fail(function.name, "() has ", function.parameters.size(), " parameters, but ", request.arguments.size(),
          " types were given");
   }
-  Caller caller(program.module, host, request.options, true);
+  Caller caller(program.module, host, options_in_force(request.options, function), true);
   Values arguments(request.arguments.size());
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const Constant& given = request.arguments[i];
     Value& argument = arguments[function.parameter_at(i)];
-    argument = given.parts.empty() ? anonymous(zero_value(given.type), false) : caller.from_host(given);
-    if (!request.options.weak_scalars) argument.type = plain(given.type);
+    argument = given.parts.empty() ? caller.with_literals(anonymous(zero_value(caller.adopt(given.type)), false))
+                                   : caller.from_host(given);
   }
   const bool is_kernel = request.convention <= Convention::numba_kernel;
   if (is_kernel && request.result && !request.result->is(Kind::none)) {

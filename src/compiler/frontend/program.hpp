@@ -4,6 +4,7 @@
 #include <deque>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -51,7 +52,10 @@ struct Instance {
 
   std::string symbol;
   bool has_shared_arrays = false;
-  bool lends_memory = false;  ///< Its result may point into memory that it has allocated.
+  bool carves = false;                 ///< It or a callee has a shared array whose shape is no constant.
+  std::set<std::string> carved_sites;  ///< Those arrays, once it is emitted.
+  bool may_skip_carving = false;       ///< Some path through it makes fewer of them than another.
+  bool lends_memory = false;           ///< Its result may point into memory that it has allocated.
 };
 
 class Program {
@@ -76,6 +80,9 @@ class Program {
   std::unordered_map<const Function*, std::shared_ptr<const Graph>> graphs_;
   std::vector<const Function*> typing_;
 };
+
+/// The library has rules of its own. It hands the program's on to the functions that it calls back.
+Options options_in_force(Options given, const Function& function);
 
 /// Fills in the instance's values, blocks and result.
 void infer_types(Program& program, Instance& instance);

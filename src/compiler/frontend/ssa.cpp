@@ -13,7 +13,7 @@ namespace cupola::compiler {
 namespace {
 
 struct Slot {
-  enum class Sort : std::uint8_t { value, null, list, cell, assigner };
+  enum class Sort : std::uint8_t { value, null, list, cell, assigner, set_aside };
 
   NodeId node = unbound;
   Sort sort = Sort::value;
@@ -99,20 +99,8 @@ class Builder {
 
   NodeId pop() {
     const Slot slot = pop_slot();
-    if (slot.sort == Slot::Sort::list) throw Refusal{lists_refused};
     if (slot.sort == Slot::Sort::assigner) throw Refusal{assigner_refused};
     return slot.node;
-  }
-
-  /// Makes tuples of the lists among `count` slots, below `above` others. Returns whether there were any.
-  bool freeze_lists(int count, int above = 0) {
-    bool found = false;
-    for (auto slot = stack_.end() - above - count; slot != stack_.end() - above; ++slot) {
-      if (slot->sort != Slot::Sort::list) continue;
-      slot->sort = Slot::Sort::value;
-      found = true;
-    }
-    return found;
   }
 
   std::vector<NodeId> pop(int count) {
@@ -139,9 +127,13 @@ class Builder {
     if (!callee) return push(call);
     push(add(Action::member, {call}, 0));
     int member = 0;
-    for (const int variable : callee->assigned) {
-      variables_.write(block_, variable, add(Action::bind, {add(Action::member, {call}, ++member)}, variable));
-    }
+    for (const int variable : callee->assigned) assign(variable, add(Action::member, {call}, ++member));
+  }
+
+  void assign(int variable, NodeId value) { variables_.write(block_, variable, add(Action::bind, {value}, variable)); }
+
+  void finish_store(NodeId store, const Bytecode& instruction) {
+    if (instruction.number != 0) assign(instruction.number - 1, store);
   }
 
   int variable_named(const std::string& name) const {
@@ -149,9 +141,7 @@ class Builder {
     return static_cast<int>(std::find(all.begin(), all.end(), name) - all.begin());
   }
 
-  int stack_variable(std::size_t depth) const {
-    return static_cast<int>(function_.variables.size() + function_.generator + depth);
-  }
+  int stack_variable(std::size_t depth) const { return static_cast<int>(function_.variables.size() + depth); }
 
   void flow_to(int target, std::size_t depth) {
     graph_.blocks[block_].successors.push_back(target);
@@ -220,7 +210,6 @@ class Builder {
   }
 
   void operation(const Bytecode& instruction) {
-    if (instruction.name == "for.iter") freeze_lists(1);
     std::vector<int> cells;
     for (auto i = stack_.size() - instruction.number; i < stack_.size(); ++i) {
       if (stack_[i].sort == Slot::Sort::cell) cells.push_back(stack_[i].variable);
@@ -237,7 +226,8 @@ class Builder {
   }
 
   void for_iter(const Bytecode& instruction) {
-    const NodeId step = add(Action::next, {pop()});
+    const bool builds_list = std::ranges::count(stack_, Slot::Sort::list, &Slot::sort) != 0;
+    const NodeId step = add(Action::next, {pop()}, builds_list);
     const NodeId more = add(Action::member, {step}, 0);
     push(add(Action::member, {step}, 2));
     push(add(Action::member, {step}, 1));
@@ -267,7 +257,10 @@ class Builder {
       case Opcode::load_cell:
         return stack_.push_back({unbound, Slot::Sort::cell, number});
       case Opcode::store:
-        return variables_.write(block_, number, add(Action::bind, {pop()}, number));
+        if (stack_.back().sort == Slot::Sort::set_aside) return variables_.write(block_, number, pop());
+        return assign(number, pop());
+      case Opcode::set_aside:
+        return push(variables_.read(block_, number), Slot::Sort::set_aside);
       case Opcode::unbind:
         return variables_.write(block_, number, unbound);
       case Opcode::pop:
@@ -281,38 +274,33 @@ class Builder {
         return push(add(Action::attribute, {pop()}));
       case Opcode::set_attribute: {
         const auto operands = pop(2);
-        add(Action::set_attribute, {operands[1], operands[0]});
-        return;
+        return finish_store(add(Action::set_attribute, {operands[1], operands[0]}), instruction);
       }
       case Opcode::operation:
         return operation(instruction);
       case Opcode::set_item: {
-        freeze_lists(1, 2);
         const auto operands = pop(3);
-        builtin("operator.setitem", {operands[1], operands[2], operands[0]});
-        return;
+        return finish_store(builtin("operator.setitem", {operands[1], operands[2], operands[0]}), instruction);
       }
       case Opcode::call: {
-        const bool has_lists = freeze_lists(number);
         const auto arguments = pop(number);
         auto operands = pop_callee();
         operands.insert(operands.end(), arguments.begin(), arguments.end());
-        return finish_call(add(Action::call, std::move(operands), has_lists));
+        return finish_call(add(Action::call, std::move(operands)));
       }
       case Opcode::call_spread: {
         const NodeId arguments = pop_slot().node;
         return finish_call(add(Action::call_spread, {pop_callee().at(0), arguments}));
       }
       case Opcode::list:
-        freeze_lists(number);
-        return push(builtin("tuple.build", pop(number)), Slot::Sort::list);
+        return push(builtin("list.build", pop(number)), Slot::Sort::list);
       case Opcode::list_append:
       case Opcode::list_extend: {
         const NodeId added = builtin(instruction.opcode == Opcode::list_append ? "tuple.build" : "tuple", {pop()});
-        return push(builtin("tuple.join", {pop_slot().node, added}), Slot::Sort::list);
+        NodeId& list = stack_.at(stack_.size() - number).node;
+        list = builtin("tuple.join", {list, added});
+        return;
       }
-      case Opcode::list_finish:
-        return push(pop_slot().node);
       case Opcode::unpack:
       case Opcode::unpack_star:
         return unpack(instruction);

@@ -14,8 +14,6 @@ using NodeId = int;
 /// Stands for a variable that has no value.
 inline constexpr NodeId unbound = -1;
 
-inline constexpr char lists_refused[] = "lists are not supported in kernels; use a tuple or cuda.local.array";
-
 enum class Action : std::uint8_t {
   argument,       ///< Variable `number` on entry.
   phi,            ///< Of variable `number`, with one operand for each predecessor.
@@ -25,12 +23,13 @@ enum class Action : std::uint8_t {
   attribute,      ///< The bytecode's name, of the operand.
   set_attribute,  ///< Of the first operand.
   builtin,        ///< A call of the builtin `name`.
-  call,           ///< Of the first operand; the bytecode has the keywords. `number` is 1 if a list is an argument.
+  call,           ///< Of the first operand; the bytecode has the keywords.
   call_spread,    ///< Of the first operand, with the members of the second.
   unpack,         ///< The operand as a tuple with one member for each target.
   member,         ///< Member `number` of the operand.
   closure,        ///< Of the bytecode's code, with a tuple of captures and one of defaults.
   next,           ///< A tuple of whether the iterator has an item, that item, and the iterator after it.
+                  ///< `number` is 1 in a comprehension.
   // Terminators.
   jump,
   branch,  ///< To the first successor when the operand is true.

@@ -20,12 +20,13 @@ using namespace compiler;
 using namespace nb::literals;
 
 constexpr std::string_view kind_names[] = {
-    "none",   "boolean",     "integer",   "real",  "complex", "packed_float", "datetime", "timedelta",  "chars",
-    "vector", "enumeration", "optional",  "tuple", "array",   "record",       "pointer",  "tensor_map", "text",
-    "bytes",  "string",      "formatted", "slice", "range",   "iterator",     "closure",  "method",     "object"};
-constexpr std::string_view role_names[] = {"other",   "python",      "big_integer", "builtin",
-                                           "reading", "function",    "overloaded",  "external",
-                                           "type",    "named_tuple", "exception"};
+    "none",      "boolean", "integer", "real",        "complex",  "packed_float", "datetime",
+    "timedelta", "chars",   "vector",  "enumeration", "optional", "tuple",        "structure",
+    "array",     "record",  "pointer", "tensor_map",  "text",     "bytes",        "string",
+    "formatted", "slice",   "range",   "iterator",    "closure",  "method",       "object"};
+constexpr std::string_view role_names[] = {"other",        "literal",       "big_integer", "builtin", "reading",
+                                           "function",     "overloaded",    "external",    "type",    "named_tuple",
+                                           "frozen_class", "mutable_class", "exception"};
 constexpr std::string_view repr_names[] = {"i1", "i8", "i16", "i32", "i64", "f16", "bf16", "f32", "f64"};
 constexpr std::string_view convention_names[] = {"launch", "numba_kernel", "numba_device", "c_device"};
 static_assert(std::size(kind_names) == static_cast<std::size_t>(Kind::object) + 1);
@@ -40,7 +41,7 @@ Enum named(std::span<const std::string_view> names, std::string_view name) {
 
 void make_type(Type* self, std::string_view kind, std::vector<Type> members, std::int64_t count, nb::handle label,
                nb::handle object, std::string_view role, std::string_view scalar, char layout, nb::handle fields,
-               bool is_signed, bool weak, bool readonly, bool aligned, bool has_operators) {
+               bool is_signed, bool weak, bool readonly, bool aligned, bool has_operators, std::int64_t rows) {
   const nb::bytes text(nb::isinstance<nb::bytes>(label) ? nb::borrow(label) : label.attr("encode")("utf-8", "replace"));
   TypeInfo info{.kind = named<Kind>(kind_names, kind),
                 .scalar = named<Repr>(repr_names, scalar),
@@ -52,6 +53,7 @@ void make_type(Type* self, std::string_view kind, std::vector<Type> members, std
                 .layout = layout,
                 .role = named<Role>(role_names, role),
                 .count = count,
+                .rows = rows,
                 .members = std::move(members),
                 .label = std::string(text.c_str(), text.size()),
                 .object = object.is_none() ? nullptr : hold(object)};
@@ -67,7 +69,7 @@ void bind_type(nb::module_& m) {
       .def("__init__", make_type, "kind"_a, "members"_a = nb::tuple(), "count"_a = 0, "label"_a = "",
            "object"_a.none() = nb::none(), "role"_a = "other", "scalar"_a = "i1", "layout"_a = 'C',
            "fields"_a = nb::tuple(), "signed"_a = false, "weak"_a = false, "readonly"_a = false, "aligned"_a = true,
-           "has_operators"_a = false)
+           "has_operators"_a = false, "rows"_a = 0)
       .def_prop_ro("kind", [](const Type& t) { return kind_names[static_cast<int>(t.kind())]; })
       .def_prop_ro("role", [](const Type& t) { return role_names[static_cast<int>(t->role)]; })
       .def_prop_ro("name", [](const Type& t) { return t->name; })
@@ -77,6 +79,7 @@ void bind_type(nb::module_& m) {
       .def_prop_ro(
           "members", [](const Type& t) { return t->members; }, nb::rv_policy::move)
       .def_prop_ro("count", [](const Type& t) { return t->count; })
+      .def_prop_ro("rows", [](const Type& t) { return t->rows; })
       .def_prop_ro("part_count", [](const Type& t) { return t->parts.size(); })
       .def_prop_ro("layout", [](const Type& t) { return t->layout; })
       .def_prop_ro("signed", [](const Type& t) { return t->is_signed; })
@@ -146,7 +149,7 @@ void translate_error(const std::exception_ptr& thrown, void* failure) {
   try {
     std::rethrow_exception(thrown);
   } catch (const CompileError& error) {
-    constexpr const char* causes[] = {"typing", "unsupported", "kernel_result"};
+    constexpr const char* causes[] = {"typing", "unsupported", "kernel_result", "not_literal"};
     nb::list frames;
     for (const auto& [file, function, position] : error.frames) {
       frames.append(nb::make_tuple(file, function, position.line, position.column, position.end_column));

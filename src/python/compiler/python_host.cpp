@@ -60,6 +60,7 @@ Function function_from(nb::handle source) {
                     .variadic = field<bool>(source, "variadic"),
                     .captures = field<std::size_t>(source, "captures"),
                     .generator = field<bool>(source, "generator"),
+                    .one_to_one = field<bool>(source, "one_to_one"),
                     .library = field<bool>(source, "library"),
                     .always_inline = field<bool>(source, "always_inline"),
                     .expanded = field<bool>(source, "expanded"),
@@ -108,7 +109,8 @@ Options options_from(nb::handle options) {
           .debug = field<bool>(options, "debug"),
           .lineinfo = field<bool>(options, "lineinfo"),
           .boundscheck = field<bool>(options, "boundscheck"),
-          .weak_scalars = field<bool>(options, "weak_scalars")};
+          .weak_scalars = field<bool>(options, "weak_scalars"),
+          .numpy_rules = field<bool>(options, "numpy_rules")};
 }
 
 nb::object PythonHost::ask(const char* method, const nb::tuple& arguments) const {

@@ -19,7 +19,7 @@ nb::object unhold(const compiler::Object& object);
 
 /// From a pair of a type and a list of ints, floats and bytes.
 compiler::Constant constant_from(nb::handle pair);
-/// From anything with the attributes `fastmath`, `debug`, `lineinfo`, `boundscheck` and `weak_scalars`.
+/// From anything with an attribute for each option.
 compiler::Options options_from(nb::handle options);
 
 class PythonHost final : public compiler::Host {

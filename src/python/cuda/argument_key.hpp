@@ -8,15 +8,17 @@ namespace cupola::python {
 /// Two launches with equal keys use one overload and lay out their parameters alike.
 class ArgumentKey {
  public:
-  enum class Kind : std::uint8_t { none, scalar, array, record, tuple, packed };
+  enum class Kind : std::uint8_t { none, scalar, array, record, tuple, packed, object };
   static constexpr unsigned max_members = 4095;
 
   ArgumentKey() = default;
   static ArgumentKey none() { return {Kind::none, nullptr, 0}; }
-  static ArgumentKey scalar(const ItemType& item) { return {Kind::scalar, &item, 0}; }
+  static ArgumentKey scalar(const ItemType& item, bool is_python) { return {Kind::scalar, &item, is_python}; }
   static ArgumentKey record(const ItemType& item) { return {Kind::record, &item, 0}; }
-  /// The members' keys follow this one.
-  static ArgumentKey tuple(PyTypeObject* type, unsigned members) { return {Kind::tuple, type, members}; }
+  /// The members' keys follow this one. `whole` is the class of a tuple, a dataclass or an enum, or a function's code.
+  static ArgumentKey tuple(nb::handle whole, unsigned members) { return {Kind::tuple, whole.ptr(), members}; }
+  /// Something that exists only at compile time, such as a module.
+  static ArgumentKey object(nb::handle itself) { return {Kind::object, itself.ptr(), 0}; }
   /// `type` is one of `cupola.types`, which are interned.
   static ArgumentKey packed(nb::handle type, unsigned words) { return {Kind::packed, type.ptr(), words}; }
 
@@ -35,6 +37,7 @@ class ArgumentKey {
   const ItemType& item() const { return *reinterpret_cast<const ItemType*>(bits_ >> 16); }
   nb::handle type() const { return reinterpret_cast<PyObject*>(bits_ >> 16); }
   unsigned members() const { return detail(); }
+  bool is_python() const { return detail() != 0; }  ///< Of a scalar: it is no NumPy scalar.
   unsigned rank() const { return detail() >> 4; }
   bool misaligned() const { return (detail() & 8) != 0; }
   bool readonly() const { return (detail() & 4) != 0; }

@@ -1,6 +1,8 @@
 #include "python/cuda/arguments.hpp"
 
 #include "cupola/tensor_map.hpp"
+#include "python/cuda/dispatcher.hpp"
+#include "python/cuda/members.hpp"
 #include "python/cuda/numbers.hpp"
 #include "python/support/reach.hpp"
 #include "python/support/type_cache.hpp"
@@ -21,6 +23,9 @@ enum class Sort : std::uint8_t {
   boolean,
   none,
   tuple,
+  members,
+  composite,
+  object,
   tensor_map,
   packed,
   host,
@@ -32,6 +37,12 @@ struct Reading {
   std::uint32_t offset = 0;  ///< Of an own array within its Python object.
   const ItemType* item = nullptr;
 };
+
+bool exists_only_at_compile_time(nb::handle value) {
+  PyObject* object = value.ptr();
+  return PyModule_Check(object) || PyType_Check(object) || PyCFunction_Check(object) || is_dispatcher(object) ||
+         value.type().is(numpy().attr("ufunc"));
+}
 
 Reading choose_reading(nb::handle value) {
   PyObject* object = value.ptr();
@@ -47,6 +58,9 @@ Reading choose_reading(nb::handle value) {
   if (PyBool_Check(object)) return number(Sort::boolean, kDLBool, 8);
   if (value.is_none()) return {Sort::none};
   if (PyTuple_Check(object)) return {Sort::tuple};
+  if (PyFunction_Check(object)) return {Sort::members};
+  if (exists_only_at_compile_time(value)) return {Sort::object};
+  if (nb::isinstance<Composite>(value)) return {Sort::composite};
   if (nb::isinstance<TensorMap>(value)) return {Sort::tensor_map};
   if (nb::isinstance<Packed>(value)) return {Sort::packed};
   if (value.type().is(numpy().attr("ndarray"))) return {Sort::host};
@@ -55,7 +69,7 @@ Reading choose_reading(nb::handle value) {
     const ItemType& item = item_type(dtype);
     return {item.name && value.type().is(dtype.attr("type")) ? Sort::numpy_scalar : Sort::host, 0, &item};
   }
-  return {Sort::other};
+  return {has_fields(value) ? Sort::members : Sort::other};
 }
 
 TypeCache<Reading> readings;
@@ -66,8 +80,8 @@ TypeCache<Reading> readings;
 
 }  // namespace
 
-inline void Arguments::add_scalar(const ItemType& item, const void* value, std::size_t size) {
-  keys.push_back(ArgumentKey::scalar(item));
+inline void Arguments::add_scalar(const ItemType& item, const void* value, std::size_t size, bool is_python) {
+  keys.push_back(ArgumentKey::scalar(item, is_python));
   std::memcpy(words.extend(2), value, size);
 }
 
@@ -108,11 +122,11 @@ inline void Arguments::require_reach_from(int device, const ArrayLayout& layout)
     case Sort::numpy_scalar: {
       const void* stored = value + 1;  // NumPy's scalars hold their value right after the object's head.
       if (reading.item->size == 4) {
-        add_scalar(*reading.item, stored, 4);
+        add_scalar(*reading.item, stored, 4, false);
       } else if (reading.item->size == 8) {
-        add_scalar(*reading.item, stored, 8);
+        add_scalar(*reading.item, stored, 8, false);
       } else {
-        add_scalar(*reading.item, stored, reading.item->size);
+        add_scalar(*reading.item, stored, reading.item->size, false);
       }
       return true;
     }
@@ -137,7 +151,16 @@ inline void Arguments::require_reach_from(int device, const ArrayLayout& layout)
       keys.push_back(ArgumentKey::none());
       return true;
     case Sort::tuple:
-      return read_tuple(value, depth);
+      return read_tuple(value, nb::handle(value).type(), depth);
+    case Sort::members:
+      return read_members(value, depth);
+    case Sort::composite: {
+      const auto& composite = nb::cast<const Composite&>(nb::handle(value));
+      return read_tuple(composite.members.ptr(), composite.whole, depth);
+    }
+    case Sort::object:
+      keys.push_back(ArgumentKey::object(value));
+      return true;
     case Sort::tensor_map:
       read_tensor_map(value);
       return true;
@@ -169,16 +192,35 @@ bool Arguments::read(std::span<PyObject* const> values) {
   return true;
 }
 
-bool Arguments::read_tuple(PyObject* tuple, unsigned depth) {
-  const std::size_t count = PyTuple_GET_SIZE(tuple);
-  if (depth == max_tuple_depth) refuse(concat("tuples can be nested at most ", max_tuple_depth, " deep"));
+void Arguments::begin_members(nb::handle whole, std::size_t count, unsigned depth) {
+  if (depth >= max_tuple_depth) refuse(concat("tuples and instances can be nested at most ", max_tuple_depth, " deep"));
   if (count > ArgumentKey::max_members || keys.size() + count > max_values) {
     refuse(concat("a tuple argument can have at most ", ArgumentKey::max_members, " members, and a launch ", max_values,
                   " values: pass an array"));
   }
-  keys.push_back(ArgumentKey::tuple(Py_TYPE(tuple), count));
+  keys.push_back(ArgumentKey::tuple(whole, count));
+}
+
+bool Arguments::read_tuple(PyObject* tuple, nb::handle whole, unsigned depth) {
+  const std::size_t count = PyTuple_GET_SIZE(tuple);
+  begin_members(whole, count, depth);
   for (std::size_t i = 0; i < count; ++i) {
     if (!read_value(PyTuple_GET_ITEM(tuple, i), depth + 1)) return false;
+  }
+  return true;
+}
+
+bool Arguments::read_members(PyObject* value, unsigned depth) {
+  auto members = members_of(value, depth);
+  if (!members) return keys.push_back(ArgumentKey::object(value)), true;
+  begin_members(members->whole, members->all.size(), depth);
+  for (auto& [member, is_constant] : members->all) {
+    PyObject* const object = held.emplace_back(std::move(member)).ptr();
+    if (is_constant) {
+      keys.push_back(ArgumentKey::object(object));
+    } else if (!read_value(object, depth + 1)) {
+      return false;
+    }
   }
   return true;
 }
@@ -232,7 +274,9 @@ nb::list Arguments::describe() const {
         described.append(nb::make_tuple("none", offset));
         break;
       case ArgumentKey::Kind::scalar:
-        described.append(nb::make_tuple("scalar", offset, item(key)));
+        described.append(
+            nb::make_tuple("scalar", offset, item(key), key.is_python(),
+                           nb::bytes(reinterpret_cast<const char*>(words.begin()) + offset, key.item().size)));
         break;
       case ArgumentKey::Kind::record:
         described.append(nb::make_tuple("record", offset, item(key)));
@@ -246,6 +290,9 @@ nb::list Arguments::describe() const {
         break;
       case ArgumentKey::Kind::packed:
         described.append(nb::make_tuple("packed", offset, key.type()));
+        break;
+      case ArgumentKey::Kind::object:
+        described.append(nb::make_tuple("object", offset, key.type()));
         break;
     }
     offset += sizeof(std::uint64_t) * key.words();

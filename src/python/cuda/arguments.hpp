@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "python/cuda/device_array.hpp"
 #include "python/support/array_uses.hpp"
@@ -12,6 +13,12 @@ namespace cupola::python {
 struct Packed {
   nb::object type;
   std::string bytes;
+};
+
+/// An instance of a dataclass or a function, taken apart by Python code that had to prepare some members.
+struct Composite {
+  nb::object whole;  ///< As for `ArgumentKey::tuple`.
+  nb::tuple members;
 };
 
 class Arguments {
@@ -31,15 +38,19 @@ class Arguments {
   SmallVector<ArgumentKey, 64> keys;
   SmallVector<std::uint64_t, 256> words;
   ArrayUses arrays;  ///< All but those of the context's own heap, which need nothing.
+  /// The members of instances and functions, which could be replaced there while the launch needs them.
+  std::vector<nb::object> held;
 
  private:
   bool read_value(PyObject* value, unsigned depth);
-  bool read_tuple(PyObject* tuple, unsigned depth);
+  bool read_tuple(PyObject* tuple, nb::handle whole, unsigned depth);
+  void begin_members(nb::handle whole, std::size_t count, unsigned depth);
+  bool read_members(PyObject* value, unsigned depth);
   bool read_foreign(PyObject* value);
   void read_large_integer(PyObject* value);
   void read_tensor_map(nb::handle value);
   void add_packed(nb::handle type, const void* bytes, std::size_t size);
-  void add_scalar(const ItemType& item, const void* value, std::size_t size);
+  void add_scalar(const ItemType& item, const void* value, std::size_t size, bool is_python = true);
   void add_array(ArgumentKey key, const ArrayLayout& layout);
   void require_reach_from(int device, const ArrayLayout& layout) const;
   void use_own(const DeviceArray& array, PyObject* value);

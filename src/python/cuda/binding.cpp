@@ -29,8 +29,20 @@ Binding::Binding(const Arguments& arguments, nb::handle keywords, ComputeCapabil
   for (const nb::handle conversion : plan.attr("conversions")) {
     conversions_.push_back({nb::cast<std::uint32_t>(conversion[0]), code_of(conversion[1]), code_of(conversion[2])});
   }
+  for (const nb::handle literal : plan.attr("literals")) {
+    const auto offset = nb::cast<std::uint32_t>(literal[0]);
+    const char* const start = reinterpret_cast<const char*>(arguments.words.begin()) + offset;
+    literals_.emplace_back(offset, std::string(start, nb::cast<std::size_t>(literal[1])));
+  }
   const nb::bytes constants(plan.attr("constants"));
   constants_.assign(constants.c_str(), constants.size());
+}
+
+bool Binding::has_literals(const Arguments& arguments) const {
+  const char* const base = reinterpret_cast<const char*>(arguments.words.begin());
+  return std::ranges::all_of(literals_, [&](const auto& literal) {
+    return std::string_view(base + literal.first, literal.second.size()) == literal.second;
+  });
 }
 
 bool Binding::has_keywords(PyObject* keywords) const {

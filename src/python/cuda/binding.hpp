@@ -20,7 +20,8 @@ class Binding {
 
   bool matches(const Arguments& arguments, PyObject* keywords, ComputeCapability capability) const {
     return std::equal(keys_.begin(), keys_.end(), arguments.keys.begin(), arguments.keys.end()) &&
-           capability == capability_ && (keywords == keywords_.ptr() || has_keywords(keywords));
+           capability == capability_ && (keywords == keywords_.ptr() || has_keywords(keywords)) &&
+           (literals_.empty() || has_literals(arguments));
   }
 
   /// Converts the arguments' words where the overload asks for other types, and points at each parameter among them.
@@ -50,6 +51,7 @@ class Binding {
     std::uint32_t alignment;
   };
 
+  bool has_literals(const Arguments& arguments) const;
   bool has_keywords(PyObject* keywords) const;
   void convert(Arguments& arguments) const;
 
@@ -60,6 +62,7 @@ class Binding {
   Overload* native_overload_;
   std::vector<std::uint32_t> offsets_;
   std::vector<Conversion> conversions_;
+  std::vector<std::pair<std::uint32_t, std::string>> literals_;  ///< The offset and bytes of each value in the code.
   std::string constants_;  ///< Appended to the words: defaults, and the flags and zeros of optionals.
   std::vector<Shape> shapes_;
   nb::object description_;  ///< Keeps alive the types whose addresses are in the keys.

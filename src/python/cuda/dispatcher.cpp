@@ -5,6 +5,7 @@
 #include <climits>
 
 #include "python/cuda/bindings.hpp"
+#include "python/cuda/members.hpp"
 #include "python/cuda/numbers.hpp"
 #include "python/support/slots.hpp"
 #include "support/text.hpp"
@@ -17,6 +18,7 @@ constexpr std::uint64_t small_grid = 128;
 
 constinit Switch warn_of_small_grids("CUDA_LOW_OCCUPANCY_WARNINGS");
 PyTypeObject* launcher_type = nullptr;
+PyTypeObject* dispatcher_type = nullptr;
 Launcher* spare_launcher = nullptr;
 
 // Reading a configuration.
@@ -264,6 +266,8 @@ nb::object make_type(const char* name, int size, unsigned long flags, PyType_Slo
 
 }  // namespace
 
+bool is_dispatcher(PyObject* object) { return PyObject_TypeCheck(object, dispatcher_type); }
+
 void bind_dispatcher(nb::module_& module) {
   static PyMemberDef launcher_members[] = {
       {"__vectorcalloffset__", T_PYSSIZET, offsetof(Launcher, vectorcall), READONLY}, {}};
@@ -289,8 +293,10 @@ void bind_dispatcher(nb::module_& module) {
       slot(Py_tp_methods, dispatcher_methods),   slot(Py_tp_getset, dispatcher_properties),
       slot(Py_mp_subscript, subscript),          {},
   };
-  module.attr("Dispatcher") =
+  const nb::object dispatcher =
       make_type("cupola._cuda.Dispatcher", sizeof(Dispatcher), Py_TPFLAGS_BASETYPE, dispatcher_slots);
+  dispatcher_type = reinterpret_cast<PyTypeObject*>(dispatcher.inc_ref().ptr());
+  module.attr("Dispatcher") = dispatcher;
 
   module.def(
       "describe",
@@ -301,6 +307,16 @@ void bind_dispatcher(nb::module_& module) {
         return arguments.describe();
       },
       nb::arg().none());
+  module.def("members_of", [](nb::handle value, unsigned depth) -> nb::object {
+    const auto members = PyFunction_Check(value.ptr()) || has_fields(value) ? members_of(value, depth) : std::nullopt;
+    if (!members) return nb::none();
+    nb::list all;
+    for (const auto& [member, is_constant] : members->all) all.append(nb::make_tuple(member, is_constant));
+    return nb::make_tuple(members->whole, all);
+  });
+  nb::class_<Composite>(module, "Composite").def("__init__", [](Composite* self, nb::object whole, nb::tuple members) {
+    new (self) Composite{std::move(whole), std::move(members)};
+  });
   nb::class_<Packed>(module, "Packed").def("__init__", [](Packed* self, nb::object type, const nb::bytes& bytes) {
     new (self) Packed{std::move(type), std::string(bytes.c_str(), bytes.size())};
   });

@@ -16,6 +16,8 @@ struct Dispatcher {
   std::vector<std::unique_ptr<Binding>> bindings;  ///< The one last used comes first.
 };
 
+bool is_dispatcher(PyObject* object);
+
 /// A kernel with its launch configuration.
 struct Launcher {
   PyObject head;

@@ -46,6 +46,7 @@ struct Call {
   Overload& overload;
   const ContextState& state;
   std::span<PyObject* const> values;
+  const std::vector<nb::object>& members;
   ArrayUses& arrays;
   Parameters& parameters;
   runtime::Stopwatch* stopwatch = nullptr;
@@ -92,6 +93,7 @@ std::array<Owner, 2> code_for_graph(const Call& call) {
     Work work(stream);
     if (work.is_captured()) {
       for (Owner& owner : code_for_graph(call)) work.keeps(std::move(owner));
+      for (const nb::object& member : call.members) work.keeps(keep(member));
     }
     call.arrays.begin(work, call.values, [&](CUstream stated) {
       nb::handle(&call.dispatcher.head).attr("_wait_for")(reinterpret_cast<std::uintptr_t>(stated));
@@ -143,6 +145,7 @@ std::array<Owner, 2> code_for_graph(const Call& call) {
   const auto kept = std::make_shared<std::vector<Owner>>(call.arrays.owners());
   std::ranges::move(code_for_graph(call), std::back_inserter(*kept));
   for (PyObject* value : call.values) kept->push_back(keep(nb::borrow(value)));
+  for (const nb::object& member : call.members) kept->push_back(keep(member));
   if (call.overload.can_fail()) {
     const std::shared_ptr<Outcome> outcome = call.overload.new_outcome(call.state);
     const CUdeviceptr record = outcome->address();
@@ -183,7 +186,7 @@ nb::object launch(Launcher& launcher, std::span<PyObject* const> values, PyObjec
   binding->apply(arguments, parameters);
   const nb::object overload_object = binding->overload_object();
   Overload& overload = binding->overload();
-  const Call call{dispatcher, overload, state, values, arguments.arrays, parameters};
+  const Call call{dispatcher, overload, state, values, arguments.held, arguments.arrays, parameters};
   if (mode == LaunchMode::node) [[unlikely]]
     return describe_node(call, launcher.shape, binding->pack(parameters));
 

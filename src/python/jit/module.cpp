@@ -56,6 +56,11 @@ void bind_options(nb::module_& m) {
 
 void bind_steps(nb::module_& m) {
   m.def("cache_folder", &cache_folder);
+  m.def("load_from_cache", [](const std::string& key) -> nb::object {
+    const auto found = load_from_cache(key);
+    return found ? nb::object(nb::bytes(found->data(), found->size())) : nb::none();
+  });
+  m.def("store_in_cache", &store_in_cache);
   m.def("wants_line_info", &wants_line_info, "Whether the device quotes source lines when a kernel faults.");
   m.def(
       "translate",

@@ -74,6 +74,14 @@ const ItemType& from_code(const NamedCode& named) {
   return add({}, &named, named.bits / 8, named.bits / 8);
 }
 
+/// The classes and vector types that a dtype and its fields stand for.
+void add_tags(nb::handle dtype, nb::list& tags) {
+  const nb::object metadata = dtype.attr("metadata"), names = dtype.attr("base").attr("names");
+  tags.append(metadata.is_none() ? nb::none() : metadata.attr("get")("cupola"));
+  if (names.is_none()) return;
+  for (const nb::handle name : names) add_tags(nb::object(dtype.attr("base")[name]), tags);
+}
+
 }  // namespace
 
 nb::handle ItemType::require_dtype() const {
@@ -85,8 +93,10 @@ const ItemType& item_type(nb::handle dtype) {
   Registry& known = registry();
   if (const auto found = known.by_identity.find(dtype.ptr()); found != known.by_identity.end()) return *found->second;
 
-  // Equal dtypes can still differ in the last two.
-  const nb::tuple key = nb::make_tuple(dtype, dtype.attr("type"), dtype.attr("isalignedstruct"));
+  // Equal dtypes can still differ in the rest.
+  nb::list tags;
+  add_tags(dtype, tags);
+  const nb::tuple key = nb::make_tuple(dtype, dtype.attr("type"), dtype.attr("isalignedstruct"), nb::tuple(tags));
   if (PyObject* found = PyDict_GetItem(known.by_value.ptr(), key.ptr())) {
     return *static_cast<const ItemType*>(PyCapsule_GetPointer(found, nullptr));
   }

@@ -9,7 +9,17 @@ from cupola import types
 from cupola.cuda._ufunc.elementwise import UFunc
 from cupola.cuda._ufunc.generalized import GeneralizedUFunc
 
-_JIT_OPTIONS = {"boundscheck", "cache", "debug", "fastmath", "lineinfo", "max_registers", "opt", "weak_scalars"}
+_JIT_OPTIONS = {
+    "boundscheck",
+    "cache",
+    "debug",
+    "fastmath",
+    "lineinfo",
+    "max_registers",
+    "numpy_rules",
+    "opt",
+    "weak_scalars",
+}
 
 
 def vectorize(ftylist_or_function: Any = (), target: str = "cuda", **options: Any) -> Any:

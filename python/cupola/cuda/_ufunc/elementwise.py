@@ -23,8 +23,8 @@ class _Version:
     def __init__(self, function: Callable[..., Any], signature: Any, options: dict[str, Any]) -> None:
         arguments, result = types.normalize_signature(signature)
         if result is None:
-            weak = options.get("weak_scalars", False)
-            result = lower(function, arguments, convention="numba_device", weak_scalars=weak).return_type
+            rules = {name: options.get(name, False) for name in ("weak_scalars", "numpy_rules")}
+            result = lower(function, arguments, convention="numba_device", **rules).return_type
         self.signature = types.signature(result, *arguments)
         if result is types.none or any(isinstance(each, types.Array) for each in (result, *arguments)):
             raise TypeError(f"vectorize needs a function from scalars to a scalar, not {self.signature}")

@@ -83,11 +83,9 @@ class _Version:
             each.copy(readonly=True) if i in readonly and self.ranks[i] else each
             for i, each in enumerate(signature.args)
         ]
-        weak = self._function.targetoptions["weak_scalars"]
+        rules = {name: self._function.targetoptions.get(name, False) for name in ("weak_scalars", "numpy_rules")}
         try:
-            lower(
-                self._function.py_func, given, convention="c_device", weak_scalars=weak, frozen=self._function._frozen
-            )
+            lower(self._function.py_func, given, convention="c_device", frozen=self._function._frozen, **rules)
         except TypingError:
             return False
         return True

@@ -9,39 +9,8 @@ import numpy as np
 
 from cupola import cuda
 from cupola._pickling import versioned
-from cupola.cuda.kernels._support import device_function, library_kernel, wait_for
-
-_THREADS = 256
-_ITEMS_PER_THREAD = 8
-_MAX_BLOCKS = 1024
-
-
-def _block_reducer(combine: Any) -> Any:
-    """A kernel in which each block reduces its share of `values`, and no share is empty, to `results[block]`."""
-
-    @library_kernel
-    def reduce_blocks(values: Any, results: Any, extra: Any, with_extra: bool) -> None:
-        partial = cuda.shared.array(_THREADS, values.dtype)
-        # An array, so that each intermediate result is narrowed to the items' type.
-        own = cuda.local.array(1, values.dtype)
-        thread, first, step = cuda.threadIdx.x, cuda.grid(1), cuda.gridsize(1)
-        if first < values.size:
-            own[0] = values[first]
-            for i in range(first + step, values.size, step):
-                own[0] = combine(own[0], values[i])
-            partial[thread] = own[0]
-        half = _THREADS // 2
-        while half > 0:
-            cuda.syncthreads()
-            if thread < half and first + half < values.size:
-                partial[thread] = combine(partial[thread], partial[thread + half])
-            half >>= 1
-        if thread == 0:
-            if with_extra:
-                partial[0] = combine(partial[0], extra)
-            results[cuda.blockIdx.x] = partial[0]
-
-    return reduce_blocks
+from cupola.compute._reduce import reduce_into
+from cupola.cuda.kernels._support import device_function, wait_for
 
 
 class Reduce:
@@ -52,7 +21,6 @@ class Reduce:
 
     def __init__(self, functor: Callable[[Any, Any], Any]) -> None:
         self._combine = device_function(functor)
-        self._kernel = _block_reducer(self._combine)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return versioned(Reduce, self._combine)
@@ -78,18 +46,13 @@ class Reduce:
         if result.ndim != 1 or result.size == 0:
             raise ValueError(f"res must be a 1D array with room for the result, and has shape {result.shape}")
 
-        with_extra = init is not None and init is not ...
-        extra = np.array([init]).astype(values.dtype) if with_extra else np.zeros(1, values.dtype)
-        if values.size == 0:
-            if init is None:
-                raise TypeError("an empty array cannot be reduced without an initial value")
-            values, with_extra = cuda.to_device(extra, stream=stream), False
-        blocks = min(values.size // (_THREADS * _ITEMS_PER_THREAD), _MAX_BLOCKS)
-        if blocks > 1:
-            partials = cuda.device_array(blocks, values.dtype, stream=stream)
-            self._kernel[blocks, _THREADS, stream](values, partials, extra[0], False)
-            values = partials
-        self._kernel[1, _THREADS, stream](values, result, extra[0], with_extra)
+        if values.size == 0 and init is None:
+            raise TypeError("an empty array cannot be reduced without an initial value")
+        if init is ...:
+            first = None if values.size else np.zeros(1, values.dtype)
+        else:
+            first = None if init is None else np.array([init]).astype(values.dtype)
+        reduce_into(values, result, self._combine, values.size, first, stream)
         if res is not None:
             return None
         on_host = result.copy_to_host(stream=stream)

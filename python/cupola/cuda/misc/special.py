@@ -1,5 +1,5 @@
-"""Numba-CUDA's home for `literal_unroll`."""
+"""Numba-CUDA's home for `literal_unroll` and `literally`."""
 
-from cupola.cuda._language import literal_unroll
+from cupola.cuda._language import literal_unroll, literally
 
-__all__ = ["literal_unroll"]
+__all__ = ["literal_unroll", "literally"]

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "compiler/frontend/builtins/generators.hpp"
 #include "compiler/frontend/emit/convert.hpp"
 
 namespace cupola::compiler {
@@ -11,9 +12,10 @@ namespace {
 const std::unordered_map<std::string_view, const Builtin*>& table() {
   static const auto by_name = [] {
     std::unordered_map<std::string_view, const Builtin*> all;
-    for (const auto topic : {operator_builtins, comparison_builtins, number_builtins, math_builtins, sequence_builtins,
-                             iteration_builtins, array_builtins, numpy_builtins, object_builtins, print_builtins,
-                             format_builtins, thread_builtins, memory_builtins, atomic_builtins, ptx_builtins}) {
+    for (const auto topic :
+         {operator_builtins, comparison_builtins, number_builtins, math_builtins, sequence_builtins, iteration_builtins,
+          array_builtins, numpy_builtins, object_builtins, print_builtins, format_builtins, thread_builtins,
+          memory_builtins, atomic_builtins, ptx_builtins, generator_builtins, vector_builtins, value_builtins}) {
       for (const Builtin& builtin : topic) all.emplace(builtin.name, &builtin);
     }
     return all;
@@ -29,6 +31,8 @@ std::string_view family_of(const Type& type) {
   switch (type.kind()) {
     case Kind::array:
       return "array";
+    case Kind::vector:
+      return "vector";
     case Kind::range:
       return "range";
     case Kind::slice:
@@ -58,6 +62,15 @@ void Call::refuse(std::string_view hint) const {
 const Builtin* find_builtin(std::string_view name) {
   const auto found = table().find(name);
   return found == table().end() ? nullptr : found->second;
+}
+
+const Builtin* find_builtin(std::string_view name, const Values& arguments) {
+  const bool has_vector = std::ranges::any_of(arguments, [](const Value& each) { return each.is(Kind::vector); });
+  const char* family = !arguments.empty() && is_generator(arguments[0]) ? "generator:"
+                       : has_vector                                     ? "vector:"
+                                                                        : nullptr;
+  const Builtin* special = family ? find_builtin(concat(family, name)) : nullptr;
+  return special ? special : find_builtin(name);
 }
 
 const Builtin* find_member(const Type& owner, std::string_view name) {
@@ -108,11 +121,12 @@ Value lower_builtin(Scope& e, const Builtin& builtin, const Arguments& arguments
     }
     names.push_back(name);
   }
+  const std::string_view shown = builtin.name.substr(builtin.name.find(':') + 1);
   Values surplus;
-  auto bound = bind_arguments(builtin.name, names, star.value_or(names.size()), arguments, star ? &surplus : nullptr);
-  Call call{e, builtin.name, builtin.details};
+  auto bound = bind_arguments(shown, names, star.value_or(names.size()), arguments, star ? &surplus : nullptr);
+  Call call{e, shown, builtin.details};
   for (std::size_t i = 0; i < bound.size(); ++i) {
-    if (!bound[i] && i < required) fail(builtin.name, "() is missing the argument '", names[i], "'");
+    if (!bound[i] && i < required) fail(shown, "() is missing the argument '", names[i], "'");
     call.arguments.push_back(bound[i] ? *std::move(bound[i]) : Value());
   }
   if (star) call.arguments.insert(call.arguments.begin() + static_cast<std::ptrdiff_t>(*star), tuple_value(surplus));

@@ -43,6 +43,7 @@ struct Call {
 
 struct Builtin {
   /// As Python names it. A member is "family.name", for a family such as "array" or "complex", or a builtin's name.
+  /// "vector:name" and "generator:name" take the place of "name" for such arguments.
   std::string_view name;
   /// Names, separated by spaces. One that ends in '?' may be left out. A last "*name" gathers further arguments into
   /// a tuple, and the names after it are keywords only.
@@ -52,11 +53,12 @@ struct Builtin {
 };
 
 const Builtin* find_builtin(std::string_view name);
+const Builtin* find_builtin(std::string_view name, const Values& arguments);
 /// The method or attribute `name` of values of a type.
 const Builtin* find_member(const Type& owner, std::string_view name);
 Value lower_builtin(Scope& e, const Builtin& builtin, const Arguments& arguments);
 
-/// A field of a named tuple, a vector, a record or an array of records.
+/// A field of an instance, a vector or a record, or of each in an array.
 std::optional<Value> field_named(Scope& e, const Value& owner, std::string_view name);
 
 /// Matches arguments to parameters as Python does. The first `positional` names can be given by position; further
@@ -68,6 +70,7 @@ std::vector<std::optional<Value>> bind_arguments(std::string_view callee, const 
 // One table for each topic.
 extern const std::span<const Builtin> operator_builtins, comparison_builtins, number_builtins, math_builtins,
     sequence_builtins, iteration_builtins, array_builtins, numpy_builtins, object_builtins, print_builtins,
-    format_builtins, thread_builtins, memory_builtins, atomic_builtins, ptx_builtins;
+    format_builtins, thread_builtins, memory_builtins, atomic_builtins, ptx_builtins, generator_builtins,
+    vector_builtins, value_builtins;
 
 }  // namespace cupola::compiler

@@ -2,9 +2,11 @@
 #include <algorithm>
 
 #include "compiler/frontend/builtins/iteration.hpp"
+#include "compiler/frontend/builtins/numpy_rules.hpp"
 #include "compiler/frontend/builtins/operators.hpp"
 #include "compiler/frontend/emit/arrays.hpp"
 #include "compiler/frontend/emit/convert.hpp"
+#include "compiler/frontend/emit/structures.hpp"
 #include "compiler/frontend/types/promotion.hpp"
 
 namespace cupola::compiler {
@@ -62,6 +64,10 @@ Reg compare_chars(Call& c, Test test, const Value& a, const Value& b) {
   return compare_tuples(c, test, units(a), units(b));
 }
 
+bool has_fields(const Value& value) { return value.is(Kind::record) || value.is(Kind::structure); }
+
+bool is_instance(const Value& value) { return has_fields(value) && !value.type->label.empty(); }
+
 Reg equal_values(Call& c, const Value& a, const Value& b) {
   Scope& e = c.e;
   if (a.is(Kind::none) || b.is(Kind::none)) return bit(a.type == b.type);
@@ -83,9 +89,12 @@ Reg equal_values(Call& c, const Value& a, const Value& b) {
     const bool mixed = truth(e, e.evaluate("enum.is_value", {e.from_host(member.type->object)})).is(1);
     return mixed ? compare_values(c, Test::eq, {member.type.element(), member.parts}, other) : bit(false);
   }
-  if (a.is(Kind::record) && b.is(Kind::record)) {
-    return compare_tuples(c, Test::eq, items_of(e, a), items_of(e, b));
+  if (is_instance(a) || is_instance(b)) {  // The class has no `__eq__` for them, so only the instance itself is equal.
+    if (a.type->object != b.type->object) return bit(false);
+    if (!a.is(Kind::record) || !b.is(Kind::record)) refuse_operands(c);
+    return all_equal(e, a.parts, b.parts);
   }
+  if (has_fields(a) && has_fields(b)) return compare_tuples(c, Test::eq, fields_of(e, a), fields_of(e, b));
   const auto common =
       a.type.is_number() && b.type.is_number() ? arithmetic_type(a.type, b.type) : unify(a.type, b.type);
   const bool by_value = common && (common->is(Kind::complex) || common->is(Kind::string) || common->is(Kind::pointer) ||
@@ -96,7 +105,9 @@ Reg equal_values(Call& c, const Value& a, const Value& b) {
 
 template <Test test>
 Value comparison(Call& c) {
-  if (auto result = over_arrays(c)) return *result;
+  const bool whole_vectors = is_equality(test) && !c[0].is(Kind::array) && !c[1].is(Kind::array) &&
+                             !(c[0].is(Kind::vector) ? c[1] : c[0]).type.is_ordered();
+  if (auto result = whole_vectors ? std::nullopt : over_arrays(c)) return *result;
   return truth_value(compare_values(c, test, c[0], c[1]));
 }
 
@@ -108,7 +119,9 @@ Reg identical(Call& c, const Value& a, const Value& b) {
     return e.select(a.reg(), when_present, identical(c, Value(), b));
   }
   if (a.is(Kind::object) && b.is(Kind::object)) return equal_values(c, a, b);
-  if (plain(a.type) != plain(b.type)) return bit(false);
+  if (a.is(Kind::record) && b.is(Kind::record))
+    return a.type->object == b.type->object ? all_equal(e, a.parts, b.parts) : bit(false);
+  if (strong(plain(a.type)) != strong(plain(b.type))) return bit(false);
   return all_equal(e, a.parts, b.parts);
 }
 
@@ -142,7 +155,7 @@ Value extreme(Call& c) {
   const bool two_floats = items.size() == 2 && operand(e, items[0]).is(Kind::real) &&
                           operand(e, items[1]).is(Kind::real) && is_half(items[0]) == is_half(items[1]);
   if (items.size() == 1) items[0] = as_sequence(e, items[0]);
-  if (items.size() == 1 && items[0].is(Kind::tuple)) {
+  if (items.size() == 1 && (items[0].is(Kind::tuple) || items[0].is(Kind::vector))) {
     items = items_of(e, items[0]);
   } else if (items.size() < 2) {
     c.arguments = items;
@@ -154,7 +167,7 @@ Value extreme(Call& c) {
   Value best = unwrapped(items[0]);
   for (std::size_t i = 1; i < items.size(); ++i) {
     const Value item = unwrapped(items[i]);
-    const auto type = unify(best.type, item.type);
+    const auto type = joined_type(e, best, item);
     if (!type || !(type->is_ordered() || type->is_time() || type->is(Kind::tuple) || (*type)->has_operators))
       c.refuse();
     const Value a = promoted(c, best, *type), b = promoted(c, item, *type);
@@ -222,6 +235,9 @@ Reg compare_values(Call& c, Test test, const Value& left, const Value& right) {
     return e.compare(test, first, promoted(c, b, type).reg());
   }
   if (a.type.is_time() && a.type.kind() == b.type.kind()) return compare_times(e, test, a, b);
+  if (a.is(Kind::tuple) && b.is(Kind::tuple) && a.type.is_list() != b.type.is_list() && is_equality(test)) {
+    return bit(test == Test::ne);
+  }
   if (a.is(Kind::tuple) && b.is(Kind::tuple)) return compare_tuples(c, test, a.members(), b.members());
   if ((a.is(Kind::chars) || b.is(Kind::chars)) && !has_none) return compare_chars(c, test, a, b);
   if (is_literal(a) && a.type.kind() == b.type.kind()) {
@@ -233,6 +249,10 @@ Reg compare_values(Call& c, Test test, const Value& left, const Value& right) {
       return v.type.is_integral() ? zero_value(float64) : convert(e, v, float64);
     };
     return compare_values(c, test, side(a), side(b));
+  }
+  if (!is_equality(test) && e.options.numpy_rules && a.type.is_number() && b.type.is_number()) {
+    constexpr const char* ufuncs[] = {"numpy.less", "numpy.less_equal", "numpy.greater", "numpy.greater_equal"};
+    return e.apply(ufuncs[static_cast<int>(test) - static_cast<int>(Test::lt)], {a, b}).reg();
   }
   if (!is_equality(test)) refuse_operands(c);
   const Reg equal = equal_values(c, a, b);

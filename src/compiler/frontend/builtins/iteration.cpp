@@ -4,8 +4,11 @@
 #include <algorithm>
 
 #include "compiler/frontend/builtins/builtin.hpp"
+#include "compiler/frontend/builtins/generators.hpp"
+#include "compiler/frontend/builtins/numpy_rules.hpp"
 #include "compiler/frontend/emit/arrays.hpp"
 #include "compiler/frontend/emit/convert.hpp"
+#include "compiler/frontend/emit/structures.hpp"
 #include "compiler/frontend/types/promotion.hpp"
 
 namespace cupola::compiler {
@@ -51,6 +54,11 @@ bool is_joint(const Type& type) { return type->label == "zip" || type->label == 
 
 bool is_cursor(const Value& value) { return value.is(Kind::iterator) && value.type->label == "cursor"; }
 
+/// It applies its first member, a function or a generator expression, to the items of its second.
+bool is_mapped(const Type& type) {
+  return type.is(Kind::iterator) && (type->label == "map" || type->label == "mapped generator");
+}
+
 Value item_ahead(Scope& e, const Value& state, Reg distance);
 
 /// Not a subscript, whose bounds check would fail on the row after the last, which a loop names but never uses.
@@ -86,7 +94,8 @@ Value item_at(Scope& e, std::string_view sort, const Value& container, Reg posit
     return {array_type(place.type, 0, 'C', array.readonly, array.aligned), {place.address(e)}};
   }
   const Regs indices = array.unravel(e, position);
-  return sort == "ndindex" ? index_tuple(indices) : tuple_value({index_tuple(indices), load(e, array.at(indices))});
+  const Value index = as_python(e, index_tuple(indices));
+  return sort == "ndindex" ? index : tuple_value({index, load(e, array.at(indices))});
 }
 
 /// The item that comes after `distance` others. A cursor, which is asked for its items in turn, gives up its next.
@@ -101,12 +110,16 @@ Value item_ahead(Scope& e, const Value& state, Reg distance) {
     e.store(state.parts.back(), e.add(taken, i64(1)), 8);
     return item_ahead(e, state.member(0), taken);
   }
-  return item_at(e, state.type->label, state.member(0), item_ahead(e, state.member(1), distance).reg());
+  const Value inner = item_ahead(e, state.member(1), distance);
+  if (!is_mapped(state.type)) return item_at(e, state.type->label, state.member(0), inner.reg());
+  if (state.type->label == "map") return e.apply(state.member(0), {{inner}});
+  return generated_items(e, state.member(0), make_iterator(e, tuple_value({inner}))).member(0);
 }
 
 /// The body of a loop may have taken items from a cursor since the loop's length was worked out.
 Reg cursors_continue(Scope& e, const Value& state) {
   if (is_cursor(state)) return e.compare(Test::gt, items_left(e, state), i64(0));
+  if (is_mapped(state.type)) return cursors_continue(e, state.member(1));
   Reg all = bit(true);
   for (const Value& member : is_joint(state.type) ? state.member(0).members() : Values()) {
     all = e.bit_and(all, cursors_continue(e, member));
@@ -117,14 +130,14 @@ Reg cursors_continue(Scope& e, const Value& state) {
 Value after_item(Scope& e, const Value& state) {
   if (state.is(Kind::range)) return range_rest(e, state);
   if (is_cursor(state)) return state;
-  return iterator(state.type->label, {state.member(0), range_rest(e, state.member(1))});
+  return iterator(state.type->label, {state.member(0), after_item(e, state.member(1))});
 }
 
 /// Whether taking an item touches memory, and so must wait until there is known to be one.
 bool reads_memory(const Type& type) {
   if (!type.is(Kind::iterator)) return false;
   if (type->label == "rows") return type.element().rank() == 1;
-  return type->label == "flat" || type->label == "ndenumerate" || type->label == "cursor" ||
+  return is_mapped(type) || type->label == "flat" || type->label == "ndenumerate" || type->label == "cursor" ||
          std::any_of(type->members.begin(), type->members.end(), reads_memory);
 }
 
@@ -133,7 +146,7 @@ Value enumerate(Call& c) {
   const Value items = make_iterator(c.e, c[0]);
   const Reg length = items_left(c.e, items);
   const Value numbers{composite_type(Kind::range, {int64}), {start, c.e.add(start, length), i64(1)}};
-  return jointly("enumerate", {numbers, items}, length);
+  return jointly("enumerate", {as_python(c.e, numbers), items}, length);
 }
 
 Value zip(Call& c) {
@@ -159,6 +172,11 @@ Value zip(Call& c) {
     least = least ? e.min(*least, length) : length;
   }
   return jointly("zip", members, least.value_or(i64(0)));
+}
+
+Value map_items(Call& c) {
+  if (c[1].type->members.size() != 1) c.refuse("it takes one iterable here; use zip()");
+  return iterator("map", {c[0], make_iterator(c.e, c[1].member(0))});
 }
 
 Value next_item(Call& c) {
@@ -210,6 +228,7 @@ constexpr Builtin table[] = {
     {"range.step", "self", range_bound<2>, attribute},
     {"enumerate", "iterable start?", enumerate},
     {"zip", "*iterables strict?", zip},
+    {"map", "function *iterables", map_items},
     {"reversed", "sequence", reversed},
     {"array.flat", "self", whole_array, {.is_attribute = true, .target = "flat"}},
     {"numpy.ndenumerate", "arr", whole_array, {.target = "ndenumerate"}},
@@ -235,19 +254,16 @@ constexpr std::span<const Builtin> iteration_builtins = table;
 Value make_iterator(Scope& e, const Value& given) {
   Value iterable = as_sequence(e, present(e, given));
   if (auto own = e.own_operation("iter", {iterable})) iterable = *std::move(own);
-  if (iterable.is(Kind::iterator) && iterable.type->label == "generator") {
-    throw CompileError("generator expressions are not supported in kernels", CompileError::Cause::unsupported);
+  if (is_generator(iterable)) {
+    const Value code = iterable.member(0), source = iterable.member(1);
+    if (!e.host.function(code.type->object).one_to_one) return make_iterator(e, generated_items(e, code, source));
+    return iterator("mapped generator", {code, source});
   }
   if (iterable.is(Kind::range) || iterable.is(Kind::iterator)) return iterable;
   if (iterable.is(Kind::tuple)) return by_position("tuple", iterable, i64(std::ssize(iterable.type->members)));
-  if (iterable.is(Kind::vector)) {
-    const std::vector<Type> members(iterable.parts.size(), iterable.type.element());
-    return make_iterator(e, {tuple_type(members), iterable.parts});
-  }
-  if (iterable.is(Kind::record)) {
-    Values fields;
-    for (const Field& field : iterable.type->fields) fields.push_back(*field_named(e, iterable, field.name));
-    return make_iterator(e, tuple_value(fields));
+  if (iterable.is(Kind::vector)) return make_iterator(e, {as_tuple_type(iterable.type), iterable.parts});
+  if (iterable.is(Kind::record) || (iterable.is(Kind::structure) && !iterable.type->object)) {
+    return make_iterator(e, tuple_value(fields_of(e, iterable)));
   }
   if (iterable.is(Kind::array) && iterable.type.rank() > 0) return by_position("rows", iterable, iterable.parts[1]);
   fail("cannot iterate over ", iterable.type);
@@ -259,7 +275,7 @@ Value as_sequence(Scope& e, const Value& value) {
 }
 
 Value remembering(Scope& e, const Value& state) {
-  if (is_cursor(state) || needs_unrolling(state.type) || state.type->label == "generator") return state;
+  if (is_cursor(state) || needs_unrolling(state.type) || is_generator(state)) return state;
   const Reg taken = e.local_memory(8, 8);
   e.store(taken, i64(0), 8);
   return iterator("cursor", {state, scalar(pointer_type(int64), taken)});
@@ -268,6 +284,7 @@ Value remembering(Scope& e, const Value& state) {
 Reg continues(Scope& e, const Value& state) {
   if (state.is(Kind::range)) return range_continues(e, state);
   if (is_cursor(state)) return cursors_continue(e, state);
+  if (is_mapped(state.type)) return continues(e, state.member(1));
   if (is_joint(state.type) && state.member(1).reg().known() && most_items(e, state) == 0) return bit(false);
   return e.bit_and(range_continues(e, state.member(1)), cursors_continue(e, state));
 }
@@ -328,6 +345,9 @@ bool needs_unrolling(const Type& type) {
 
 Values items_of(Scope& e, const Value& iterable, std::optional<std::int64_t> expected) {
   if (iterable.is(Kind::tuple) && !iterable.type->has_operators) return iterable.members();
+  if (is_generator(iterable) && (!expected || most_items(e, iterable.member(1)))) {
+    return generated_items(e, iterable.member(0), iterable.member(1)).members();
+  }
   const Value state = make_iterator(e, iterable);
   const Reg length = items_left(e, state);
   if (!length.known() && !expected) fail_not_constant(concat("the length of this ", iterable.type));

@@ -4,6 +4,7 @@
 #include "compiler/frontend/builtins/builtin.hpp"
 #include "compiler/frontend/builtins/iteration.hpp"
 #include "compiler/frontend/emit/arrays.hpp"
+#include "compiler/frontend/emit/carving.hpp"
 #include "compiler/frontend/emit/convert.hpp"
 
 namespace cupola::compiler {
@@ -51,14 +52,43 @@ void check_shared_total(const Module& module) {
        ours ? "no GPU gives a block more than " : "code for another launcher may have only ", limit);
 }
 
+/// What the launch gave, less what the arrays of fixed shape take of it.
+Reg dynamic_bytes(Scope& e) {
+  const Reg given = e.intrinsic("nvvm.read.ptx.sreg.dynamic_smem_size", {Repr::i32}, {})[0];
+  return e.sub(e.resize(given, Repr::i64, false), i64(e.module.moved_shared.bytes));
+}
+
+void require_one_use_of_dynamic_memory(const Module& module) {
+  if (!module.carves() || !module.takes_all_dynamic_memory) return;
+  fail(
+      "a shared array of shape 0 is all the dynamic shared memory, and would overlap those whose shape is no constant; "
+      "give each its own shape");
+}
+
+Value carved_array(Call& c, Regs shape) {
+  Scope& e = c.e;
+  const MovedShared& moved = e.module.moved_shared;
+  ArrayView array(zero(Repr::ptr), as_dtype(e, c[1]), std::move(shape));
+  const std::int64_t alignment = std::max(requested_alignment(e, c.has(2) ? c[2] : c[3]), alignment_of(array.element));
+  const Reg start = carve(e, array.shape, size_of(array.element), alignment, dynamic_bytes(e));
+  const Reg all = address_of(e.module.shared_memory({}, 0, std::max<std::int64_t>({alignment, moved.alignment, 16})));
+  if (!e.muted) e.module.use_global(all.bits);
+  array.data = e.offset(all, e.add(start, i64(moved.bytes)));
+  require_one_use_of_dynamic_memory(e.module);
+  return array.value();
+}
+
 Value shared_array(Call& c) {
   Scope& e = c.e;
+  if (Regs shape = as_indices(e, c[0], "an extent"); !std::ranges::all_of(shape, &Reg::known)) {
+    return carved_array(c, std::move(shape));
+  }
   const MovedShared& moved = e.module.moved_shared;
   auto [array, bytes, alignment] = static_layout(c);
   if (bytes == 0 && array.rank() == 1) {
-    const Reg given = e.intrinsic("nvvm.read.ptx.sreg.dynamic_smem_size", {Repr::i32}, {})[0];
-    const Reg available = e.sub(e.resize(given, Repr::i64, false), i64(moved.bytes));
-    array.shape[0] = e.div(available, i64(std::max<std::int64_t>(size_of(array.element), 1)), false);
+    array.shape[0] = e.div(dynamic_bytes(e), i64(std::max<std::int64_t>(size_of(array.element), 1)), false);
+    e.module.takes_all_dynamic_memory |= !e.muted;
+    require_one_use_of_dynamic_memory(e.module);
   }
   const bool dynamic = bytes == 0 || moved.bytes != 0;
   if (dynamic) alignment = std::max<std::int64_t>({alignment, moved.alignment, 16});
@@ -76,13 +106,7 @@ Value local_array(Call& c) {
 }
 
 Value local_array_from(Call& c) {
-  Value source = c[0];
-  if (source.is(Kind::iterator) && source.type->label == "generator") {
-    const Value code = source.member(0);
-    source =
-        c.e.apply({changed(code.type, [](TypeInfo& info) { info.unroll = true; }), code.parts}, {{source.member(1)}});
-  }
-  return array_from_tuple(c.e, tuple_value(items_of(c.e, source)), as_dtype(c.e, c[1])).value();
+  return array_from_tuple(c.e, tuple_value(items_of(c.e, c[0])), as_dtype(c.e, c[1])).value();
 }
 
 Value constant_array(Call& c) {

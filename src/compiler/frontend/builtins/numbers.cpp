@@ -3,9 +3,11 @@
 
 #include "compiler/frontend/builtins/exact.hpp"
 #include "compiler/frontend/builtins/iteration.hpp"
+#include "compiler/frontend/builtins/numpy_rules.hpp"
 #include "compiler/frontend/builtins/operators.hpp"
 #include "compiler/frontend/emit/arrays.hpp"
 #include "compiler/frontend/emit/convert.hpp"
+#include "compiler/frontend/emit/vectors.hpp"
 #include "compiler/frontend/types/promotion.hpp"
 
 namespace cupola::compiler {
@@ -21,10 +23,13 @@ Value make_vector(Call& c, const Type& type, const Values& sources) {
   if (sources.size() == 1 && sources[0].is(Kind::complex)) {
     return make_vector(c, type, {{vector_type(sources[0].type.element(), 2), sources[0].parts}});
   }
+  if (sources.empty()) return zero_value(type);
+  if (sources.size() == 1 && !sources[0].is(Kind::vector)) return convert(c.e, sources[0], type);
+  if (type->rows && std::ssize(sources) != type->count)
+    return convert(c.e, sources.size() == 1 ? sources[0] : tuple_value(sources), type);
   Value vector{type};
-  for (const Value& source :
-       sources.size() == 1 && sources[0].type.is_ordered() ? Values(type->count, sources[0]) : sources) {
-    for (const Value& item : source.is(Kind::vector) ? items_of(c.e, source) : Values{source}) {
+  for (const Value& source : sources) {
+    for (const Value& item : source.is(Kind::vector) ? lanes_of(source) : Values{source}) {
       vector.parts.push_back(convert(c.e, item, type.element()).reg());
     }
   }
@@ -43,6 +48,7 @@ Value cast(Call& c) {
   const Type& type = c[0].type.element();
   const Values given = c[1].members();
   if (type.is(Kind::vector)) return make_vector(c, type, given);
+  if (type.is(Kind::record) && !type->label.empty()) return c.e.apply(c.e.from_host(type->object), {given});
   if (given.empty()) return zero_value(type);
   if (type.is(Kind::complex) && given.size() == 2) return make_complex(c, type, given[0], given[1]);
   if (given.size() != 1) fail(type, "() takes one argument, not ", describe(given));
@@ -90,13 +96,8 @@ Value to_complex(Call& c) {
 Value absolute(Call& c) {
   if (auto result = over_arrays(c)) return *result;
   if (c[0].is(Kind::timedelta)) return scalar(c[0].type, c.e.abs(c[0].reg()));
-  if (c[0].is(Kind::vector)) {
-    Values lanes = items_of(c.e, c[0]);
-    for (Value& lane : lanes) lane = c.e.apply(c.name, {lane});
-    return make_vector(c, c[0].type, lanes);
-  }
   const Value value = c.number(0);
-  if (value.is(Kind::boolean)) return convert(c.e, value, int8);
+  if (value.is(Kind::boolean)) return c.e.options.numpy_rules && !value.type->weak ? value : convert(c.e, value, int8);
   if (value.type.is_unsigned()) return value;
   if (!value.is(Kind::complex)) return scalar(value.type, c.e.abs(value.reg()));
   const Value wide = convert(c.e, value, at_least_single(value.type));
@@ -189,9 +190,9 @@ Value reverse_bits(Call& c) {
 }
 
 Value choose_value(Call& c) {
-  const auto type = unify(c[1].type, c[2].type);
+  const auto type = joined_type(c.e, c[1], c[2]);
   if (!type) c.refuse();
-  const Value yes = convert(c.e, c[1], *type), no = convert(c.e, c[2], *type);
+  const Value yes = fitted(c.e, c[1], *type), no = fitted(c.e, c[2], *type);
   return {*type, c.e.select(truth(c.e, c[0]), yes.parts, no.parts)};
 }
 

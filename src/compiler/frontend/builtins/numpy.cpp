@@ -6,6 +6,7 @@
 #include "compiler/frontend/builtins/operators.hpp"
 #include "compiler/frontend/emit/arrays.hpp"
 #include "compiler/frontend/emit/convert.hpp"
+#include "compiler/frontend/emit/vectors.hpp"
 #include "compiler/frontend/types/promotion.hpp"
 
 namespace cupola::compiler {
@@ -127,10 +128,14 @@ Value apply_to_items(Call& c, const Ufunc& ufunc, Values items) {
   const bool floating = ufunc.rule == Rule::floating || ufunc.rule == Rule::rounding;
   if (!numbers && floating) c.refuse();
   if (!numbers || ufunc.rule == Rule::as_is || ufunc.rule == Rule::logical) return e.apply(ufunc.scalar, items);
-  Type type = common_number_type(items.front().type, items.back().type);
+  const Type &first = items.front().type, &last = items.back().type;
+  Type type = e.options.numpy_rules ? numpy_type(first, last) : common_number_type(first, last);
   if (ufunc.rule == Rule::rounding && type.is_integral()) return items.front();
   if (ufunc.rule == Rule::dividing && type.is_integral()) type = float64;
-  if (floating && type.is_integral()) {
+  if (floating && type.is_integral() && e.options.numpy_rules) {
+    const auto as_float = [&](const Type& own) { return numpy_type(plain(own->weak ? type : own), float16); };
+    type = numpy_type(as_float(first), as_float(last));
+  } else if (floating && type.is_integral()) {
     const auto narrow = [](const Value& item) { return bit_width(item.type.repr()) <= 16; };
     type = bit_width(type.repr()) <= 16 || std::all_of(items.begin(), items.end(), narrow) ? float32 : float64;
   }
@@ -156,9 +161,19 @@ Value apply_ufunc(Call& c) {
   }
   const bool any_array = std::any_of(inputs.begin(), inputs.end(), [](const Value& v) { return v.is(Kind::array); });
   const auto compute = [&](const Values& items) {
-    return apply_to_items(c, ufunc, ufunc.rule == Rule::extreme && !any_array ? items : kept_unsigned(c.e, items));
+    const bool as_given = c.e.options.numpy_rules || (ufunc.rule == Rule::extreme && !any_array);
+    Value result = apply_to_items(c, ufunc, as_given ? items : kept_unsigned(c.e, items));
+    if (c.e.options.numpy_rules) result.type = plain(result.type);
+    return result;
   };
   const Value& out = c.arguments.back();
+  if (auto vector = map_lanes(c.e, inputs, compute)) {
+    if (out.is(Kind::none)) return *vector;
+    if (!out.is(Kind::array)) c.refuse("the output must be an array");
+    assign(c.e, ArrayView(out), *vector);
+    return out;
+  }
+  spread_vectors(c.e, inputs);
   if (out.is(Kind::array)) {
     map_into(c.e, ArrayView(out), inputs, compute);
     return out;
@@ -215,7 +230,11 @@ Value array_of(Call& c) {
 
 Value where(Call& c) {
   if (auto result = over_arrays(c)) return *result;
-  return c.e.apply("cuda.selp", kept_unsigned(c.e, c.arguments));
+  if (!c.e.options.numpy_rules || !c[1].type.is_number() || !c[2].type.is_number()) {
+    return c.e.apply("cuda.selp", kept_unsigned(c.e, c.arguments));
+  }
+  const Type type = plain(numpy_type(c[1].type, c[2].type));
+  return c.e.apply("cuda.selp", {c[0], convert(c.e, c[1], type), convert(c.e, c[2], type)});
 }
 
 constexpr Builtin others[] = {

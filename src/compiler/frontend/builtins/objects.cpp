@@ -54,7 +54,7 @@ Value target_options(Call& c) {
 
 Value type_of(Call& c) {
   const Type& type = c[0].type;
-  if (type.is(Kind::tuple) && type->object) return c.e.from_host(type->object);
+  if (type.has_class() && type->object && !type->label.empty()) return c.e.from_host(type->object);
   if (!type.is_number() && !type.is_time() && !type.is(Kind::vector)) c.refuse();
   return static_value(class_type(type));
 }
@@ -69,6 +69,10 @@ bool is_instance(Call& c, const Type& type, const Value& cls) {
                        [&](const Value& choice) { return is_instance(c, type, choice); });
   }
   if (!cls.is(Kind::object)) c.refuse("the second argument must be a class");
+  if (c.e.options.numpy_rules && type.is_number()) {  // Python's own numbers and NumPy's are told apart.
+    const bool of_python = cls.type.is(Role::builtin) && !cls.type->label.starts_with("numpy.");
+    if (type->weak ? !of_python : of_python && type.is_integral()) return false;
+  }
   if (cls.type.is(Role::type)) return plain(type) == cls.type.element();
   // As in Numba and NumPy, a number of another width is none of Python's own.
   const std::pair<std::string_view, const Type&> numbers[] = {
@@ -77,6 +81,8 @@ bool is_instance(Call& c, const Type& type, const Value& cls) {
     if (!cls.type.is(Role::builtin) || name != cls.type->label) continue;
     return plain(type) == number || (number == int64 && type.is(Kind::boolean));
   }
+  if (cls.type.is(Role::builtin) && (type.is_list() || cls.type->label == "list"))
+    return type.is_list() && cls.type->label == "list";
   constexpr std::pair<std::string_view, Kind> classes[] = {{"bool", Kind::boolean},
                                                            {"tuple", Kind::tuple},
                                                            {"str", Kind::text},
@@ -147,9 +153,11 @@ constexpr Builtin table[] = {
     {"ord", "c", code_point},
     {"chr", "*i", in_host<false>},
     {"literally", "obj",
-     [](Call& c) {
-       if (!c[0].fixed()) fail_not_constant("the argument of literally()");
-       return c[0];
+     [](Call& c) -> Value {
+       if (c[0].fixed()) return c[0];
+       throw CompileError(
+           "the argument of literally() must be known at compile time, or come from the kernel's arguments alone",
+           CompileError::Cause::not_literal);
      }},
     {"consteval.options", "", target_options},
     {"consteval", "*value", constant_value},

@@ -6,8 +6,10 @@
 #include <utility>
 
 #include "compiler/frontend/builtins/exact.hpp"
+#include "compiler/frontend/builtins/numpy_rules.hpp"
 #include "compiler/frontend/emit/arrays.hpp"
 #include "compiler/frontend/emit/convert.hpp"
+#include "compiler/frontend/emit/vectors.hpp"
 #include "compiler/frontend/types/promotion.hpp"
 
 namespace cupola::compiler {
@@ -21,21 +23,6 @@ struct Operands {
 Operands operands_as(Call& c, const Type& type) { return {type, promoted(c, c[0], type), promoted(c, c[1], type)}; }
 
 Operands arithmetic_operands(Call& c) { return operands_as(c, arithmetic_type(c[0].type, c[1].type)); }
-
-Value over_lanes(Call& c, std::int64_t count) {
-  Value result;
-  for (std::int64_t lane = 0; lane < count; ++lane) {
-    Values items = c.arguments;
-    for (Value& item : items) {
-      if (item.is(Kind::vector) ? item.type->count != count : !item.type.is_ordered()) refuse_operands(c);
-      if (item.is(Kind::vector)) item = scalar(item.type.element(), item.parts[lane]);
-    }
-    const Value item = apply_to_items(c.e, c.name, items);
-    if (lane == 0) result.type = vector_type(plain(item.type), count);
-    result.parts.push_back(item.reg());
-  }
-  return result;
-}
 
 /// An integer beyond 64 bits is a float beside one, and else can only take part in arithmetic on constants.
 Value with_big_integer(Call& c) {
@@ -62,15 +49,12 @@ Value numeric(Call& c) {
   if (auto result = over_arrays(c)) return *result;
   const Value &first = c.arguments.front(), &last = c.arguments.back();
   if (first.type.is(Role::big_integer) || last.type.is(Role::big_integer)) return with_big_integer(c);
-  if (first.is(Kind::vector) || last.is(Kind::vector)) {
-    return over_lanes(c, (first.is(Kind::vector) ? first : last).type->count);
-  }
   if (first.type.is_time() || last.type.is_time()) return time_arithmetic(c, first, last);
   if (!first.type.is_number() || !last.type.is_number()) refuse_operands(c);
-  Value result = lower(c);
-  if (result.is(Kind::real))
-    result.parts[0].whole =
-        first.whole() && last.whole() && c.details.op != Operator::truediv && c.details.op != Operator::pow;
+  const bool whole =
+      first.whole() && last.whole() && c.details.op != Operator::truediv && c.details.op != Operator::pow;
+  Value result = c.e.options.numpy_rules ? with_numpy_types(c, lower) : lower(c);
+  if (result.is(Kind::real)) result.parts[0].whole = whole;
   return result;
 }
 
@@ -264,7 +248,7 @@ Value invert(Call& c) {
 Value join_tuples(Call& c) {
   Values members = c[0].members();
   for (const Value& member : c[1].members()) members.push_back(member);
-  return tuple_value(members);
+  return sequence_like(c[0], members);
 }
 
 Value add(Call& c) {
@@ -283,7 +267,7 @@ Value times(Call& c) {
   for (std::int64_t i = 0; i < count && members.size() <= max_type_parts; ++i) {
     for (const Value& member : c[0].members()) members.push_back(member);
   }
-  return tuple_value(members);
+  return sequence_like(c[0], members);
 }
 
 /// Two classes make a union, for `isinstance`.
@@ -296,9 +280,15 @@ Value either(Call& c) {
 Value in_place(Call& c) {
   const std::string_view name = c.details.target;
   const Value target = present(c.e, c[0]);
+  if (target.type.is_list()) refuse_changing_list();
   if (!target.is(Kind::array)) return c.e.apply(name, c.arguments);
-  map_into(c.e, ArrayView(target), {target, present(c.e, c[1])},
-           [&](const Values& items) { return apply_to_items(c.e, name, items); });
+  const Value other = present(c.e, c[1]);
+  if (name == "operator.matmul" || (other.is(Kind::vector) && target.type.element().is_number())) {
+    assign(c.e, ArrayView(target), c.e.apply(name, {target, other}));
+  } else {
+    map_into(c.e, ArrayView(target), {target, other},
+             [&](const Values& items) { return apply_to_items(c.e, name, items); });
+  }
   return target;
 }
 
@@ -308,12 +298,13 @@ bool differ_in_sign(const Type& a, const Type& b) {
 }
 
 Value divide_with_rest(Call& c) {
-  if (differ_in_sign(c[0].type, c[1].type)) {
+  if (!c.e.options.numpy_rules && differ_in_sign(c[0].type, c[1].type)) {
     check_divisor(c.e, c[1]);
     return c.e.apply("divmod.mixed", c.arguments);
   }
   for (std::size_t i = 0; i < 2; ++i) {  // Here, unlike in `//`, Numba-CUDA lets a boolean be unsigned.
-    if (c[i].is(Kind::boolean) && c[1 - i].type.is_unsigned()) c.arguments[i] = convert(c.e, c[i], uint8);
+    if (!c.e.options.numpy_rules && c[i].is(Kind::boolean) && c[1 - i].type.is_unsigned())
+      c.arguments[i] = convert(c.e, c[i], uint8);
   }
   const Value whole = c.e.apply("operator.floordiv", c.arguments);
   return tuple_value({whole, c.e.apply("operator.mod", c.arguments)});
@@ -340,6 +331,7 @@ constexpr Builtin table[] = {
     {"operator.iadd", "a b", in_place, {.target = "operator.add"}},
     {"operator.isub", "a b", in_place, {.target = "operator.sub"}},
     {"operator.imul", "a b", in_place, {.target = "operator.mul"}},
+    {"operator.imatmul", "a b", in_place, {.target = "operator.matmul"}},
     {"operator.itruediv", "a b", in_place, {.target = "operator.truediv"}},
     {"operator.ifloordiv", "a b", in_place, {.target = "operator.floordiv"}},
     {"operator.imod", "a b", in_place, {.target = "operator.mod"}},
@@ -360,12 +352,19 @@ constexpr std::span<const Builtin> operator_builtins = table;
 Value promoted(Call& c, const Value& value, const Type& type) {
   const std::string_view shown = c.name.substr(c.name.rfind('.') + 1);
   if (!c.e.muted) c.e.note_widening(value, type, concat("in ", shown, describe(c.arguments)));
-  return convert(c.e, value, type);
+  return fitted(c.e, value, type);
 }
 
 void refuse_operands(const Call& c) {
   if (c.details.symbol.empty()) c.refuse();
   fail("unsupported operand types for ", c.details.symbol, ": ", join(types_of(c.arguments), " and "));
+}
+
+void refuse_changing_list() {
+  throw CompileError(
+      "a list cannot grow or change in a kernel; build it at once with a comprehension, or fill a cuda.local.array and "
+      "count its items",
+      CompileError::Cause::unsupported);
 }
 
 std::string without_assignment(std::string_view name) {
@@ -385,7 +384,8 @@ Value apply_to_items(Scope& e, std::string_view name, Values items) {
   const auto is_number = [](const Value& item) { return item.type.is_number(); };
   const Builtin* builtin = find_builtin(name);
   const Operator op = builtin ? builtin->details.op : Operator::none;
-  if (op == Operator::none || !std::ranges::all_of(items, is_number)) return e.apply(name, items);
+  if (op == Operator::none || e.options.numpy_rules || !std::ranges::all_of(items, is_number))
+    return e.apply(name, items);
   items = kept_unsigned(e, items);
   const Type first = items.front().type, last = items.back().type;
   if (differ_in_sign(first, last) && (op == Operator::floordiv || op == Operator::mod))
@@ -406,8 +406,10 @@ Value apply_to_items(Scope& e, std::string_view name, Values items) {
 
 std::optional<Value> over_arrays(Call& c) {
   const auto is_array = [](const Value& value) { return value.is(Kind::array); };
-  if (std::none_of(c.arguments.begin(), c.arguments.end(), is_array)) return std::nullopt;
   const auto compute = [&](const Values& items) { return apply_to_items(c.e, c.name, items); };
+  if (auto vector = map_lanes(c.e, c.arguments, compute)) return vector;
+  if (std::none_of(c.arguments.begin(), c.arguments.end(), is_array)) return std::nullopt;
+  spread_vectors(c.e, c.arguments);
   if (!broadcast_shape(c.e, c.arguments).empty()) return map_to_new(c.e, c.arguments, compute);
   Values items = c.arguments;
   for (Value& item : items) {

@@ -9,13 +9,14 @@ namespace cupola::compiler {
 Value promoted(Call& c, const Value& value, const Type& type);
 /// Reports that the operator does not take such operands.
 [[noreturn]] void refuse_operands(const Call& c);
+[[noreturn]] void refuse_changing_list();
 /// "operator.add" for "operator.iadd", and so on. Any other name stays as it is.
 std::string without_assignment(std::string_view name);
 /// Beside a signed integer a uint64 becomes a float. So a constant beside one is a uint64 too, unless it is negative.
 Values kept_unsigned(Scope& e, Values items);
 /// An operator on the items of arrays or vectors, which promote as in NumPy.
 Value apply_to_items(Scope& e, std::string_view name, Values items);
-/// Applies the call to each item if an argument is an array, giving a new array.
+/// Applies the call to each item if an argument is an array or a vector, giving a new one.
 std::optional<Value> over_arrays(Call& c);
 
 /// Arithmetic on dates and durations. In times.cpp.

@@ -5,6 +5,7 @@
 #include "compiler/frontend/builtins/formatting.hpp"
 #include "compiler/frontend/builtins/iteration.hpp"
 #include "compiler/frontend/emit/convert.hpp"
+#include "compiler/frontend/emit/structures.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -44,7 +45,10 @@ class Printer {
         return field("%p", item.reg());
       case Kind::tuple:
       case Kind::vector:
-        return sequence(items_of(e_, item));
+        return sequence(items_of(e_, item), item.type.is_list());
+      case Kind::structure:
+      case Kind::record:
+        return item.type->label.empty() ? sequence(fields_of(e_, item)) : instance(item);
       case Kind::optional:
         return optional(item);
       case Kind::formatted:
@@ -74,13 +78,22 @@ class Printer {
     fields_.push_back(reg);
   }
 
-  void sequence(const Values& items) {
-    text("(");
+  void instance(const Value& item) {
+    text(item.type->label + "(");
+    for (int i = 0; i < std::ssize(item.type->fields); ++i) {
+      text(concat(i > 0 ? ", " : "", item.type->fields[i].name, "="));
+      value(field_at(e_, item, i));
+    }
+    text(")");
+  }
+
+  void sequence(const Values& items, bool is_list = false) {
+    text(is_list ? "[" : "(");
     for (std::size_t i = 0; i < items.size(); ++i) {
       if (i > 0) text(", ");
       value(items[i]);
     }
-    text(items.size() == 1 ? ",)" : ")");
+    text(is_list ? "]" : items.size() == 1 ? ",)" : ")");
   }
 
   void formatted(const Value& item) {

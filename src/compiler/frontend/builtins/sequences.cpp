@@ -5,6 +5,8 @@
 #include "compiler/frontend/builtins/operators.hpp"
 #include "compiler/frontend/emit/arrays.hpp"
 #include "compiler/frontend/emit/convert.hpp"
+#include "compiler/frontend/emit/structures.hpp"
+#include "compiler/frontend/emit/vectors.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -16,31 +18,55 @@ std::optional<ArrayView> flat_array(const Value& value) {
   return value.type->label == "flat" ? std::optional(ArrayView(value.member(0))) : std::nullopt;
 }
 
-bool holds_records(const Value& value) {
-  return value.is(Kind::record) || (value.is(Kind::array) && value.type.element().is(Kind::record));
+/// A record, or one without a class that has been read into registers.
+bool is_record(const Value& value) {
+  return value.is(Kind::record) || (value.is(Kind::structure) && !value.type->object);
 }
 
-ArrayView as_records(const Value& value) {
-  return value.is(Kind::array) ? ArrayView(value) : ArrayView(value.reg(), value.type, {});
+bool holds_fields(const Value& value) {
+  return value.is(Kind::array) && (value.type.element().is(Kind::record) || value.type.element().is(Kind::vector));
 }
 
 /// The field that a name or, for one record, a number selects.
-ArrayView keyed_field(Scope& e, const Value& owner, const Value& key) {
-  const ArrayView records = as_records(owner);
-  const std::int64_t count = std::ssize(records.element->fields);
+int keyed_field(Scope& e, const Type& record, const Value& key) {
+  const std::int64_t count = std::ssize(record->fields);
   if (key.is(Kind::string)) fail_not_constant("the name of a field");
   if (key.is(Kind::text)) {
-    const int index = find_field(records.element, key.type->label);
-    if (index < 0) fail("there is no field '", key.type->label, "' in ", records.element);
-    return field_of(e, records, index);
+    const int index = find_field(record, key.type->label);
+    if (index < 0) fail("there is no field '", key.type->label, "' in ", record);
+    return index;
   }
   const std::int64_t index = constant_integer(e, key, "the number of a field");
-  if (index < -count || index >= count) fail("there is no field number ", index, " in ", records.element);
-  return field_of(e, records, static_cast<int>(index < 0 ? index + count : index));
+  if (index < -count || index >= count) fail("there is no field number ", index, " in ", record);
+  return static_cast<int>(index < 0 ? index + count : index);
 }
 
-bool selects_field(const Value& owner, const Value& key) {
-  return owner.is(Kind::record) || (holds_records(owner) && (key.is(Kind::text) || key.is(Kind::string)));
+/// An array of records; or of vectors, as records with the fields x, y, z and w.
+ArrayView as_records(const Value& array) {
+  ArrayView records(array);
+  const Type item = records.element;
+  if (item.is(Kind::record)) return records;
+  TypeInfo info{.kind = Kind::record, .count = size_of(item)};
+  for (std::int64_t i = 0; !item->rows && i < std::min<std::int64_t>(item->count, 4); ++i) {
+    info.members.push_back(item.element());
+    info.fields.push_back({std::string(1, "xyzw"[i]), i * size_of(item.element())});
+  }
+  records.element = Type(std::move(info));
+  return records;
+}
+
+ArrayView column(Scope& e, const Value& array, const Value& key) {
+  const ArrayView records = as_records(array);
+  return field_of(e, records, keyed_field(e, records.element, key));
+}
+
+bool selects_column(const Value& owner, const Value& key) {
+  return holds_fields(owner) && (key.is(Kind::text) || key.is(Kind::string));
+}
+
+/// As in NumPy, a list in an array's subscript is an array of indices.
+Value subscript_of(Scope& e, const Value& container, const Value& index) {
+  return container.is(Kind::array) && index.type.is_list() ? array_from_tuple(e, index).value() : index;
 }
 
 Value item_or_view(Scope& e, const ArrayView& view) { return view.rank() == 0 ? load(e, view.first()) : view.value(); }
@@ -57,7 +83,7 @@ Value index_tuple_value(Scope& e, const Value& tuple, const Value& index) {
     Values members;
     for (std::int64_t i = 0; i < bounds.length.bits; ++i)
       members.push_back(tuple.member(bounds.start.bits + i * bounds.step.bits));
-    return tuple_value(members);
+    return sequence_like(tuple, members);
   }
   const Reg given = as_index(e, index, "a tuple's index");
   if (given.known()) return tuple_item(e, tuple, given);
@@ -89,8 +115,9 @@ bool picks_items(const Value& container, const Value& index) {
 Value get_item(Call& c) {
   Scope& e = c.e;
   const Value container = present(e, c[0]);
-  const Value& index = c[1];
-  if (selects_field(container, index)) return item_or_view(e, keyed_field(e, container, index));
+  const Value index = subscript_of(e, container, c[1]);
+  if (is_record(container)) return field_at(e, container, keyed_field(e, container.type, index));
+  if (selects_column(container, index)) return item_or_view(e, column(e, container, index));
   if (picks_items(container, index)) return e.apply("index.gather", {container, index});
   if (const auto array = flat_array(container)) return load(e, flat_place(e, *array, index));
   switch (container.type.kind()) {
@@ -101,7 +128,9 @@ Value get_item(Call& c) {
     case Kind::tuple:
       return index_tuple_value(e, container, index);
     case Kind::vector:
-      return index_tuple_value(e, tuple_value(items_of(e, container)), index);
+      if (auto field = index.is(Kind::text) ? field_named(e, container, index.type->label) : std::nullopt)
+        return *field;
+      return read_lanes(e, container, select_lanes(e, container.type, index));
     case Kind::range: {
       if (index.is(Kind::slice)) return slice_range(e, container, index);
       const Reg position = wrap_index(e, index, items_left(e, container), 0);
@@ -126,12 +155,16 @@ Value get_item(Call& c) {
 Value set_item(Call& c) {
   Scope& e = c.e;
   const Value container = present(e, c[0]);
-  if (selects_field(container, c[1])) {
-    assign(e, keyed_field(e, container, c[1]), c[2]);
-  } else if (picks_items(container, c[1])) {
-    e.apply("index.scatter", {container, c[1], c[2]});
+  const Value index = subscript_of(e, container, c[1]);
+  if (container.type.is_list()) refuse_changing_list();
+  if (is_record(container)) {
+    set_field(e, container, keyed_field(e, container.type, index), c[2]);
+  } else if (selects_column(container, index)) {
+    assign(e, column(e, container, index), c[2]);
+  } else if (picks_items(container, index)) {
+    e.apply("index.scatter", {container, index, c[2]});
   } else if (container.is(Kind::array)) {
-    assign_subscript(e, container, c[1], c[2]);
+    assign_subscript(e, container, index, c[2]);
   } else if (container.is(Kind::pointer)) {
     store(e, locate(e, container, c[1]), c[2]);
   } else if (const auto array = flat_array(container)) {
@@ -149,8 +182,19 @@ Value set_attribute(Call& c) {
     assign(c.e, ArrayView(c.e.attribute(owner, name)), c[2]);
     return {};
   }
-  if (!holds_records(owner)) fail("cannot assign to the attribute '", c[1].type->label, "' of ", owner.type);
-  assign(c.e, keyed_field(c.e, owner, c[1]), c[2]);
+  if (const auto setter = owner.type.has_class() ? c.e.host.member(owner.type, name + "=") : std::nullopt) {
+    c.e.apply(static_value(setter->callee), {{owner, c[2]}});
+  } else if (holds_fields(owner)) {
+    assign(c.e, column(c.e, owner, c[1]), c[2]);
+  } else if (!owner.is(Kind::object) && !owner.type->fields.empty()) {
+    if (!owner.type->label.empty() && find_field(owner.type, name) < 0) {
+      fail("'", name, "' is no field of ", owner.type->label, "; declare it in the class with its type, as in '", name,
+           ": float'");
+    }
+    set_field(c.e, owner, keyed_field(c.e, owner.type, c[1]), c[2]);
+  } else {
+    fail("cannot assign to the attribute '", name, "' of ", owner.type);
+  }
   return {};
 }
 
@@ -158,8 +202,8 @@ Value length(Call& c) {
   Scope& e = c.e;
   const Value value = present(e, c[0]);
   if (value.is(Kind::array) && value.type.rank() > 0) return index_value(value.parts[1]);
-  if (value.is(Kind::tuple) || value.is(Kind::record)) return index_value(i64(std::ssize(value.type->members)));
-  if (value.is(Kind::vector)) return index_value(i64(value.type->count));
+  if (value.is(Kind::tuple) || is_record(value)) return index_value(i64(std::ssize(value.type->members)));
+  if (value.is(Kind::vector)) return index_value(i64(vector_shape(value.type)[0]));
   if (value.is(Kind::range)) return index_value(items_left(e, value));
   if (const auto array = flat_array(value)) return index_value(array->size(e));
   if (value.is(Kind::chars)) {
@@ -215,6 +259,8 @@ Value slice_part(Call& c) {
 constexpr Builtin table[] = {
     {"tuple.build", "*items", build_tuple},
     {"tuple", "iterable?", [](Call& c) { return tuple_value(c.has(0) ? items_of(c.e, c[0]) : Values()); }},
+    {"list.build", "*items", [](Call& c) { return list_value(build_tuple(c).members()); }},
+    {"list", "iterable?", [](Call& c) { return list_value(c.has(0) ? items_of(c.e, c[0]) : Values()); }},
     {"slice", "*bounds", make_slice},
     {"slice.start", "self", slice_part<0>, attribute},
     {"slice.stop", "self", slice_part<1>, attribute},
@@ -246,13 +292,16 @@ constexpr std::span<const Builtin> sequence_builtins = table;
 
 std::optional<Value> field_named(Scope& e, const Value& owner, std::string_view name) {
   if (owner.is(Kind::vector)) {
-    const std::size_t index = name.size() == 1 ? std::string_view("xyzw").find(name) : std::string_view::npos;
-    return index < owner.parts.size() ? std::optional(scalar(owner.type.element(), owner.parts[index])) : std::nullopt;
+    const auto lanes = named_lanes(owner.type, name);
+    return lanes ? std::optional(read_lanes(e, owner, *lanes)) : std::nullopt;
   }
-  if (!owner.is(Kind::tuple) && !holds_records(owner)) return std::nullopt;
-  const int index = find_field(owner.is(Kind::array) ? owner.type.element() : owner.type, name);
-  if (index < 0) return std::nullopt;
-  return owner.is(Kind::tuple) ? owner.member(index) : item_or_view(e, field_of(e, as_records(owner), index));
+  if (holds_fields(owner)) {
+    const ArrayView records = as_records(owner);
+    const int index = find_field(records.element, name);
+    return index < 0 ? std::nullopt : std::optional(item_or_view(e, field_of(e, records, index)));
+  }
+  const int index = owner.is(Kind::object) ? -1 : find_field(owner.type, name);
+  return index < 0 ? std::nullopt : std::optional(field_at(e, owner, index));
 }
 
 }  // namespace cupola::compiler

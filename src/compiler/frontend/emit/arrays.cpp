@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "compiler/frontend/emit/convert.hpp"
+#include "compiler/frontend/emit/vectors.hpp"
 #include "compiler/frontend/emit/view_arithmetic.hpp"
 #include "compiler/frontend/types/promotion.hpp"
 
@@ -76,6 +77,7 @@ Reg is_in_step(Scope& e, const ArrayView& input, const ArrayView& out) {
 }
 
 void flatten(const Value& value, std::size_t depth, Regs& shape, Values& leaves) {
+  if (value.is(Kind::vector)) return flatten({as_tuple_type(value.type), value.parts}, depth, shape, leaves);
   const auto length = std::ssize(value.type->members);
   if (value.is(Kind::tuple) && depth == shape.size() && leaves.empty()) shape.push_back(i64(length));
   if (value.is(Kind::tuple) ? depth == shape.size() || !shape[depth].is(length) : depth != shape.size()) {
@@ -155,7 +157,7 @@ Place ArrayView::flat_at(Emitter& e, Reg position) const {
 
 ArrayView new_array(Scope& e, const Type& item, const Regs& shape) {
   const auto as_made = [](TypeInfo& info) { info.readonly = false, info.aligned = true; };
-  ArrayView array(zero(Repr::ptr), item.is(Kind::record) ? changed(item, as_made) : plain(item), shape);
+  ArrayView array(zero(Repr::ptr), item.is(Kind::record) ? changed(item, as_made) : strong(plain(item)), shape);
   array.data = e.temporary_memory(e.mul(array.size(e), i64(size_of(item))));
   return array;
 }
@@ -274,7 +276,11 @@ void assign(Scope& e, const ArrayView& out, const Value& given) {
   if (out.rank() > 0 && value.is(Kind::range)) {
     value = e.apply("numpy.arange", Value{tuple_type({int64, int64, int64}), value.parts}.members());
   }
-  const bool spread = value.is(Kind::tuple) && !out.element.is(Kind::tuple) && !out.element.is(Kind::record);
+  if (out.element.is(Kind::vector) && is_like_vector(value, out.element)) value = convert(e, value, out.element);
+  if (value.is(Kind::vector) && is_like_vector(out.value(), value.type)) return store_as_array(e, out, value);
+  const bool has_parts = out.element.is(Kind::tuple) || out.element.is(Kind::structure) ||
+                         out.element.is(Kind::record) || out.element.is(Kind::vector);
+  const bool spread = (value.is(Kind::tuple) || value.is(Kind::vector)) && !has_parts;
   const auto same = [](const Values& items) { return items[0]; };
   if (out.rank() == 0 && !(value.is(Kind::array) && value.type.rank() > 0)) return store(e, out.first(), value);
   map_into(e, out, {spread ? array_from_tuple(e, value, out.element).value() : value}, same, spread);
@@ -283,7 +289,12 @@ void assign(Scope& e, const ArrayView& out, const Value& given) {
 ArrayView array_from_tuple(Scope& e, const Value& tuple, std::optional<Type> element) {
   Regs shape;
   Values leaves;
-  flatten(tuple, 0, shape, leaves);
+  if (element && (element->is(Kind::vector) || element->has_class()) && tuple.is(Kind::tuple)) {
+    leaves = tuple.members();
+    shape = {i64(std::ssize(leaves))};
+  } else {
+    flatten(tuple, 0, shape, leaves);
+  }
   if (!element) {
     element = leaves.empty() ? float64 : leaves[0].type;
     for (const Value& leaf : leaves) {

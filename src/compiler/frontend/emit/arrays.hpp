@@ -54,7 +54,7 @@ struct PlaceText {
 /// Writes the view that the text refers to.
 PlaceText spell(Emitter& e, const Place& place, bool may_be_unaligned = false);
 
-/// Loading a record gives a reference to it.
+/// Loading a record gives a reference to it, unless its class is frozen.
 Value load(Scope& e, const Place& place);
 void store(Scope& e, const Place& place, const Value& value);
 void require_writable(const Place& place);

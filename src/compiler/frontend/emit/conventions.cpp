@@ -19,7 +19,7 @@ std::string by_value(const EntryParameter& parameter) {
 
 /// The scalars that stand for `value` in Numba-CUDA's conventions.
 void flatten_for_numba(Scope& e, const Value& value, Regs& out) {
-  if (value.is(Kind::tuple)) {
+  if (value.is(Kind::tuple) || value.is(Kind::structure)) {
     for (const Value& member : value.members()) flatten_for_numba(e, member, out);
   } else if (value.is(Kind::array)) {
     const ArrayView array = ArrayView(value).strided(e);

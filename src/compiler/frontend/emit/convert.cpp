@@ -1,6 +1,8 @@
 #include "compiler/frontend/emit/convert.hpp"
 
 #include "compiler/frontend/emit/arrays.hpp"
+#include "compiler/frontend/emit/structures.hpp"
+#include "compiler/frontend/emit/vectors.hpp"
 #include "compiler/frontend/types/promotion.hpp"
 #include "compiler/frontend/types/signatures.hpp"
 
@@ -89,12 +91,20 @@ Value convert_members(Scope& e, const Value& value, const Type& to) {
 }
 
 Value convert_lanes(Scope& e, const Value& value, const Type& to) {
-  if (value.type->count != to->count) refuse(value.type, to);
+  if (value.type->count != to->count || value.type->rows != to->rows) refuse(value.type, to);
   Value result{to};
   for (const Reg& part : value.parts) {
     result.parts.push_back(convert_scalar(e, part, value.type.element()->is_signed, to.element()));
   }
   return result;
+}
+
+/// From its elements, its rows, an array of its shape, or one number for all elements.
+Value convert_to_vector(Scope& e, const Value& value, const Type& to) {
+  if (value.is(Kind::tuple)) return {to, convert_members(e, value, as_tuple_type(to)).parts};
+  if (is_like_vector(value, to)) return convert_lanes(e, load_as_vector(e, ArrayView(value), to), to);
+  if (!value.type.is_ordered()) refuse(value.type, to);
+  return {to, Regs(to->count, convert(e, value, to.element()).reg())};
 }
 
 Value convert_to_optional(Scope& e, const Value& value, const Type& to) {
@@ -143,14 +153,29 @@ Value convert(Scope& e, const Value& given, const Type& to) {
     return convert_number(e, scalar(uint64, e.reinterpret(value.reg(), Repr::i64)), to);
   }
   if (from.is(Kind::array) && to.is(Kind::pointer) && conversion(from, to)) return scalar(to, value.reg());
-  if (from.is(Kind::tuple) && to.is(Kind::vector)) {
-    return {to, convert_members(e, value, tuple_type(std::vector<Type>(to->count, to.element()))).parts};
+  if (to.is(Kind::vector) && !from.is(Kind::vector)) return convert_to_vector(e, value, to);
+  if (from.is(Kind::vector) && to.is(Kind::tuple)) return convert_members(e, {as_tuple_type(from), value.parts}, to);
+  if (from.is_integral() && to.is(Kind::enumeration)) return e.apply(e.from_host(to->object), {{value}});
+  if (from.is(Kind::structure) && to.is(Kind::record)) {
+    const Value record = new_record(e, to);
+    store(e, ArrayView(record.reg(), record.type, {}).first(), value);
+    return {to, record.parts};
   }
+  if (to.is(Kind::structure) && from.is(Kind::tuple)) return convert_members(e, value, to);
+  if (from.has_class() && from.holds_pointer() && !to.holds_pointer() &&
+      (to.is(Kind::structure) || to.is(Kind::tuple))) {
+    const Value held = contents(e, value, NestedArrays::as_tuples);
+    if (held.type != from) return convert(e, held, to);
+  }
+  if (from.is(Kind::structure) && to.is(Kind::tuple)) return convert_members(e, value, to);
   if (from.kind() != to.kind()) refuse(from, to);
   switch (to.kind()) {
     case Kind::datetime:
     case Kind::timedelta:
       return convert_time(e, value, to);
+    case Kind::structure:
+      if (from->object && to->object && from->object != to->object) refuse(from, to);
+      [[fallthrough]];
     case Kind::tuple:
     case Kind::slice:
     case Kind::iterator:
@@ -207,6 +232,8 @@ Reg truth(Scope& e, const Value& value) {
       return truth(e, {value.type.element(), value.parts});
     case Kind::optional:
       return e.bit_and(value.reg(), truth(e, {value.type.element(), Regs(value.parts.begin() + 1, value.parts.end())}));
+    case Kind::structure:
+      return bit(true);
     case Kind::tuple:
       return bit(!value.type->members.empty());
     case Kind::text:
@@ -220,6 +247,9 @@ Reg truth(Scope& e, const Value& value) {
     case Kind::object:
       if (value.type.is(Role::type)) fail("the type ", value.type.element(), " is neither true nor false");
       return value.type.is(Role::other) ? truth(e, e.evaluate("bool", {value})) : bit(true);
+    case Kind::record:
+      if (value.type->label.empty()) fail("a record is neither true nor false");
+      return bit(true);
     case Kind::array: {
       constexpr char ambiguous[] = "the truth of an array is ambiguous unless it has one item; use .any() or .all()";
       const Reg several = e.compare(Test::ne, ArrayView(value).size(e), i64(1));
@@ -256,6 +286,9 @@ std::int64_t constant_integer(Scope& e, const Value& value, std::string_view wha
 
 Type as_dtype(Scope& e, const Value& value) {
   if (value.type.is(Role::type)) return value.type.element();
+  if (value.type.is(Role::named_tuple) || value.type.is(Role::frozen_class) || value.type.is(Role::mutable_class)) {
+    return e.evaluate("class.record", {value}).type.element();
+  }
   if (value.type.is(Role::other) && e.host.attribute(value.type->object, "dtype")) {
     if (const Value own = e.attribute(value, "dtype"); own.type.is(Role::type)) return own.type.element();
   }

@@ -3,6 +3,7 @@
 
 #include "compiler/frontend/emit/arrays.hpp"
 #include "compiler/frontend/emit/convert.hpp"
+#include "compiler/frontend/emit/structures.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -18,7 +19,7 @@ std::string type_spelling(const ArrayView& array) {
 /// Calls `visit` for each machine scalar of the item at `place`.
 void for_each_part(const Place& place, Callback<void(Repr, const Place&)> visit) {
   const Type& type = place.type.is(Kind::enumeration) ? place.type.element() : place.type;
-  if (type.is(Kind::tuple)) {
+  if (type.is(Kind::tuple) || type.is(Kind::structure)) {
     for (std::size_t i = 0; i < type->members.size(); ++i) {
       if (type->members[i].is(Kind::record)) fail("a tuple that holds a record cannot be stored in memory");
       for_each_part(place.part(offset_of(type, i), type->members[i]), visit);
@@ -46,12 +47,16 @@ void store_record(Scope& e, const Place& place, const Value& value) {
                  attribute, ", ", attribute, ", {}], isVolatile = false}> : (!llvm.ptr, !llvm.ptr, i64) -> ()"});
     return;
   }
-  const bool listed = value.is(Kind::tuple) || value.is(Kind::record);
-  if (!listed || value.type->members.size() != type->members.size()) fail("cannot store ", value.type, " in ", type);
+  const Value listed = value.is(Kind::vector) ? Value{as_tuple_type(value.type), value.parts} : value;
+  const bool has_fields = listed.is(Kind::structure) || listed.is(Kind::record);
+  const bool is_foreign =
+      has_fields && !type->label.empty() && !listed.type->label.empty() && listed.type->object != type->object;
+  if ((!has_fields && !listed.is(Kind::tuple)) || is_foreign || listed.type->members.size() != type->members.size()) {
+    fail("cannot store ", value.type, " in ", type);
+  }
   const ArrayView target(pointer, changed(type, [&](TypeInfo& info) { info.aligned = place.array.aligned; }), {});
   for (int i = 0; i < std::ssize(type->members); ++i) {
-    assign(e, field_of(e, target, i),
-           value.is(Kind::tuple) ? value.member(i) : field_of(e, ArrayView(value.reg(), value.type, {}), i).value());
+    assign(e, field_of(e, target, i), has_fields ? field_at(e, listed, i) : listed.member(i));
   }
 }
 
@@ -83,7 +88,9 @@ Value load(Scope& e, const Place& place) {
     const auto inherit = [&](TypeInfo& info) {
       info.readonly |= place.array.readonly, info.aligned &= place.array.aligned;
     };
-    return scalar(changed(place.type, inherit), place.address(e));
+    const Value record = scalar(changed(place.type, inherit), place.address(e));
+    const bool is_value = place.type->role == Role::frozen_class || place.type->role == Role::named_tuple;
+    return is_value ? contents(e, record, NestedArrays::copied) : record;
   }
   Value value{place.type};
   for_each_part(place, [&](Repr repr, const Place& part) {

@@ -62,6 +62,9 @@ class Module {
   }
   /// The shared memory of one place in the source. Each `site` gets its own; size 0 asks for the dynamic memory.
   std::size_t shared_memory(const std::string& site, std::int64_t size, std::int64_t alignment);
+  /// The number of a site whose array is carved from the dynamic memory.
+  std::size_t carved_site(const std::string& site) { return carved_.emplace(site, carved_.size()).first->second; }
+  bool carves() const { return !carved_.empty(); }
   const Global& global(std::size_t index) const { return globals_[index]; }
   std::string use_global(std::size_t index);
   /// Of the globals in that space that are in use.
@@ -90,11 +93,12 @@ class Module {
   std::vector<Raised> exceptions;  ///< One for each of `lowered.errors`.
   std::vector<Object> externals;
   std::vector<Widening> widenings;
+  bool takes_all_dynamic_memory = false;  ///< It has a shared array of shape 0.
 
  private:
   std::vector<Global> globals_;
   std::unordered_multimap<std::size_t, std::size_t> data_by_hash_;
-  std::unordered_map<std::string, std::size_t> shared_by_site_;
+  std::unordered_map<std::string, std::size_t> shared_by_site_, carved_;
   std::unordered_map<std::string, std::string> declared_;
   std::set<std::string, std::less<>> defined_;
   std::string declarations_, definitions_;

@@ -76,8 +76,21 @@ Reg Scope::c_string(std::string_view text) {
   return address_of(module.constant_data(concat(text, '\0'), Space::global, 1));
 }
 
+Type Scope::adopt(const Type& type) const {
+  const bool is_literal = (type.is_number() && !type.is(Kind::boolean)) || type.is(Kind::closure);
+  return options.numpy_rules || (options.weak_scalars && is_literal) ? type : strong(type);
+}
+
+Value Scope::with_literals(const Value& argument) {
+  if (argument.type.is(Role::literal)) return from_host(host.attribute(argument.type->object, "value"));
+  if (!argument.is(Kind::tuple) && !argument.is(Kind::structure) && !argument.is(Kind::closure)) return argument;
+  Values members = argument.members();
+  for (Value& member : members) member = with_literals(member);
+  return compose(*argument.type, members);
+}
+
 Value Scope::from_host(const Constant& constant) {
-  Value value{constant.type};
+  Value value{adopt(constant.type)};
   for (std::size_t i = 0; i < constant.parts.size(); ++i) {
     const Repr repr = constant.type->parts[i];
     if (const auto* data = std::get_if<Bytes>(&constant.parts[i])) {
@@ -94,7 +107,6 @@ Value Scope::from_host(const Constant& constant) {
 Value Scope::from_host(const Object& object) {
   Value value = from_host(host.constant(object));
   if (value.type.is(Role::reading)) return apply(value.type->label, {});
-  if (!options.weak_scalars && value.type->weak) value.type = plain(value.type);
   value.origin = object;
   return value;
 }

@@ -36,6 +36,8 @@ class Scope : public Emitter {
   virtual Frame where() const = 0;
   /// Names the shared array that the present instruction makes. Calls that give the same name get the same array.
   virtual std::string shared_site() = 0;
+  /// Notes that the present instruction carves the array of that site from dynamic shared memory.
+  virtual void note_carving(const std::string& site) = 0;
 
   /// Stops the thread with an exception where `condition` holds. The `details` go between the pieces of `message`.
   void raise_if(Reg condition, Raised exception, std::vector<std::string> message, Regs details = {});
@@ -55,7 +57,11 @@ class Scope : public Emitter {
   Reg temporary_memory(Reg size);
   /// The address of a constant copy of `text`, with a NUL after it.
   Reg c_string(std::string_view text);
+  /// `type`, with Python's own numbers in it left weak only where the options want that.
+  Type adopt(const Type& type) const;
   Value from_host(const Constant& constant);
+  /// An argument of the entry function, with its members of `Role::literal` filled in.
+  Value with_literals(const Value& argument);
   Value from_host(const Object& object);
   /// The value for the host, with no parts unless it is known.
   Constant to_constant(const Value& value) const;
@@ -70,6 +76,7 @@ class Scope : public Emitter {
   bool has_allocated = false;  ///< Some value of the function may point into its local or temporary memory.
   /// Under `Convention::launch`, every function is handed the address of the `ErrorRecord` after its arguments.
   Reg error_record;
+  Reg carving_state;            ///< Handed to the functions that carve shared arrays: see emit/carving.hpp.
   bool returns_status = false;  ///< The function reports an exception by returning a non-zero int.
 };
 

@@ -39,6 +39,11 @@ Value zero_value(const Type& type);
 /// `members` end to end, as a value whose type is `shape` with their types filled in.
 Value compose(TypeInfo shape, const Values& members);
 inline Value tuple_value(const Values& members) { return compose({.kind = Kind::tuple}, members); }
+inline Value list_value(const Values& members) { return compose({.kind = Kind::tuple, .label = "list"}, members); }
+/// A list if `model` is one, and else a plain tuple.
+inline Value sequence_like(const Value& model, const Values& members) {
+  return model.type.is_list() ? list_value(members) : tuple_value(members);
+}
 /// A tuple of int64.
 Value index_tuple(const Regs& regs);
 

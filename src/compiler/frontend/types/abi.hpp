@@ -24,9 +24,10 @@ struct EntryParameter {
 ///   array                              pointer, int64 extents, then int64 byte strides for layout "A" only
 ///   record, pointer                    pointer
 ///   optional                           one byte (1 when present), then the value (zeros when absent)
-///   tuple                              its members in order
+///   tuple, dataclass                   its members in order
+///   plain function                     the variables and globals that it reads, then its defaults
 ///   tensor map                         128 bytes by value, aligned to 64
-///   None, omitted, literal, function   nothing
+///   None, omitted, literal, kernel     nothing
 /// The other conventions lay an array out as Numba-CUDA does.
 std::vector<EntryParameter> entry_parameters(const Type& type, Convention convention);
 

@@ -31,9 +31,9 @@ Type floating_type(const Type& a, const Type& b, bool arithmetic) {
 std::optional<Type> weak_type(const Type& a, const Type& b) {
   if (a->weak && b->weak) return category(a) >= category(b) ? a : b;
   if (a->weak == b->weak) return std::nullopt;
-  const Type &weak = a->weak ? a : b, &strong = a->weak ? b : a;
-  if (category(weak) <= category(strong)) return strong;
-  return weak.is(Kind::complex) && strong.is(Kind::real) ? complex_type(at_least_single(strong)) : plain(weak);
+  const Type &literal = a->weak ? a : b, &typed = a->weak ? b : a;
+  if (category(literal) <= category(typed)) return typed;
+  return literal.is(Kind::complex) && typed.is(Kind::real) ? complex_type(at_least_single(typed)) : plain(literal);
 }
 
 std::optional<Type> unify_members(const Type& a, const Type& b) {
@@ -41,6 +41,7 @@ std::optional<Type> unify_members(const Type& a, const Type& b) {
   const bool same_class = a->object == b->object && a->label == b->label;
   if (!same_class && (!a.is(Kind::tuple) || a->has_operators || b->has_operators)) return std::nullopt;
   TypeInfo info = same_class ? *a : TypeInfo{.kind = Kind::tuple, .members = a->members};
+  if (a.is(Kind::structure) && a->fields != b->fields) return std::nullopt;
   info.unroll = a->unroll && b->unroll;
   for (std::size_t i = 0; i < info.members.size(); ++i) {
     const auto member = unify(a->members[i], b->members[i]);
@@ -63,19 +64,19 @@ bool is_string(const Type& type) { return type.is(Kind::text) || type.is(Kind::s
 Type arithmetic_type(const Type& a, const Type& b) {
   if (a.is_integral() && b.is_integral()) {
     // A narrow integer widens with or without a literal beside it, so weak scalars never add an overflow.
-    if (a->weak && b->weak) return a;
+    if (a->weak && b->weak) return weak(int64);
     return (a.is_unsigned() || a->weak) && (b.is_unsigned() || b->weak) ? uint64 : int64;
   }
-  if (const auto weak = weak_type(a, b)) return *weak;
+  if (const auto yielded = weak_type(a, b)) return *yielded;
   return floating_type(a, b, true);
 }
 
 Type common_number_type(const Type& a, const Type& b) {
+  if (a.is(Kind::boolean) && b.is(Kind::boolean)) return a->weak ? b : a;
   if (a == b || b.is(Kind::boolean)) return a;
   if (a.is(Kind::boolean)) return b;
   if (!a.is_integral() || !b.is_integral()) {
-    const auto weak = weak_type(a, b);
-    return weak ? *weak : floating_type(a, b, false);
+    return weak_type(a, b).value_or(floating_type(a, b, false));
   }
   if (a->weak != b->weak && (a->weak ? b : a) == uint64) return uint64;
   if (a->is_signed == b->is_signed) return plain(bits(a) >= bits(b) ? a : b);
@@ -83,6 +84,8 @@ Type common_number_type(const Type& a, const Type& b) {
   if (bits(without) == 64) return float64;
   return integer_type(std::max(bits(with_sign), 2 * bits(without)), true);
 }
+
+Type numpy_type(const Type& a, const Type& b) { return weak_type(a, b).value_or(common_number_type(a, b)); }
 
 Type at_least_single(const Type& type) {
   if (!component(type).is(Kind::real) || bits(type) >= 32) return type;
@@ -99,6 +102,10 @@ std::optional<Type> unify(const Type& a, const Type& b) {
   }
   if (number_of(a).is_number() && number_of(b).is_number()) return common_number_type(number_of(a), number_of(b));
   if (is_string(a) && is_string(b)) return composite_type(Kind::string, {});
+  if (a.is(Kind::record) && b.is(Kind::structure)) return unify(b, a);
+  if (a.is(Kind::structure) && b.is(Kind::record) && a->object == b->object) {  // The value is put into memory.
+    return changed(b, [](TypeInfo& info) { info.readonly = true; });
+  }
   if (a.kind() != b.kind()) return std::nullopt;
   switch (a.kind()) {
     case Kind::array:
@@ -106,8 +113,8 @@ std::optional<Type> unify(const Type& a, const Type& b) {
       return array_type(a.element(), a.rank(), a->layout == b->layout ? a->layout : 'A', a->readonly || b->readonly,
                         a->aligned && b->aligned);
     case Kind::vector:
-      if (a->count != b->count) return std::nullopt;
-      return vector_type(common_number_type(a.element(), b.element()), a->count);
+      if (a->count != b->count || a->rows != b->rows) return std::nullopt;
+      return vector_type(common_number_type(a.element(), b.element()), a->count, a->rows);
     case Kind::record: {
       const auto loosest = [](TypeInfo& info) { info.aligned = false, info.readonly = true; };
       if (changed(a, loosest) != changed(b, loosest)) return std::nullopt;
@@ -119,6 +126,7 @@ std::optional<Type> unify(const Type& a, const Type& b) {
       return unit ? std::optional(time_type(a.kind(), *unit)) : std::nullopt;
     }
     case Kind::tuple:
+    case Kind::structure:
     case Kind::slice:
     case Kind::range:
     case Kind::iterator:

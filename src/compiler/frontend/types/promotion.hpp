@@ -13,6 +13,9 @@ Type arithmetic_type(const Type& a, const Type& b);
 /// The number type that holds both, as `numpy.promote_types` gives it.
 Type common_number_type(const Type& a, const Type& b);
 
+/// The same by NumPy 2's rules, in which a weak integer yields to one of any width.
+Type numpy_type(const Type& a, const Type& b);
+
 /// `type`, or its 32-bit counterpart if its components are 16-bit floats.
 Type at_least_single(const Type& type);
 

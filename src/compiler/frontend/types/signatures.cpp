@@ -19,7 +19,7 @@ Outcome between_numbers(const Type& from, const Type& to) {
 }
 
 Outcome between_members(const Type& from, const Type& to) {
-  const auto wanted = to.is(Kind::vector) ? std::vector<Type>(to->count, to.element()) : to->members;
+  const auto wanted = to.is(Kind::vector) ? as_tuple_type(to)->members : to->members;
   if (from->members.size() != wanted.size()) return std::nullopt;
   Outcome worst = Conversion::promotion;
   for (std::size_t i = 0; i < wanted.size() && worst; ++i) {
@@ -39,7 +39,7 @@ Outcome to_pointer(const Type& from, const Type& to) {
 }  // namespace
 
 Outcome conversion(const Type& given, const Type& to) {
-  const Type from = plain(given);
+  const Type from = strong(plain(given));
   if (from == to) return Conversion::exact;
   if (from.is(Kind::optional)) return no_better_than(Conversion::safe, conversion(from.element(), to));
   if (to.is(Kind::optional)) {
@@ -49,6 +49,8 @@ Outcome conversion(const Type& given, const Type& to) {
     return no_better_than(Conversion::safe, conversion(from.element(), to));
   if (from.is_number() && to.is_number()) return between_numbers(from, to);
   if (from.is(Kind::tuple) && (to.is(Kind::tuple) || to.is(Kind::vector))) return between_members(from, to);
+  if (from.is(Kind::structure))
+    return to.is(Kind::structure) && from->object == to->object ? between_members(from, to) : std::nullopt;
   if (to.is(Kind::pointer)) return to_pointer(from, to);
   if (from.is(Kind::array) && from->readonly && !to->readonly) {  // It stays read-only, and a store into it is refused.
     return no_better_than(Conversion::unsafe,

@@ -16,10 +16,11 @@ std::string tuple_name(const TypeInfo& info) {
 }
 
 std::string record_name(const TypeInfo& info) {
-  std::string name = "Record(";
+  if (info.kind == Kind::record && !info.label.empty()) return info.label;
+  std::string name = concat(info.label.empty() ? "Record" : info.label, "(");
   for (std::size_t i = 0; i < info.fields.size(); ++i) {
     const Field& field = info.fields[i];
-    name += concat(i ? ", " : "", field.name, ": ", info.members[i]);
+    name += concat(i ? ", " : "", field.name, ": ", field.is_boxed ? info.members[i].element() : info.members[i]);
     if (!field.shape.empty()) name += concat("[", join(field.shape, ", "), "]");
   }
   return name + ")";
@@ -45,7 +46,8 @@ std::string name_of(const TypeInfo& info) {
     case Kind::chars:
       return concat(element().repr() == Repr::i8 ? "[char x " : "[unichr x ", info.count, "]");
     case Kind::vector:
-      return concat(element(), "x", info.count);
+      return info.rows ? concat(element(), "x", info.rows, "x", info.count / info.rows)
+                       : concat(element(), "x", info.count);
     case Kind::enumeration:
       return concat(info.is_signed ? "IntEnum<" : "Enum<", element(), ">(", info.label, ")");
     case Kind::optional:
@@ -55,6 +57,7 @@ std::string name_of(const TypeInfo& info) {
     case Kind::array:
       return concat(info.readonly ? "readonly " : "", info.aligned ? "" : "unaligned ", "array(", element(), ", ",
                     info.count, "d, ", info.layout, ")");
+    case Kind::structure:
     case Kind::record:
       return record_name(info);
     case Kind::pointer:
@@ -90,11 +93,13 @@ std::string name_of(const TypeInfo& info) {
 std::string key_of(const TypeInfo& info) {
   std::string key = concat(static_cast<int>(info.kind), ":", static_cast<int>(info.scalar), info.is_signed, info.weak,
                            info.readonly, info.aligned, info.unroll, info.layout, static_cast<int>(info.role), ":",
-                           info.count, ":", info.label.size(), ":", info.label);
+                           info.count, ":", info.rows, ":", info.label.size(), ":", info.label);
   // These are told apart by their structure; their object only remembers how the host spelled them.
-  const bool structural = info.kind == Kind::record || info.role == Role::type || info.role == Role::builtin;
+  const bool structural =
+      (info.kind == Kind::record && info.label.empty()) || info.role == Role::type || info.role == Role::builtin;
   if (info.object && !structural) key += hex(reinterpret_cast<std::uintptr_t>(info.object.get()));
-  for (const Field& field : info.fields) key += concat("<", field.name, "@", field.offset, join(field.shape, "x"), ">");
+  for (const Field& field : info.fields)
+    key += concat("<", field.name, "@", field.offset, join(field.shape, "x"), field.is_boxed, ">");
   for (const Type& member : info.members) key += concat("(", member->key, ")");
   return key;
 }
@@ -178,6 +183,8 @@ Type::Type(TypeInfo info) {
   info.depth = 0;
   for (const Type& member : info.members) info.depth = std::max(info.depth, member->depth + 1);
   if (info.depth > max_type_depth) fail("a value is nested more than ", max_type_depth, " levels deep");
+  info.has_weak = info.weak || (info.kind != Kind::object &&
+                                std::ranges::any_of(info.members, [](const Type& member) { return member->has_weak; }));
   info.starts.clear();
   for (unsigned start = 0; const Type& member : info.members) {
     info.starts.push_back(start);
@@ -210,8 +217,8 @@ Type optional_type(const Type& element) {
 
 Type pointer_type(const Type& element) { return composite_type(Kind::pointer, {element}); }
 
-Type vector_type(const Type& element, std::int64_t count) {
-  return Type({.kind = Kind::vector, .count = count, .members = {element}});
+Type vector_type(const Type& element, std::int64_t count, std::int64_t rows) {
+  return Type({.kind = Kind::vector, .count = count, .rows = rows, .members = {plain(element)}});
 }
 
 Type array_type(const Type& element, unsigned rank, char layout, bool readonly, bool aligned) {
@@ -221,7 +228,7 @@ Type array_type(const Type& element, unsigned rank, char layout, bool readonly, 
                .aligned = aligned,
                .layout = layout,
                .count = rank,
-               .members = {plain(element)}});
+               .members = {strong(plain(element))}});
 }
 
 Type time_type(Kind kind, std::string_view unit) { return composite_type(kind, {}, unit); }
@@ -233,7 +240,7 @@ Type builtin_type(std::string_view name) {
 }
 
 Type class_type(const Type& instance) {
-  return Type({.kind = Kind::object, .role = Role::type, .members = {plain(instance)}});
+  return Type({.kind = Kind::object, .role = Role::type, .members = {strong(plain(instance))}});
 }
 
 Type composite_type(Kind kind, std::vector<Type> members, std::string_view label) {
@@ -245,9 +252,21 @@ Type plain(const Type& type) {
   return changed(type, [](TypeInfo& info) { info.weak = info.unroll = false; });
 }
 
+Type strong(const Type& type) {
+  if (!type->has_weak) return type;
+  return changed(type, [](TypeInfo& info) {
+    info.weak = false;
+    for (Type& member : info.members) member = strong(member);
+  });
+}
+
+Type weak(const Type& number) {
+  return number->weak ? number : changed(number, [](TypeInfo& info) { info.weak = true; });
+}
+
 bool is_homogeneous(const Type& tuple) {
   return std::all_of(tuple->members.begin(), tuple->members.end(),
-                     [&](const Type& member) { return plain(member) == plain(tuple.element()); });
+                     [&](const Type& member) { return strong(plain(member)) == strong(plain(tuple.element())); });
 }
 
 int find_field(const Type& type, std::string_view name) {
@@ -255,6 +274,20 @@ int find_field(const Type& type, std::string_view name) {
     if (type->fields[i].name == name) return static_cast<int>(i);
   }
   return -1;
+}
+
+std::vector<std::int64_t> vector_shape(const Type& vector) {
+  return vector->rows ? std::vector{vector->rows, vector->count / vector->rows} : std::vector{vector->count};
+}
+
+Type as_tuple_type(const Type& vector) {
+  const auto shape = vector_shape(vector);
+  return tuple_type(std::vector(shape[0], vector->rows ? vector_type(vector.element(), shape[1]) : vector.element()));
+}
+
+bool is_storable(const Type& type) {
+  if (type.is(Kind::tuple) || type.is(Kind::structure)) return std::ranges::all_of(type->members, is_storable);
+  return !type.holds_pointer() && type.kind() > Kind::none && type.kind() <= Kind::enumeration;
 }
 
 std::int64_t alignment_of(const Type& type) {
@@ -273,6 +306,7 @@ std::int64_t alignment_of(const Type& type) {
     case Kind::enumeration:
       return alignment_of(type.element());
     case Kind::tuple:
+    case Kind::structure:
     case Kind::record: {
       std::int64_t alignment = 1;
       for (const Type& member : type->members) alignment = std::max(alignment, alignment_of(member));
@@ -295,7 +329,7 @@ std::int64_t offset_of(const Type& tuple, std::size_t index) {
 
 std::int64_t size_of(const Type& type) {
   if (type.is(Kind::record)) return type->count;
-  if (type.is(Kind::tuple)) return offset_of(type, type->members.size());
+  if (type.is(Kind::tuple) || type.is(Kind::structure)) return offset_of(type, type->members.size());
   if (type.is(Kind::enumeration)) return size_of(type.element());
   return alignment_of(type) * static_cast<std::int64_t>(type->parts.size());
 }

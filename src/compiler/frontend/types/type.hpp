@@ -31,12 +31,13 @@ enum class Kind : std::uint8_t {
   datetime,      ///< `label` is the unit.
   timedelta,     ///< `label` is the unit.
   chars,         ///< `count` code units of the element type: an item of a NumPy string array.
-  vector,        ///< `count` elements.
+  vector,        ///< `count` elements, which are a matrix's row after row if it has `rows`.
   enumeration,   ///< The element is the value; `object` is the class.
   optional,      ///< A presence flag, then the element.
-  tuple,         ///< A named one has `fields` and its class in `object`.
+  tuple,         ///< A named one has `fields` and its class in `object`. A list is one with the label "list".
+  structure,     ///< An instance of the dataclass `object`, field by field. Without a class, the contents of a record.
   array,         ///< Pointer, `count` extents, and as many byte strides when the layout is 'A'.
-  record,        ///< A pointer to `count` bytes.
+  record,        ///< A pointer to `count` bytes. One with a `label` is an instance of the class `object`.
   pointer,       ///< To the element type; a void pointer has the element `none`.
   tensor_map,
   text,       ///< A string known at compile time, in `label`.
@@ -51,19 +52,21 @@ enum class Kind : std::uint8_t {
   object,     ///< Known at compile time and absent at run time: see Role.
 };
 
-/// What an object means to a kernel.
+/// What an object means to a kernel. A structure or a record has the role of its class.
 enum class Role : std::uint8_t {
-  other,        ///< A module or any other thing whose attributes and items can be read.
-  python,       ///< A plain function, which only `consteval` can call.
-  big_integer,  ///< One that does not fit in 64 bits.
-  builtin,      ///< `label` is its name in the table of builtins.
-  reading,      ///< A builtin that is evaluated wherever it is named, as `cuda.laneid` is.
-  function,     ///< Python code to compile.
-  overloaded,   ///< The host picks an implementation for the argument types.
-  external,     ///< A function of other code, linked later.
-  type,         ///< The element type, used as a cast or a dtype.
-  named_tuple,  ///< A class, with `fields`.
-  exception,    ///< A class or an instance.
+  other,          ///< A module or any other thing whose attributes and items can be read.
+  literal,        ///< In an argument of the entry function, a member that is the attribute `value` of the object.
+  big_integer,    ///< One that does not fit in 64 bits.
+  builtin,        ///< `label` is its name in the table of builtins.
+  reading,        ///< A builtin that is evaluated wherever it is named, as `cuda.laneid` is.
+  function,       ///< Python code to compile.
+  overloaded,     ///< The host picks an implementation for the argument types.
+  external,       ///< A function of other code, linked later.
+  type,           ///< The element type, used as a cast or a dtype.
+  named_tuple,    ///< A class, with `fields`.
+  frozen_class,   ///< A dataclass, with `fields`. Its members are their declared types: see `as_declared`.
+  mutable_class,  ///< Likewise.
+  exception,      ///< A class or an instance.
 };
 
 struct TypeInfo;
@@ -85,6 +88,7 @@ class Type {
   bool is_number() const { return is_ordered() || is(Kind::complex); }
   bool is_time() const { return is(Kind::datetime) || is(Kind::timedelta); }
   bool is_unsigned() const;
+  bool is_list() const;
   const Type& element() const;
   Repr repr() const;  ///< Of the first part.
   unsigned rank() const;
@@ -100,20 +104,24 @@ struct Field {
   std::string name;
   std::int64_t offset = 0;
   std::vector<std::int64_t> shape;  ///< Of a record's field that is an array.
+  bool is_boxed = false;  ///< The member of a structure is an array of rank 0 that holds the field, which can change.
+
+  bool operator==(const Field&) const = default;
 };
 
 struct TypeInfo {
   Kind kind = Kind::none;
   Repr scalar = Repr::i1;  ///< Of a boolean, integer or real.
   bool is_signed = false;  ///< Of an integer. An enumeration is signed when its members act as integers.
-  bool weak = false;       ///< A Python literal that yields to the other operand's type.
+  bool weak = false;       ///< A number of Python's own, which yields to the other operand's type.
   bool readonly = false;
   bool aligned = true;         ///< Items lie at multiples of their natural alignment.
-  bool has_operators = false;  ///< The class of a named tuple or an enumeration defines some of its own.
+  bool has_operators = false;  ///< Its class defines some of its own.
   bool unroll = false;         ///< A loop over this is compiled once per item.
   char layout = 'C';
   Role role = Role::other;
   std::int64_t count = 0;
+  std::int64_t rows = 0;
   std::vector<Type> members;
   std::vector<Field> fields;  ///< One per member.
   std::string label;
@@ -125,13 +133,15 @@ struct TypeInfo {
   std::vector<Repr> parts;
   std::vector<unsigned> starts;  ///< For each member, how many parts those before it have.
   unsigned depth = 0;
+  bool has_weak = false;  ///< It is weak, or a member is.
 };
 
 inline Kind Type::kind() const { return info_->kind; }
 inline bool Type::is(Role wanted) const { return is(Kind::object) && info_->role == wanted; }
 inline bool Type::is_unsigned() const { return is(Kind::integer) && !info_->is_signed; }
+inline bool Type::is_list() const { return is(Kind::tuple) && !info_->object && !info_->label.empty(); }
 inline bool Type::has_class() const {
-  return (is(Kind::tuple) && info_->object) || is(Kind::enumeration) || is(Kind::record);
+  return (is(Kind::tuple) && info_->object) || is(Kind::structure) || is(Kind::enumeration) || is(Kind::record);
 }
 inline const Type& Type::element() const { return info_->members.front(); }
 inline Repr Type::repr() const { return info_->parts.front(); }
@@ -149,7 +159,7 @@ Type complex_type(const Type& component);
 Type tuple_type(std::vector<Type> members);
 Type optional_type(const Type& element);
 Type pointer_type(const Type& element);
-Type vector_type(const Type& element, std::int64_t count);
+Type vector_type(const Type& element, std::int64_t count, std::int64_t rows = 0);
 Type array_type(const Type& element, unsigned rank, char layout, bool readonly = false, bool aligned = true);
 Type time_type(Kind kind, std::string_view unit);
 Type text_type(std::string_view text);
@@ -167,14 +177,23 @@ Type changed(const Type& type, Change change) {
 
 /// The type without the marks that literals and `literal_unroll` put on it.
 Type plain(const Type& type);
+/// The type with no weak number in it.
+Type strong(const Type& type);
+Type weak(const Type& number);
 bool is_homogeneous(const Type& tuple);
 /// The index of the named field, or -1.
 int find_field(const Type& type, std::string_view name);
 
+/// The extents of a vector or a matrix.
+std::vector<std::int64_t> vector_shape(const Type& vector);
+/// A tuple with the same parts: of a vector's elements, or of a matrix's rows.
+Type as_tuple_type(const Type& vector);
+
+bool is_storable(const Type& type);
 /// Size and alignment in memory. They throw for a type that cannot be an item of an array.
 std::int64_t size_of(const Type& type);
 std::int64_t alignment_of(const Type& type);
-/// Where member `index` of a tuple lies in memory.
+/// Where member `index` of a tuple or a structure lies in memory.
 std::int64_t offset_of(const Type& tuple, std::size_t index);
 
 }  // namespace cupola::compiler

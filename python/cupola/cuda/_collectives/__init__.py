@@ -1,0 +1,1 @@
+"""What `cuda.warp`, `cuda.block` and `cupola.compute` are made of, in the kernel language."""
