@@ -3,13 +3,14 @@
 python benchmarks/small_arrays.py
 """
 
+import functools
 import math
-import statistics
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from cupola import cuda
+from timing import milliseconds
 
 BODIES = 1 << 16
 Kernel = Callable[..., None]
@@ -60,18 +61,6 @@ def forms(real: Any, pull: Any) -> list[Kernel]:
     return [scalars, in_place, rebound, from_a_function]
 
 
-def milliseconds(kernel: Any, *arguments: Any) -> float:
-    times = []
-    for _ in range(8):
-        start, end = cuda.event(), cuda.event()
-        start.record()
-        kernel[BODIES // 128, 128](*arguments)
-        end.record()
-        end.synchronize()
-        times.append(start.elapsed_time(end))
-    return statistics.median(times[1:])
-
-
 def compare(real: Any, fastmath: bool) -> None:
     @cuda.jit(device=True)
     def pull(mass: Any, squared: Any) -> Any:
@@ -83,7 +72,9 @@ def compare(real: Any, fastmath: bool) -> None:
     times, results = {}, []
     for form in forms(real, pull):
         out = cuda.device_array_like(pos)
-        times[form.__name__] = milliseconds(cuda.jit(form, fastmath=fastmath), pos, mass, out)
+        times[form.__name__] = milliseconds(
+            functools.partial(cuda.jit(form, fastmath=fastmath)[BODIES // 128, 128], pos, mass, out)
+        )
         results.append(out.copy_to_host())
         assert np.linalg.norm(results[-1] - results[0]) < 1e-4 * np.linalg.norm(results[0])
     floor = times.pop("scalars")

@@ -16,7 +16,8 @@ from judges.verdict import define
 _DTYPES = "int32 uint32 float32 uint8 int8 int16 uint16 int64 uint64 float16 float64 bool_ complex64".split()
 _LITERALS = "1 2 3 7 100 -5 0.5 2.25 -1.5 True".split()
 _BINARY = "+ - * / // % & | ^ << >> < == >=".split()
-_UNARY = "-{} +{} ~{} abs({}) int({}) float({}) bool({}) round({}) np.sqrt(abs({})) np.square({}) np.sign({}) {}**2 {}*1j".split()
+_UNARY = "-{} +{} ~{} {}**2 {}*1j abs({}) int({}) float({}) bool({}) round({})".split()
+_UNARY += "np.sqrt(abs({})) np.square({}) np.sign({})".split()
 _UFUNCS = "add subtract multiply divide floor_divide remainder maximum minimum bitwise_xor right_shift hypot".split()
 _SLOTS = 16
 _PYTHON_ARGUMENTS = "3, 0.75, (5, 1.5)"

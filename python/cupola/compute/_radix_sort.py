@@ -27,6 +27,16 @@ _BYTES_PER_THREAD = 80
 _COUNTING_THREADS = 512
 #: Larger values fill sectors by themselves, and are written directly.
 _LARGEST_STAGED_VALUE = 8
+#: Eight votes are quicker than `match_any_sync`, and in this form take half the instructions that LLVM would choose.
+_LANES_WITH_DIGIT = (
+    "{ .reg .pred set; .reg .b32 bit, alike; mov.b32 %0, -1; "
+    + "".join(
+        f"and.b32 bit, %1, {1 << k}; setp.ne.u32 set, bit, 0; vote.sync.ballot.b32 alike, set, -1; "
+        "@!set not.b32 alike, alike; and.b32 %0, %0, alike; "
+        for k in range(8)
+    )
+    + "}"
+)
 
 
 def _ordered(key: Any) -> Any:
@@ -42,7 +52,7 @@ def _ordered(key: Any) -> Any:
 
 
 def _digit(ordered: Any, shift: Any, mask: Any, flip: Any) -> Any:
-    return np.uint32((type(ordered)(ordered >> (shift & 8 * ordered.itemsize - 1)) ^ flip) & mask & _DIGITS - 1)
+    return np.uint32((type(ordered)(ordered >> (shift & 8 * ordered.itemsize - 1)) ^ flip) & mask)
 
 
 @kernel(_COUNTING_THREADS)
@@ -69,24 +79,15 @@ def _count_digits(keys: Any, count: int, digits: Any, totals: Any) -> None:
             cuda.atomic.add(totals, i, counts[i])
 
 
-def _lanes_with(digit: Any) -> Any:
-    """Eight votes are quicker than `match_any_sync`."""
-    lanes = np.int32(-1)
-    for bit in cuda.literal_unroll(range(8)):
-        is_set = digit & 1 << bit != 0
-        voters = cuda.ballot_sync(-1, is_set)
-        lanes = np.int32(lanes & (voters if is_set else np.int32(~voters)))
-    return np.uint32(lanes)
-
-
 def _take_place(counts: Any, digit: Any) -> Any:
     """The place of this lane's key: the warp's count of its digit so far, and the lanes before it with the same."""
-    lanes = _lanes_with(digit)
-    leader, below = np.uint32(31 - cuda.clz(lanes)), cuda.popc(np.uint32(lanes & cuda.lanemask_lt()))
+    lanes = cuda.inline_ptx(_LANES_WITH_DIGIT, "=r", np.uint32, "r", digit)
+    lane = cuda.threadIdx.x & 31
+    leader, through = np.uint32(31 - cuda.clz(lanes)), cuda.popc(np.uint32(lanes << 31 - lane))
     before = np.uint32(0)
-    if cuda.laneid == leader:
-        before = cuda.atomic.add(counts, digit, below + 1)
-    return np.uint32(cuda.shfl_sync(-1, before, leader) + below)
+    if lane == leader:
+        before = cuda.atomic.add(counts, digit, through)
+    return np.uint32(cuda.shfl_sync(-1, before, leader) + through - 1)
 
 
 def _exclusive_sum(value: Any, threads: int) -> Any:
@@ -113,20 +114,22 @@ def _distribute(source: Pair, target: Pair, count: int, digits: Any, totals: Any
     counts = cuda.shared.array((warps, _DIGITS), np.uint32)
     offsets = cuda.shared.array(_DIGITS, status.dtype)
     tile_keys = cuda.shared.array(size, target.keys.dtype)
-    own_counts, valid = counts[rank >> 5], min(count - tile * size, size)
+    own_counts, valid = counts[rank >> 5], np.int32(min(count - tile * size, size))
     mine = (rank & -32) * each + (rank & 31)
-    indices = [np.uint64(tile * size + mine + 32 * k) for k in range(each)]
 
     def digit_of(key: Any) -> Any:
         return _digit(_ordered(key), *digits)
 
-    # Places beyond the end count as the last digit, and so stay at the end.
+    def read(items: Any, k: int) -> Any:
+        return data(items[np.uint64(tile * size + min(mine + 32 * k, valid - 1))])
+
     if valid == size:
-        keys = [source.keys[i] for i in indices]
-        own_digits = [digit_of(key) for key in keys]
+        keys = [source.keys[np.uint64(tile * size + mine + 32 * k)] for k in range(each)]
     else:
-        keys = [source.keys[min(i, np.uint64(count - 1))] for i in indices]
-        own_digits = [digit_of(keys[k]) if mine + 32 * k < valid else np.uint32(_DIGITS - 1) for k in range(each)]
+        keys = [read(source.keys, k) for k in range(each)]
+    own_digits = [digit_of(key) for key in keys]
+    if valid != size:  # Places beyond the end count as the last digit, and so stay at the end.
+        own_digits = [cuda.selp(mine + 32 * k < valid, own_digits[k], np.uint32(_DIGITS - 1)) for k in range(each)]
     for k in cuda.literal_unroll(range(_DIGITS // 32)):
         own_counts[32 * k + (rank & 31)] = 0
     cuda.syncwarp()
@@ -151,14 +154,15 @@ def _distribute(source: Pair, target: Pair, count: int, digits: Any, totals: Any
             counts[warp, rank], place = place, np.uint32(place + by_warp[warp])
     cuda.syncthreads()
 
-    places = [_take_place(own_counts, digit) for digit in own_digits]
+    places = []  # type: ignore[var-annotated]
     for k in cuda.literal_unroll(range(each)):
+        places = places + [_take_place(own_counts, own_digits[k])]
         tile_keys[places[k]] = keys[k]
     stages_values = source.values is not None and target.values.itemsize <= _LARGEST_STAGED_VALUE
     tile_values = cuda.shared.array(size, dtype_for(zero_of(target.values.dtype))) if stages_values else None
     if stages_values:
         for k in cuda.literal_unroll(range(each)):
-            tile_values[places[k]] = data(source.values[min(indices[k], np.uint64(count - 1))])
+            tile_values[places[k]] = read(source.values, k)
     if is_digit:
         if tile:
             before = _before_tile(status, tile, rank)
@@ -182,7 +186,7 @@ def _distribute(source: Pair, target: Pair, count: int, digits: Any, totals: Any
     if source.values is not None and not stages_values:
         for k in cuda.literal_unroll(range(each)):
             if mine + 32 * k < valid:
-                target.values[status.dtype.type(offsets[own_digits[k]] + places[k])] = source.values[indices[k]]
+                target.values[status.dtype.type(offsets[own_digits[k]] + places[k])] = read(source.values, k)
 
 
 @kernel(_THREADS, _RESIDENT)

@@ -63,7 +63,7 @@ def _store_total(out: Any, index: Any, total: Any, is_empty: bool, init: Any, op
         out[index] = total
 
 
-@kernel(_THREADS)
+@kernel(_THREADS, 4)
 def _reduce_tiles(items: Any, tiles: int, init: Any, op: Any, partials: Any, shape: cuda.Constant[tuple]) -> None:  # type: ignore[type-arg]
     """Each thread reads `rounds` runs of `run` neighbours from each tile of its block."""
     (rounds, run), model = shape, _model(items, init)

@@ -17,10 +17,11 @@ from cupola.cuda._collectives.items import combine, data, fold, like, running, z
 _KERNEL_LIBRARY = True
 
 _THREADS = 256
+_RESIDENT = 4
 _WORDS_PER_THREAD = 32
 
 
-@kernel(_THREADS)
+@kernel(_THREADS, _RESIDENT)
 def _scan(job: Any, count: int, init: Any, op: Any, status: Any, shape: cuda.Constant[tuple]) -> None:  # type: ignore[type-arg]
     """`job.read(i)` gives a value to scan and more to keep, for `job.write(i, exclusive, inclusive, kept)`.
 
@@ -28,14 +29,15 @@ def _scan(job: Any, count: int, init: Any, op: Any, status: Any, shape: cuda.Con
     coalesced without passing through shared memory.
     """
     (rounds, run), rank, tile = shape, cuda.threadIdx.x, cuda.blockIdx.x
-    lane, is_full = rank & 31, (tile + 1) * _THREADS * rounds * run <= count
-    first = ((tile * _THREADS + (rank & -32)) * rounds + lane) * run
-    indices = [[np.uint64(first + r * 32 * run + k) for k in range(run)] for r in range(rounds)]
+    lane, size = rank & 31, _THREADS * rounds * run
+    mine, valid = ((rank & -32) * rounds + lane) * run, np.int32(min(count - tile * size, size))
+    first, left, is_full = tile * size + mine, valid - mine, valid == size
+    offsets = [[r * 32 * run + k for k in range(run)] for r in range(rounds)]
     blank = zero_from(lambda: job.read(np.uint64(first)))
     if is_full:
-        rows = [[data(job.read(i)) for i in row] for row in indices]
+        rows = [[data(job.read(np.uint64(first + offset))) for offset in row] for row in offsets]
     else:
-        rows = [[data(job.read(i)) if i < count else blank for i in row] for row in indices]
+        rows = [[data(job.read(np.uint64(first + each))) if each < left else blank for each in row] for row in offsets]
     start = blank[0] if init is None else data(init[0])
     values = [[like(start, value) for value, _ in row] for row in rows]
 
@@ -57,11 +59,11 @@ def _scan(job: Any, count: int, init: Any, op: Any, status: Any, shape: cuda.Con
         totals = [before] + running(values[r], op, has_prefix or not is_first, before)
         if is_full and job.is_dense:
             for k in cuda.literal_unroll(range(run)):
-                job.write(indices[r][k], totals[k], totals[k + 1], rows[r][k][1])
+                job.write(np.uint64(first + offsets[r][k]), totals[k], totals[k + 1], rows[r][k][1])
         else:
             for k in cuda.literal_unroll(range(run)):
-                if indices[r][k] < count:
-                    job.write(indices[r][k], totals[k], totals[k + 1], rows[r][k][1])
+                if offsets[r][k] < left:
+                    job.write(np.uint64(first + offsets[r][k]), totals[k], totals[k + 1], rows[r][k][1])
 
 
 def _run(job: Any, count: int, init: Any, op: Any, words: int, kept_words: int, stream: Any) -> None:
