@@ -26,6 +26,13 @@ def uniform(state: Any) -> tuple[Any, Any]:
     return state, f32((word >> 22 ^ word) >> 8) * 2.0**-24
 
 
+def distance_to(x: f32, y: f32, z: f32, radius: f32, ox: f32, oy: f32, oz: f32, dx: f32, dy: f32, dz: f32) -> Any:
+    px, py, pz = ox - x, oy - y, oz - z
+    along = px * dx + py * dy + pz * dz
+    gap = along * along - (px * px + py * py + pz * pz - radius * radius)
+    return -along - math.sqrt(gap) if gap > 0 else None
+
+
 @cuda.jit(numpy_rules=True)
 def render_in_scalars(
     image: Any, spheres: Any, surfaces: Any, eye_x: f32, eye_y: f32, eye_z: f32, samples: int
@@ -46,10 +53,10 @@ def render_in_scalars(
         for _ in range(path_tracer.BOUNCES):
             nearest, found = f32(math.inf), -1
             for k in range(len(spheres)):
-                px, py, pz = ox - spheres[k, 0], oy - spheres[k, 1], oz - spheres[k, 2]
-                along = px * dx + py * dy + pz * dz
-                gap = along * along - (px * px + py * py + pz * pz - spheres[k, 3] * spheres[k, 3])
-                if gap > 0 and 1e-3 < (distance := -along - math.sqrt(gap)) < nearest:
+                distance = distance_to(
+                    spheres[k, 0], spheres[k, 1], spheres[k, 2], spheres[k, 3], ox, oy, oz, dx, dy, dz
+                )
+                if distance is not None and 1e-3 < distance < nearest:
                     nearest, found = distance, k
             if found < 0:
                 red, green, blue = (

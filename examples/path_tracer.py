@@ -53,13 +53,12 @@ class Sphere:
     colour: Vector
     surface: Surface
 
-    def distance(self, ray: Ray) -> float:
-        """Along the ray to where it enters, or infinity."""
+    def distance(self, ray: Ray) -> float | None:
+        """Along the ray to where it enters, if it does."""
         offset = ray.origin - self.centre
         along = offset @ ray.direction
         gap = along * along - (offset @ offset - self.radius * self.radius)
-        distance = -along - math.sqrt(gap) if gap > 0 else -1
-        return distance if distance > 1e-3 else math.inf
+        return -along - math.sqrt(gap) if gap > 0 else None
 
     def scatter(self, ray: Ray, point: Vector, random: Random) -> Ray:
         normal = (point - self.centre) / self.radius
@@ -77,7 +76,7 @@ def trace(ray: Ray, scene: np.ndarray, random: Random) -> Vector:
     for _ in range(BOUNCES):
         nearest, found = np.float32(math.inf), -1
         for index, sphere in enumerate(scene):
-            if (distance := sphere.distance(ray)) < nearest:
+            if (distance := sphere.distance(ray)) is not None and 1e-3 < distance < nearest:
                 nearest, found = distance, index
         if found < 0:
             return weight * (Vector(0.5, 0.55, 0.6) - ray.direction.y * Vector(0.4, 0.3, 0.1))

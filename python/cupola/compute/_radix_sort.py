@@ -23,7 +23,8 @@ _KERNEL_LIBRARY = True
 _DIGITS = 256
 _THREADS = 384
 _RESIDENT = 2
-_BYTES_PER_THREAD = 80
+_MOST_KEYS_PER_THREAD = 16
+_BYTES_PER_THREAD = 88
 _COUNTING_THREADS = 512
 #: Larger values fill sectors by themselves, and are written directly.
 _LARGEST_STAGED_VALUE = 8
@@ -83,11 +84,12 @@ def _take_place(counts: Any, digit: Any) -> Any:
     """The place of this lane's key: the warp's count of its digit so far, and the lanes before it with the same."""
     lanes = cuda.inline_ptx(_LANES_WITH_DIGIT, "=r", np.uint32, "r", digit)
     lane = cuda.threadIdx.x & 31
-    leader, through = np.uint32(31 - cuda.clz(lanes)), cuda.popc(np.uint32(lanes << 31 - lane))
-    before = np.uint32(0)
-    if lane == leader:
-        before = cuda.atomic.add(counts, digit, through)
-    return np.uint32(cuda.shfl_sync(-1, before, leader) + through - 1)
+    through = np.uint32(counts[digit] + cuda.popc(np.uint32(lanes << 31 - lane)))
+    cuda.syncwarp()
+    if lanes >> lane == 1:
+        counts[digit] = through
+    cuda.syncwarp()
+    return np.uint32(through - 1)
 
 
 def _exclusive_sum(value: Any, threads: int) -> Any:
@@ -222,7 +224,7 @@ def radix_sort(
     digits = tuple((np.uint32(bit), np.uint32((1 << min(8, end - bit)) - 1), flip) for bit in range(begin, end, 8))
     if count and digits:
         value_bytes = 0 if sort.target.values is None else min(sort.target.values.itemsize, _LARGEST_STAGED_VALUE)
-        each = _BYTES_PER_THREAD // (max(keys.itemsize, 4) + value_bytes)
+        each = min(_MOST_KEYS_PER_THREAD, _BYTES_PER_THREAD // (max(keys.itemsize, 4) + value_bytes))
         tiles = blocks_for(count, _THREADS * each)
         words = scratch((len(digits) + 2 * tiles) * _DIGITS, np.uint32 if count < 2**30 - 2**16 else np.uint64, stream)
         first_status, second_status = len(digits) * _DIGITS, (len(digits) + tiles) * _DIGITS

@@ -26,7 +26,7 @@ _KERNEL_LIBRARY = True
 
 _THREADS = 256
 #: The same on every device, so that the order of the operations is too.
-_MOST_BLOCKS = 4096
+_MOST_BLOCKS = 1024
 
 
 def _model(items: Any, init: Any) -> Any:

@@ -217,6 +217,7 @@ constexpr Pass passes[] = {
      [](Compilation& c) { prepare_module(*c.module, c.entry(), c.request.options, c.request.facts); }},
     {"tidy-libdevice", Level::target, tidy_libdevice},
     {"inline-helpers", Level::target, on_module<inline_helpers>},
+    {"keep-roots-guarded", Level::target, on_functions<keep_roots_guarded>},
     {"prefer-32-bits", Level::target, prefer_32_bits},
     {"place-plain-temporaries", Level::target, on_functions<place_plain_temporaries>},
     {"tidy", Level::target, of_llvm<tidy>},
@@ -248,6 +249,7 @@ constexpr Pass passes[] = {
     {"merge-addresses", Level::target, of_llvm<merge_addresses>},
     {"widen-accesses", Level::target, on_functions<widen>},
     {"hoist-shared-addresses", Level::target, on_functions<hoist_shared_addresses>},
+    {"restore-roots", Level::target, on_module<restore_roots>},
     {"expand-markers", Level::target, on_module<expand_markers>},
     {"restore-data-layout", Level::target, restore_data_layout},
 };

@@ -66,6 +66,7 @@ constexpr Step in_llvm[] = {
     {"set-attributes"},
     {"tidy-libdevice"},
     {"inline-helpers"},
+    {"keep-roots-guarded", tuning},
     {"prefer-32-bits", optimizing},
 
     // Sizes, and the kernel's own arrays.
@@ -104,6 +105,7 @@ constexpr Step in_llvm[] = {
     {"merge-addresses", tuning},
     {"widen-accesses", tuning},
     {"hoist-shared-addresses", tuning},
+    {"restore-roots", tuning},
     {"expand-markers"},
     {"restore-data-layout", optimizing},
 };

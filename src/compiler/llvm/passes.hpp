@@ -24,6 +24,12 @@ void inline_helpers(llvm::Module& module);
 /// Inlines the rest of libdevice, whose calls have been merged and hoisted as pure operations until now.
 void inline_libdevice(llvm::Module& module);
 
+// guarded_roots.cpp
+
+/// Keeps a square root behind a test of its operand, until `restore_roots`.
+void keep_roots_guarded(llvm::Function& function);
+void restore_roots(llvm::Module& module);
+
 // temporaries.cpp
 
 /// Tells LLVM what the calls of `allocate_symbol` and `needs_copy_symbol` leave alone.

@@ -49,7 +49,8 @@ unsigned size_of(const Instruction& instruction) {
   const auto* call = dyn_cast<CallInst>(&instruction);
   const Function* callee = call ? call->getCalledFunction() : nullptr;
   if (!callee) return 1;
-  if (callee->isIntrinsic()) return callee->getName().contains("sqrt") ? division_size : 1;
+  if (callee->isDeclaration() && callee->getName().contains("sqrt")) return division_size;
+  if (callee->isIntrinsic()) return 1;
   return is_libdevice(*callee) ? callee->getInstructionCount() : call_size;
 }
 

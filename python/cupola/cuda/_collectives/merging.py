@@ -13,30 +13,40 @@ _KERNEL_LIBRARY = True
 
 
 def split(keys: Any, left: Any, middle: Any, right: Any, taken: Any, less: Any) -> Any:
-    """Where the runs `keys[left:middle]` and `keys[middle:right]` stand once their merge has `taken` so many."""
-    low, high = max(left, left + taken - (right - middle)), min(left + taken, middle)
+    """Where the runs `keys[left:middle]` and `keys[middle:right]` stand once their merge has `taken` so many.
+
+    Here and in `merge`, indices keep the type of the first.
+    """
+    index = type(left)
+    both = index(left + middle + taken)  # The sum of the two places.
+    low, high = max(left, index(both - right)), min(index(left + taken), middle)
     while low < high:
-        probe = (low + high) >> 1
-        if less(data(keys[np.uint64(middle + taken - (probe - left) - 1)]), data(keys[np.uint64(probe)])):
+        probe = index(index(low + high) >> 1)
+        if less(_at(keys, index(both - probe - 1)), _at(keys, probe)):
             high = probe
         else:
-            low = probe + 1
-    return low, middle + taken - (low - left)
+            low = index(probe + 1)
+    return low, index(both - low)
+
+
+def _at(keys: Any, index: Any) -> Any:
+    return data(keys[np.uint32(index) if index.itemsize == 4 else np.uint64(index)])
 
 
 def merge(keys: Any, first: Any, first_end: Any, second: Any, second_end: Any, count: int, less: Any) -> Any:
-    """The next `count` keys of a merge, and the index of each. Past the end of both runs, the last key repeats."""
-    last = second_end - 1
-    a, b = data(keys[np.uint64(min(first, last))]), data(keys[np.uint64(min(second, last))])
+    """The next `count` keys of a merge, and the index of each. Past the end of both runs they are any of the keys."""
+    index = type(first)
+    last = index(second_end - 1)
+    a, b = _at(keys, min(first, last)), _at(keys, min(second, last))
     merged, sources = [], []  # type: ignore[var-annotated]
     for k in cuda.literal_unroll(range(count)):
-        takes_second = first >= first_end or (second < second_end and bool(less(b, a)))
-        merged = merged + [b if takes_second else a]
-        sources = sources + [min(second if takes_second else first, last)]
-        first, second = first + (not takes_second), second + takes_second
+        takes_second = (second < second_end) & ((first >= first_end) | bool(less(b, a)))
+        source = cuda.selp(takes_second, second, first)
+        merged, sources = merged + [cuda.selp(takes_second, b, a)], sources + [min(source, last)]
         if k + 1 < count:
-            following = data(keys[np.uint64(min(second if takes_second else first, last))])
-            a, b = a if takes_second else following, following if takes_second else b
+            after = index(source + 1)
+            following = _at(keys, min(after, last))
+            a, first, b, second = cuda.selp(takes_second, (a, first, following, after), (following, after, b, second))
     return merged, sources
 
 
@@ -65,13 +75,13 @@ def sort(keys: Any, values: Any, less: Any, valid: Any, rank: Any, first: Any, m
     """
     count = len(keys)
     own_keys, own_values = _in_registers(keys), None if values is None else _in_registers(values)
-    mine, base = rank * count, first * count
+    mine, base, valid = np.int32(rank * count), np.int32(first * count), np.int32(valid)
     _sort_own(own_keys, own_values, valid - mine, less)
     all_keys = _scratch(most * count, own_keys.dtype, ("keys", barrier))
     if own_values is not None:
         all_values = _scratch(most * count, own_values.dtype, ("values", barrier))
-    width = 1
-    while width * count < valid:
+    width = np.int32(1)
+    while np.int32(width * count) < valid:
         barrier()
         for k in cuda.literal_unroll(range(count)):
             all_keys[np.uint32(base + mine + k)] = own_keys[k]
@@ -79,13 +89,13 @@ def sort(keys: Any, values: Any, less: Any, valid: Any, rank: Any, first: Any, m
                 all_values[np.uint32(base + mine + k)] = own_values[k]
         barrier()
         if mine < valid:
-            left = (rank & -2 * width) * count
-            middle, right = base + min(left + width * count, valid), base + min(left + 2 * width * count, valid)
-            a, b = split(all_keys, base + left, middle, right, mine - left, less)
+            left = np.int32((rank & -2 * width) * count)
+            middle, right = (np.int32(base + min(np.int32(left + runs * width * count), valid)) for runs in (1, 2))
+            a, b = split(all_keys, np.int32(base + left), middle, right, mine - left, less)
             merged, sources = merge(all_keys, a, middle, b, right, count, less)
             for k in cuda.literal_unroll(range(count)):
                 own_keys[k] = merged[k]
                 if own_values is not None:
                     own_values[k] = all_values[np.uint32(sources[k])]
-        width *= 2
+        width = np.int32(2 * width)
     return list(own_keys), None if own_values is None else list(own_values)
