@@ -133,7 +133,7 @@ def compare(name: str, shape: tuple[int, ...], *forms: tuple[Any, ...]) -> None:
 
 def main(height: int = 1080, width: int = 1920, bodies: int = 1 << 16) -> None:
     print(cuda.get_current_device().name)
-    scene, shape = path_tracer.make_scene(), ((width // 16, height // 8), (16, 8))
+    scene, shape = cuda.to_device(path_tracer.make_scene()).copy_to_host(), ((width // 16, height // 8), (16, 8))
     rows = np.array([(*centre, radius, *colour) for centre, radius, colour, _ in scene.tolist()], f32)
     compare(
         "path tracer",

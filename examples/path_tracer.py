@@ -6,7 +6,7 @@ python examples/path_tracer.py [SAMPLES]
 import enum
 import math
 import sys
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 from _picture import save_png
@@ -100,7 +100,7 @@ def render(image: np.ndarray, scene: np.ndarray, eye: Vector, samples: int) -> N
         image[y, x] = total / samples
 
 
-def make_scene() -> np.ndarray:
+def make_scene() -> list[Sphere]:
     spheres = [
         Sphere(Vector(0, -100, 0), 100, Vector(0.55), Surface.MATTE),
         Sphere(Vector(0, 1, -1), 1, Vector(0.9), Surface.MIRROR),
@@ -111,7 +111,7 @@ def make_scene() -> np.ndarray:
         centre = Vector(2.9 * math.cos(0.42 * k + 0.1), 0.17, 1.9 * math.sin(0.42 * k + 0.1))
         colour, surface = (Vector(5, 3.5, 1.5), Surface.LIGHT) if k % 2 else (Vector(0.3, 0.7, 0.3), Surface.MATTE)
         spheres.append(Sphere(centre, 0.2, colour, surface))
-    return np.array([astuple(sphere) for sphere in spheres], cuda.dtype_of(Sphere))
+    return spheres
 
 
 EYE = Vector(0, 1.1, 5.5)

@@ -7,7 +7,7 @@ import gc
 import pickle
 import sys
 import weakref
-from dataclasses import InitVar, dataclass, field, replace
+from dataclasses import InitVar, astuple, dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -147,7 +147,7 @@ def nesting(v, t):
     ray = Ray(v, depth=5)
     for _ in range(3):
         ray = replace(ray, origin=ray.origin + ray.direction + UP.origin, depth=ray.depth - 1)
-    return ray.origin.x, ray.origin.y, ray.depth, UP.direction.square, (ray if t > 0 else UP).depth
+    return ray.origin.x, ray.origin.y, ray.depth, UP.direction.square, astuple(ray), (ray if t > 0 else UP).depth
 
 
 def aliases_see_changes(v, t):
@@ -272,6 +272,12 @@ def test_frozen_items_are_values_in_any_memory(cls):
     a.copy_to_device(np.array([(1, 2), (3, 4), (5, 6)], a.dtype))
     kernel[1, 1](a)
     assert a.copy_to_host().tolist() == [(3, 4), (1, 2), (7, 8)]
+
+
+def test_instances_go_into_device_arrays():
+    a = cuda.to_device([Counter(1.5, 2), Counter()])
+    a[1] = Counter(3, 4)
+    assert a.copy_to_host().tolist() == [(1.5, 2), (3, 4)] and cuda.typeof(a).dtype.instance_class is Counter
 
 
 def test_classes_with_one_layout_stay_apart():

@@ -29,6 +29,7 @@ EXPRESSIONS = [
     "sum(map(lambda x: x * n, a))",
     "np.array([a[i] for i in range(3)]).sum()",
     "a[[2, 0]]",
+    "(np.dot([1, n], a[:2]), min(a, key=abs), max(n, a[1], key=lambda x: -x), min((x + 1 for x in a), key=abs))",
     "a[[3, 0, 1][1:]]",
     "([1, n] == (1, n), [1, n] == [1, 3], isinstance([n], list), isinstance([n], tuple), n in [1, n])",
     "max(*[a[i] for i in range(3)])",

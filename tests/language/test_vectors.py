@@ -14,6 +14,7 @@ np.linalg.norm(v); np.linalg.norm(m); np.linalg.det(m); np.linalg.inv(m); np.lin
 np.transpose(m); np.trace(m); np.diag(m); np.diag(v); m[1]; m[1, 0]; m[k][k]; m[:, k]; m[:2, 1:]; v[::-1]; v[-k]; v[k]
 v.sum(); m.sum(axis=0); np.max(v); v.argmin(); np.mean(m); (v < w).any(); np.all(v > 0); sum(v); min(v); len(m); m.shape
 np.sqrt(abs(v)); np.minimum(v, w); np.where(v < w, v, 0.0); np.clip(v, -0.5, 0.5); np.floor(m); np.zeros_like(v) + w
+np.linalg.norm(v, 1); np.linalg.norm(w, np.inf)
 v + row; row - v; m @ row; np.dot(row, v); block - v; block * m; v.astype(np.int32); np.array(v); np.sort(v)
 """.replace("\n", ";")
     .strip(";")

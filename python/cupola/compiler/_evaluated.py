@@ -65,6 +65,7 @@ _OWN: dict[str, Callable[..., Any]] = {
     "consteval.freeze": _freeze_for_consteval,
     "consteval.options": _target_options,
     "enum.is_value": lambda cls: issubclass(cls, str | float),
+    "enum.type": types.as_type,
     "isinstance.by_type": _is_instance,
     "sequence.by_index": _freeze_indexed,
     "sequence.freeze": _freeze,

@@ -12,7 +12,7 @@ from cupola.compiler import _numba_overloads
 from cupola.compiler._markers import builtin_name
 
 Chooser = Callable[..., Any]
-_TOPICS = "complex_math integers linear ordering packed_floats reductions scalars selection summing".split()
+_TOPICS = "complex_math integers linear numpy_rules ordering packed_floats reductions scalars selection summing".split()
 
 
 class Overload(NamedTuple):

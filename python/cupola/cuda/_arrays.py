@@ -19,7 +19,7 @@ def to_device(obj: Any, stream: Any = 0, copy: bool = True, to: DeviceNDArray | 
     """Copies a host array or record to the device. What is already there is viewed, not copied.
 
     Args:
-        obj: Anything that NumPy makes an array of, with any strides.
+        obj: Anything that NumPy makes an array of, with any strides; or a list of instances of a dataclass.
         stream: With one, the copy is asynchronous, and the stream becomes the array's.
         copy: If false, the memory is left uninitialised.
         to: An array to copy into, in place of a new one.

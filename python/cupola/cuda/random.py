@@ -120,7 +120,7 @@ def xoroshiro128p_normal_float64(states: Any, index: int) -> float64:
 
     It is made from two float32 draws, as Numba's is.
     """
-    radius = math.sqrt(-2.0 * float32(math.log(_rounded_uniform(states, index))))
+    radius = math.sqrt(float64(-2) * float32(math.log(_rounded_uniform(states, index))))
     return float64(radius * math.cos(_TWO_PI * float64(_rounded_uniform(states, index))))
 
 

@@ -99,6 +99,9 @@ Value Interpreter::call_builtin(const Value& callee, const Arguments& arguments)
     if (auto result = call_own(callee.type, arguments)) return *std::move(result);
   }
   if (auto result = call_on_instance(name, arguments)) return *std::move(result);
+  if (options.numpy_rules && has_own_numpy_form(name, arguments.values)) {
+    if (auto result = call_overload(builtin_type("numpy_rules:" + name), arguments)) return *std::move(result);
+  }
   const Value result = lower_builtin_or_overload(callee, arguments);
   return options.numpy_rules ? as_python_gives(*this, name, arguments.values, result) : result;
 }

@@ -15,6 +15,13 @@ Value method_of(std::string_view builtin, const Value& owner) {
   return compose({.kind = Kind::method}, {builtin_value(builtin), owner});
 }
 
+Value as_tuples(Scope& e, const Value& value) {
+  if (!is_instance(value.type) || value.is(Kind::tuple) || value.is(Kind::enumeration)) return value;
+  Values fields = fields_of(e, value);
+  for (Value& field : fields) field = as_tuples(e, field);
+  return tuple_value(fields);
+}
+
 /// What a dataclass's constructor takes.
 struct Constructor {
   Constructor(Scope& e, const Type& cls) : described(e.evaluate("class.constructor", {static_value(cls)})) {
@@ -161,6 +168,7 @@ std::optional<Value> Interpreter::call_on_instance(std::string_view builtin, con
   if (builtin == "super" && values.size() == 2) return method_of("super", tuple_value(values));
   if ((builtin == "dataclasses.replace" || builtin == "copy.replace") && !values.empty())
     return replace_fields(arguments);
+  if (builtin == "dataclasses.astuple" && values.size() == 1) return as_tuples(*this, present(*this, values[0]));
   if (builtin != "copy.copy" || values.size() != 1) return std::nullopt;
   const Value original = present(*this, values[0]);
   if (original.is(Kind::array)) return apply("array.copy", {original});

@@ -25,6 +25,8 @@ def _inner(a: Any, b: Any, zero: Any) -> Any:
 def _choose_dot(a: types.Type, b: types.Type) -> Any:
     if isinstance(a, types.Number) and isinstance(b, types.Number):
         return lambda a, b: np.multiply(a, b)
+    if isinstance(a, types.BaseTuple) or isinstance(b, types.BaseTuple):
+        return item_type(a) and item_type(b) and (lambda a, b: np.dot(np.asarray(a), np.asarray(b)))
     if not (isinstance(a, types.Array) and isinstance(b, types.Array) and {a.ndim, b.ndim} <= {1, 2}):
         return None
     result = common_type(a.dtype, b.dtype)

@@ -181,6 +181,18 @@ def _register_least(name: str, pick: Any) -> None:
             best = pick((best, item))
         return best
 
+    def by_key(*values: Any, key: Any) -> Any:
+        best = None
+        for item in values[0] if len(values) == 1 else values:
+            score = key(item)
+            if best is None or (score < best[0] if pick is min else score > best[0]):
+                best = score, item
+        if best is None:
+            raise ValueError("an empty sequence has no least or greatest item")
+        return best[1]
+
+    implements(name)(lambda *values, key: by_key)
+
     @implements(name)
     def choose(values: types.Type) -> Any:
         if isinstance(values, types.Array):

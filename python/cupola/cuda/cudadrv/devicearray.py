@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -81,7 +82,9 @@ class DeviceNDArrayBase:
             # Queued work may yet write page-locked memory, so it cannot be converted here and now.
             source = auto_device(value, queue)[0] if _cuda.is_page_locked(value) else None
         if source is None:
-            source = np.asarray(value.copy_to_host() if isinstance(value, DeviceRecord) else value, target.dtype)
+            source = np.asarray(
+                value.copy_to_host() if isinstance(value, DeviceRecord) else _as_tuples(value), target.dtype
+            )
         elif source.dtype != target.dtype:
             source = self._cast(source, target.dtype, queue)
         target._assign(source, stream or self.stream)
@@ -350,10 +353,25 @@ def auto_device(obj: Any, stream: Any = 0, copy: bool = True, user_explicit: boo
     return made, True
 
 
+def _as_tuples(value: Any, is_field: bool = False) -> Any:
+    """Instances of dataclasses, also in a list, in the form in which NumPy takes records."""
+    if hasattr(value, "__dataclass_fields__"):
+        import dataclasses
+
+        return tuple(_as_tuples(getattr(value, field.name), True) for field in dataclasses.fields(value))
+    if isinstance(value, list) and value and hasattr(value[0], "__dataclass_fields__"):
+        return list(map(_as_tuples, value))
+    return value.value if is_field and isinstance(value, enum.Enum) else value
+
+
 def host_array(obj: Any) -> np.ndarray:
     """`obj` as a plain NumPy array, without a copy where it can be."""
     if type(obj).__name__ == "MaskedArray":
         raise TypeError("a masked array cannot go to the device, which would ignore the mask: pass its .filled()")
+    if isinstance(obj, list) and obj and hasattr(obj[0], "__dataclass_fields__"):
+        from cupola import types
+
+        return np.array(_as_tuples(obj), types.as_dtype(type(obj[0])))
     return np.asarray(obj) if isinstance(obj, np.ndarray) or not hasattr(obj, "__dlpack__") else np.from_dlpack(obj)
 
 

@@ -95,6 +95,9 @@ Reg equal_values(Call& c, const Value& a, const Value& b) {
     return all_equal(e, a.parts, b.parts);
   }
   if (has_fields(a) && has_fields(b)) return compare_tuples(c, Test::eq, fields_of(e, a), fields_of(e, b));
+  if (a.is(Kind::vector) != b.is(Kind::vector) && (a.is(Kind::tuple) || b.is(Kind::tuple))) {
+    return compare_tuples(c, Test::eq, items_of(e, a), items_of(e, b));
+  }
   const auto common =
       a.type.is_number() && b.type.is_number() ? arithmetic_type(a.type, b.type) : unify(a.type, b.type);
   const bool by_value = common && (common->is(Kind::complex) || common->is(Kind::string) || common->is(Kind::pointer) ||

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/frontend/builtins/generators.hpp"
 #include "compiler/frontend/builtins/operators.hpp"
 #include "compiler/frontend/emit/convert.hpp"
 #include "compiler/frontend/types/promotion.hpp"
@@ -74,6 +75,15 @@ Value fitted(Scope& e, const Value& value, const Type& type, Reg wanted) {
                value.parts);
   }
   return convert(e, value, type);
+}
+
+bool has_own_numpy_form(std::string_view builtin, const Values& arguments) {
+  if (builtin == "numpy.clip") return true;
+  if (!is_among(builtin, {"sum", "math.prod"}) || arguments.empty()) return false;
+  const Type& items = arguments[0].type;
+  const auto is_typed_number = [](const Type& item) { return item.is_number() && !item->weak; };
+  return !is_generator(arguments[0]) &&
+         (items.is(Kind::iterator) || std::ranges::any_of(items->members, is_typed_number));
 }
 
 Value as_python(Scope& e, const Value& value) {

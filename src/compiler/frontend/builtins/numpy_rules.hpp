@@ -10,6 +10,9 @@ Value with_numpy_types(Call& c, Value (*lower)(Call&));
 /// `value` as a `type`. As in NumPy, it is an OverflowError if that cannot hold a weak integer, where `wanted` holds.
 Value fitted(Scope& e, const Value& value, const Type& type, Reg wanted = bit(true));
 
+/// Whether the library has a form of the builtin for these rules, named "numpy_rules:" and its name.
+bool has_own_numpy_form(std::string_view builtin, const Values& arguments);
+
 /// The numbers in `value` as Python's own. Under the other rules it stays as it is.
 Value as_python(Scope& e, const Value& value);
 /// The result of a builtin, made weak if Python gives one of its own numbers there.

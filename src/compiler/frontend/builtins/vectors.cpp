@@ -2,6 +2,7 @@
 #include "compiler/frontend/emit/vectors.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "compiler/frontend/builtins/operators.hpp"
 #include "compiler/frontend/emit/convert.hpp"
@@ -139,6 +140,15 @@ Value cross(Call& c) {
 Value norm(Call& c) {
   const Type element = inexact(c[0].type.element()), wide = at_least_single(element);
   const Regs parts = with_element(c.e, c[0], wide).parts;
+  if (c.has(1) && !c[1].known()) fail_not_constant("the order of a norm");
+  const double order = c.has(1) ? convert(c.e, c.number(1), float64).reg().real() : 2;
+  if (c.has(1) && (c[0].type->rows || (order != 1 && order != 2 && order != INFINITY))) {
+    c.refuse("the order of a vector's norm is 1, 2 or infinity");
+  }
+  if (order != 2) {
+    const Value sizes = c.e.apply("abs", {{vector_type(wide, std::ssize(parts)), parts}});
+    return convert(c.e, c.e.apply(order == 1 ? "numpy.sum" : "numpy.max", {sizes}), element);
+  }
   return convert(c.e, c.e.apply("math.sqrt", {scalar(wide, inner_product(c.e, parts, parts))}), element);
 }
 
@@ -281,7 +291,7 @@ constexpr Builtin table[] = {
     {"vector:numpy.diag", "v", diagonal},
     {"vector:numpy.diagonal", "a", diagonal},
     {"vector:numpy.dot", "a b", product},
-    {"vector:numpy.linalg.norm", "x", norm},
+    {"vector:numpy.linalg.norm", "x ord?", norm},
     {"vector:numpy.matmul", "a b", product},
     {"vector:numpy.ones_like", "a", filled_like<1>},
     {"vector:numpy.outer", "a b", outer_product},

@@ -296,9 +296,10 @@ ArrayView array_from_tuple(Scope& e, const Value& tuple, std::optional<Type> ele
     flatten(tuple, 0, shape, leaves);
   }
   if (!element) {
-    element = leaves.empty() ? float64 : leaves[0].type;
+    const auto type_of = [&](const Value& leaf) { return e.options.numpy_rules ? strong(leaf.type) : leaf.type; };
+    element = leaves.empty() ? float64 : type_of(leaves[0]);
     for (const Value& leaf : leaves) {
-      element = unify(*element, leaf.type);
+      element = unify(*element, type_of(leaf));
       if (!element) fail("the items of ", tuple.type, " have no common type");
     }
   }

@@ -289,6 +289,9 @@ Type as_dtype(Scope& e, const Value& value) {
   if (value.type.is(Role::named_tuple) || value.type.is(Role::frozen_class) || value.type.is(Role::mutable_class)) {
     return e.evaluate("class.record", {value}).type.element();
   }
+  if (value.type.is(Role::other) && e.host.attribute(value.type->object, "__members__")) {
+    return e.evaluate("enum.type", {value}).type.element();
+  }
   if (value.type.is(Role::other) && e.host.attribute(value.type->object, "dtype")) {
     if (const Value own = e.attribute(value, "dtype"); own.type.is(Role::type)) return own.type.element();
   }
