@@ -216,7 +216,8 @@ def _rebuild(native: Native, parts: Iterator[Any]) -> Any:
                 [_rebuild(native.members[0], parts) for _ in range(native.count)]
             )
         case "method":
-            return functools.partial(*(_rebuild(member, parts) for member in native.members))
+            function, *bound = (_rebuild(member, parts) for member in native.members)
+            return functools.partial(function, *bound)
         case "range":
             return range(next(parts), next(parts), next(parts))
         case "enumeration":

@@ -161,7 +161,7 @@ def _distribute(source: Pair, target: Pair, count: int, digits: Any, totals: Any
         places = places + [_take_place(own_counts, own_digits[k])]
         tile_keys[places[k]] = keys[k]
     stages_values = source.values is not None and target.values.itemsize <= _LARGEST_STAGED_VALUE
-    tile_values = cuda.shared.array(size, dtype_for(zero_of(target.values.dtype))) if stages_values else None
+    tile_values: Any = cuda.shared.array(size, dtype_for(zero_of(target.values.dtype))) if stages_values else None
     if stages_values:
         for k in cuda.literal_unroll(range(each)):
             tile_values[places[k]] = read(source.values, k)

@@ -110,7 +110,7 @@ def _reduce_segments(
         model, start, stop = _model(items, init), np.int64(bounds[0][segment]), np.int64(bounds[1][segment])
         total = _range_total(lambda i: items[i], start, stop, model, op, rank, size) if start < stop else model
         if rank == 0:
-            _store_total(out, segment, total, start >= stop, init, op)
+            _store_total(out, segment, total, bool(start >= stop), init, op)
 
 
 def reduce_into(

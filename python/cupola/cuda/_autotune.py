@@ -71,7 +71,7 @@ class Autotuned:
         self._parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
         for name in {*key, *(name for config in configs for name in vars(config))} - {"block", *self._parameters}:
             raise TypeError(f"{kernel.__name__}() has no parameter {name!r} to tune or to go by")
-        functools.update_wrapper(self, kernel.py_func)
+        functools.update_wrapper(self, kernel.py_func)  # type: ignore[arg-type]
         self.kernel, self.configs, self._key = kernel, configs, tuple(key)
         self.best: Config | None = None
         self.timings: list[float] = []

@@ -129,7 +129,7 @@ class Plan:
     def _add(self, value: Value, wanted: Any) -> None:
         if isinstance(value.type, types.Omitted) and value.type is not wanted:
             value = self._default(value.type.value)
-        given = value.type.dtype if isinstance(value.type, types.EnumMember) else value.type
+        given: Any = value.type.dtype if isinstance(value.type, types.EnumMember) else value.type
         wanted = wanted.dtype if isinstance(wanted, types.PythonNumber) else wanted
         if isinstance(wanted, types.Literal) and value.number is not None:
             self.literals.append((value.offset, given.bitwidth // 8))

@@ -68,7 +68,7 @@ def _whole(whole: Any, offset: int, members: tuple[Value, ...]) -> Value:
     if isinstance(whole, CodeType):
         return _function(whole, members)
     if issubclass(whole, enum.Enum) and not issubclass(whole, tuple):
-        return Value(enum_type(whole), offset)
+        return Value(enum_type(whole, types.typeof), offset)
     given = [member.type for member in members]
     if issubclass(whole, tuple):
         return Value(

@@ -45,7 +45,7 @@ def resolve(annotation: Any, namespace: dict[str, Any], **more: Any) -> Any:
     try:
         found = eval(text, namespace, more)
     except (NameError, AttributeError, SyntaxError, TypeError):
-        return Constant[Any] if re.match(r"(\w+\.)*Constant\b", text) else text
+        return Annotated[Any, _AtCompileTime] if re.match(r"(\w+\.)*Constant\b", text) else text
     return resolve(found, namespace, **more) if found != text else text
 
 
@@ -86,7 +86,7 @@ def _classes_in(cls: type, annotation: Any) -> Iterator[type]:
 
 
 @functools.lru_cache(maxsize=256)
-def fields_of(cls: type) -> dict[str, Any]:
+def fields_of(cls: Any) -> dict[str, Any]:
     """The annotation of each field of a dataclass or a named tuple, or None where it has none.
 
     Raises:

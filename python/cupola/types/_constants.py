@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import typing
+from collections.abc import Callable
 
 from cupola.errors import NumbaValueError, compatible
 from cupola.types._base import Type, checked_type
@@ -126,10 +127,12 @@ class Closure(Type):
         return id(self.code), id(self.namespace), self.global_names, self.captures, self.defaults
 
 
-def enum_type(cls: type[enum.Enum]) -> Type:
-    """The type of the members of an enumeration."""
-    from cupola.types import typeof
+def _type_of_number(value: typing.Any) -> Type:
+    return type_of_int(value) if type(value) is int else checked_type(type(value))
 
+
+def enum_type(cls: type[enum.Enum], typeof: Callable[[typing.Any], Type] = _type_of_number) -> Type:
+    """The type of the members of an enumeration. Values that are not numbers need a `typeof`."""
     found = {typeof(member.value) for member in cls.__members__.values()}
     if len(found) != 1:
         raise ValueError(f"Cannot type heterogeneous enum {cls.__name__}: its values are {sorted(map(str, found))}")

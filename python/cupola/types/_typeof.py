@@ -49,7 +49,7 @@ def _typeof(value: Any) -> Type:
     if type(value) in _PYTHON_SCALARS:
         return _PYTHON_SCALARS[type(value)]
     if isinstance(value, enum.Enum):
-        return enum_type(type(value))
+        return enum_type(type(value), typeof)
     if isinstance(value, np.ndarray):
         return _host_array_type(value)
     if isinstance(value, np.generic):
