@@ -162,8 +162,9 @@ def _joined(members: list[Constant]) -> tuple[list[Native], list[Any]]:
 def _instance(value: Any, keep_alive: list[Any], depth: int) -> Constant:
     if depth > _MAX_TUPLE_DEPTH:
         raise errors.UnsupportedError(f"instances can be nested at most {_MAX_TUPLE_DEPTH} deep")
+    cls: type = type(value)
     members = []
-    for name, declared in zip(fields_of(type(value)), declared_types(type(value)), strict=True):
+    for name, declared in zip(fields_of(cls), declared_types(cls), strict=True):
         field = getattr(value, name)
         keeps = field is None or declared is None or isinstance(declared, types.PythonNumber)
         members.append(to_constant(field if keeps else declared.cast_python_value(field), keep_alive, depth + 1))  # type: ignore[union-attr]

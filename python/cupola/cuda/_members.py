@@ -19,9 +19,10 @@ _UNUSUAL = inspect.CO_VARKEYWORDS | inspect.CO_GENERATOR
 
 def field_names(instance: Any) -> tuple[str, ...] | None:
     """None if it is passed in some other way."""
-    cls = type(instance)
     if isinstance(instance, enum.Enum):
-        return ("_value_",) if {type(each.value) for each in cls.__members__.values()} in ({int}, {float}) else None
+        members = type(instance).__members__.values()
+        return ("_value_",) if {type(each.value) for each in members} in ({int}, {float}) else None
+    cls: type = type(instance)
     return None if any(hasattr(instance, name) for name in _ARRAY_PROTOCOLS) else tuple(fields_of(cls))
 
 

@@ -97,9 +97,10 @@ def _prepare(value: Any, hint: type[ArgHint], hosts: list[HostValue], depth: int
         return _Whole(type(value), [_prepare(member, hint, hosts, depth + 1) for member in tuple.__iter__(value)])
     if isinstance(value, FunctionType):
         return _prepare_function(value, hint, hosts, depth)
-    if is_dataclass(type(value)) and (found := _cuda.members_of(value, depth)):
-        given = map(_as_field, (member for member, _ in found[1]), declared_types(type(value)))
-        return _Whole(type(value), [_prepare(member, hint, hosts, depth + 1) for member in given])
+    cls: type = type(value)
+    if is_dataclass(cls) and (found := _cuda.members_of(value, depth)):
+        given = map(_as_field, (member for member, _ in found[1]), declared_types(cls))
+        return _Whole(cls, [_prepare(member, hint, hosts, depth + 1) for member in given])
     if isinstance(value, np.void) and value.dtype.names is not None:
         host: Any = value
     elif type(value) is not np.ndarray and _cuda.is_on_device(value):

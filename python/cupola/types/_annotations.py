@@ -86,7 +86,7 @@ def _classes_in(cls: type, annotation: Any) -> Iterator[type]:
 
 
 @functools.lru_cache(maxsize=256)
-def fields_of(cls: Any) -> dict[str, Any]:
+def fields_of(cls: type) -> dict[str, Any]:
     """The annotation of each field of a dataclass or a named tuple, or None where it has none.
 
     Raises:

@@ -84,7 +84,7 @@ def _stored_type(cls: type, name: str, annotation: Any) -> Type:
 
 
 @functools.lru_cache(maxsize=256)
-def declared_types(cls: Any) -> tuple[Type | None, ...]:
+def declared_types(cls: type) -> tuple[Type | None, ...]:
     """What each field of a dataclass converts its value to. None takes any value as it is."""
 
     def declared(annotation: Any) -> Type | None:

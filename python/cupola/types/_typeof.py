@@ -70,7 +70,8 @@ def _typeof(value: Any) -> Type:
         return as_type(declared)
     if (interface := getattr(value, "__cuda_array_interface__", None)) is not None:
         return _interface_type(interface)
-    if is_dataclass(cls := type(value)):
+    cls: type = type(value)
+    if is_dataclass(cls):
         given = (typeof(getattr(value, name)) for name in fields_of(cls))
         return Structure(cls, [field_type(cls, position, each) for position, each in enumerate(given)])
     if callable(value):
