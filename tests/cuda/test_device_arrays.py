@@ -239,3 +239,8 @@ def test_arrays_and_core_buffers_are_one_memory():
     stream.sync()
     again = cuda.DeviceNDArray(8, None, np.uint8, gpu_data=device.buffer)
     assert again.copy_to_host().tolist() == [0, 1, 2, 3, 9, 9, 9, 9]
+
+
+@pytest.mark.parametrize("scalar", [np.float32(1.5), np.datetime64("2020-02-03"), np.ones(1, "i4,f8")[0]])
+def test_a_numpy_scalar_goes_to_the_device_as_its_array_does(scalar):
+    assert cuda.to_device(scalar).copy_to_host().ravel().tolist() == np.ravel(scalar).tolist()

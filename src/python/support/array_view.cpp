@@ -25,7 +25,7 @@ struct Exchange final : StreamSource {
   const DLPackExchangeAPI* table;
 };
 
-enum class Way : std::uint8_t { own, numpy, exchange, cupy, dlpack, attributes };
+enum class Way : std::uint8_t { none, own, numpy, exchange, cupy, dlpack, attributes };
 
 struct Reader {
   Way way = Way::attributes;
@@ -69,6 +69,8 @@ Reader choose_reader(nb::handle object) {
     return {.way = Way::own, .own = reinterpret_cast<OwnReader>(own)};
   }
   if (is_host_array(object)) return {.way = Way::numpy};
+  // A scalar is no array, although it has `__dlpack__` since NumPy 2.6.
+  if (nb::isinstance(object, numpy().attr("generic"))) return {.way = Way::none};
   if (const Exchange* exchange = find_exchange(type)) {
     return {.way = Way::exchange, .exchange = exchange, .refuse_lazy = LazinessCheck(type)};
   }
@@ -194,6 +196,8 @@ bool view_array(nb::handle object, ArrayView& view, const ViewRequest& request) 
   if (request.protocol == ArrayProtocol::cuda_array_interface) return view_by_interface(object, view);
 
   switch (reader.way) {
+    case Way::none:
+      return false;
     case Way::own:
       reader.own(object.ptr(), view);
       return true;

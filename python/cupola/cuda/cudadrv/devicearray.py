@@ -372,7 +372,8 @@ def host_array(obj: Any) -> np.ndarray:
         from cupola import types
 
         return np.array(_as_tuples(obj), types.as_dtype(type(obj[0])))
-    return np.asarray(obj) if isinstance(obj, np.ndarray) or not hasattr(obj, "__dlpack__") else np.from_dlpack(obj)
+    is_foreign = hasattr(obj, "__dlpack__") and not isinstance(obj, np.ndarray | np.generic)
+    return np.from_dlpack(obj) if is_foreign else np.asarray(obj)
 
 
 def _restore(host: np.ndarray, record: bool) -> DeviceNDArrayBase:
