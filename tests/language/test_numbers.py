@@ -228,3 +228,19 @@ def test_weak_scalars_keep_float32():
     assert results[0] == np.float32(results[0]) and results[1] != np.float32(results[1])
     np.testing.assert_allclose(results, 9.45, rtol=1e-6)
     assert "mul.f64" not in str(weak.inspect_asm()) and "fma.rn.f64" not in str(weak.inspect_asm())
+
+
+def test_a_loop_that_makes_a_variable_signed_sums_it_exactly(evaluate):
+    def total(large, small):
+        result = large
+        for _ in range(6):
+            large, small = small, large
+            result += -large
+        return result
+
+    assert evaluate(total, np.int64(2**53 + 1), np.uint8(7)) == total(2**53 + 1, 7)
+
+
+def test_the_least_int16_negates_to_itself_in_a_comparison(evaluate):
+    least = np.int16(-32768)
+    assert evaluate(lambda x: np.int64(-x) < 100, least) == (np.negative([least])[0] < 100)
