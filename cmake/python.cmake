@@ -7,7 +7,9 @@ find_package(nanobind CONFIG REQUIRED)
 # Builds the files below src/python/<folder> as `cupola._<folder>`. Further arguments are libraries to link.
 function(cupola_python_module folder)
   cupola_sources(sources src/python/${folder})
-  nanobind_add_module(_${folder} NB_STATIC NB_DOMAIN cupola NB_SUPPRESS_WARNINGS NOSTRIP ${sources})
+  nanobind_add_module(_${folder} NB_STATIC NB_DOMAIN cupola NB_SUPPRESS_WARNINGS NOSTRIP ${sources}
+                      src/python/common/ended_threads.cpp)
+  target_link_options(_${folder} PRIVATE LINKER:--wrap=__gxx_personality_v0)
   cupola_configure(_${folder} HIDDEN)
   target_link_libraries(_${folder} PRIVATE ${ARGN})
   install(TARGETS _${folder} LIBRARY DESTINATION cupola)

@@ -18,6 +18,7 @@ struct LaunchShape {
   unsigned shared_memory = 0;
   std::optional<Dim3> cluster;
 
+  bool operator==(const LaunchShape&) const = default;
   jit::LaunchView view(void* const* parameters) const {
     return {parameters, {grid.x, grid.y, grid.z}, {block.x, block.y, block.z}};
   }

@@ -62,6 +62,7 @@ std::string_view Tuner::refusal() const {
 }
 
 void Tuner::impose(compiler::Mapping mapping, bool is_exact) {
+  ++changes_;
   imposed_ = mapping;
   is_exact_ = is_exact;
   retired_.splice(retired_.end(), tunings_);
@@ -72,7 +73,7 @@ void Tuner::impose(compiler::Mapping mapping, bool is_exact) {
 Choice Tuner::choose(const Occasion& occasion) {
   const jit::Version& plain = *occasion.plain.version;
   const bool is_tunable = plain.is_tunable || recipe_->lowered().cooperative;
-  if (!is_tunable || occasion.shape.cluster || !fits_device(occasion.launch.grid)) return {};
+  if (!is_tunable || occasion.shape.cluster || !fits_device(occasion.launch.grid)) return {.grounds = no_tuning()};
   const bool overlaps = jit::overlap_of(plain.purpose.facts, plain.written) != jit::Overlap::absent;
   const std::uint64_t launches =
       jit::class_of(recipe_->lowered(), occasion.launch, std::uint64_t{occasion.shape.shared_memory} << 1 | overlaps);
@@ -81,14 +82,15 @@ Choice Tuner::choose(const Occasion& occasion) {
   });
   Tuning* tuning = found == tunings_.end() ? nullptr : &*found;
   if (tuning) latest_ = tuning;
-  Choice choice = tuning && (is_busy_ || tuning->pass()) ? Choice{tuning->leader()}
-                  : is_busy_                             ? Choice()
-                                                         : choose_slowly(tuning, launches, occasion);
+  Choice choice = is_busy_                   ? Choice{tuning ? tuning->leader() : nullptr}
+                  : tuning && tuning->pass() ? Choice{.tuned = tuning->leader(), .grounds = Grounds{tuning, changes_}}
+                                             : choose_slowly(tuning, launches, occasion);
   return !choice.tuned || can_run(*choice.tuned, occasion) ? std::move(choice) : Choice();
 }
 
 [[gnu::noinline]] Choice Tuner::choose_slowly(Tuning* tuning, std::uint64_t launches, const Occasion& occasion) {
   is_busy_ = true;
+  ++changes_;
   const std::unique_ptr<bool, void (*)(bool*)> busy(&is_busy_, [](bool* flag) { *flag = false; });
   const CaptureRelaxed relaxed;
   const std::size_t count = tunings_.size();

@@ -18,6 +18,14 @@ class Tuner {
   std::string_view refusal() const;
 
   Choice choose(const Occasion& occasion);
+  /// Those of a launch that is not tuned.
+  Grounds no_tuning() const { return {nullptr, changes_}; }
+  /// Whether an equal launch, which is not being captured, gets the same choice. If so, that launch is counted.
+  bool repeats(const Grounds& grounds) noexcept {
+    if (grounds.changes != changes_ || (grounds.tuning && !grounds.tuning->pass())) return false;
+    if (grounds.tuning) latest_ = grounds.tuning;
+    return true;
+  }
 
   /// That of the last launch which had one, or null.
   const Tuning* latest() const { return latest_; }
@@ -32,6 +40,7 @@ class Tuner {
   std::shared_ptr<const jit::Recipe> recipe_;
   Load load_;
   std::uint64_t least_threads_ = UINT64_MAX;
+  std::uint64_t changes_ = 0;  ///< Of any tuning.
   std::list<Tuning> tunings_, retired_;
   const Tuning* latest_ = nullptr;
   bool is_busy_ = false;  ///< A thread is changing a tuning, and may have dropped the lock.

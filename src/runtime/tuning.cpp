@@ -209,6 +209,7 @@ Choice Tuning::time(const Loaded* version, std::optional<unsigned> runner, const
 }
 
 Choice Tuning::advance(const Occasion& occasion) {
+  if (phase_ == Phase::watching) ++count_;
   if (phase_ == Phase::settled || is_capturing(occasion.stream)) return {leader_};
   read_stopwatches();
   return phase_ == Phase::watching ? watch(occasion) : race(occasion);

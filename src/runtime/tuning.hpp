@@ -10,10 +10,19 @@
 
 namespace cupola::runtime {
 
+class Tuning;
+
+/// What a choice rests on, so that `Tuner::repeats` can tell whether an equal launch would get it too.
+struct Grounds {
+  Tuning* tuning = nullptr;  ///< Null if the launch has none.
+  std::uint64_t changes = 0;
+};
+
 /// How to make one launch.
 struct Choice {
   const Loaded* tuned = nullptr;  ///< Null for the version that the launch would have had anyway.
   std::shared_ptr<Stopwatch> stopwatch;
+  std::optional<Grounds> grounds;  ///< Empty if it is for this launch alone.
 };
 
 /// Loads a tuned version into the current context, for as long as the kernel lives.
@@ -46,9 +55,12 @@ class Tuning {
   /// What the plain version takes, and the leader, if they were raced.
   std::optional<std::pair<double, double>> seconds() const;
 
-  /// Counts a launch. False if it needs more than the leader: a call of `advance`.
+  /// Counts a launch, unless it needs more than the leader: a call of `advance`.
   bool pass() noexcept {
-    return phase_ == Phase::settled || (phase_ == Phase::watching && ++count_ < next_timed_ && timings_.empty());
+    if (phase_ != Phase::watching) return phase_ == Phase::settled;
+    const bool passes = count_ + 1 < next_timed_ && timings_.empty();
+    count_ += passes;
+    return passes;
   }
   Choice advance(const Occasion& occasion);
 

@@ -179,14 +179,16 @@ LaunchConfig Versions::to_config(const LaunchShape& shape) const {
   return result;
 }
 
-CUresult Versions::start(const Loaded& loaded, const LaunchShape& shape, CUstream stream,
-                         void** parameters) const noexcept {
-  if (cooperative_ || shape.cluster || loaded.may_wait) [[unlikely]]
-    return start_in_full(loaded, shape, stream, parameters);
-  // This call is a little quicker than cuLaunchKernel.
+[[gnu::hot]] void Versions::start(const Loaded& loaded, const LaunchShape& shape, CUstream stream,
+                                  void** parameters) const {
   const CUlaunchConfig config{shape.grid.x,  shape.grid.y,        shape.grid.z, shape.block.x, shape.block.y,
                               shape.block.z, shape.shared_memory, stream,       nullptr,       0};
-  return CUPOLA_TRY_UNLOCKED(cuLaunchKernelEx, &config, loaded.function, parameters, nullptr);
+  // This call is a little quicker than cuLaunchKernel.
+  const CUresult result = cooperative_ || shape.cluster || loaded.may_wait
+                              ? start_in_full(loaded, shape, stream, parameters)
+                              : CUPOLA_TRY_UNLOCKED(cuLaunchKernelEx, &config, loaded.function, parameters, nullptr);
+  if (result != CUDA_SUCCESS) [[unlikely]]
+    refuse(result, loaded, shape, stream);
 }
 
 [[gnu::noinline]] void Versions::refuse(CUresult result, const Loaded& loaded, const LaunchShape& shape,

@@ -37,9 +37,7 @@ class Versions {
   Loaded& latest(ContextId context);
 
   /// Queues a launch, and so waits when the queue is full. It is no `BlockingScope`, and needs no lock.
-  CUresult start(const Loaded& loaded, const LaunchShape& shape, CUstream stream, void** parameters) const noexcept;
-  /// Throws the error for a launch that `start` answered with `result`.
-  [[noreturn]] void refuse(CUresult result, const Loaded& loaded, const LaunchShape& shape, CUstream stream) const;
+  void start(const Loaded& loaded, const LaunchShape& shape, CUstream stream, void** parameters) const;
 
   /// Whether a launch may leave its exception to a later wait: the kernel has only implied checks, and has passed them
   /// with these extents before, so that it will seldom fail.
@@ -65,6 +63,7 @@ class Versions {
   Loaded& add_tuned(std::shared_ptr<const jit::Version> version, const LaunchShape& shape);
   void widen_limits(Loaded& loaded, const LaunchShape& shape);
   CUresult start_in_full(const Loaded& loaded, const LaunchShape& shape, CUstream stream, void** parameters) const;
+  [[noreturn]] void refuse(CUresult result, const Loaded& loaded, const LaunchShape& shape, CUstream stream) const;
   LaunchConfig to_config(const LaunchShape& shape) const;
   std::uint64_t hash_extents(void* const* parameters) const;
 

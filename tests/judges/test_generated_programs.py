@@ -64,3 +64,7 @@ def test_programs_under_numpys_rules(run_judges):
     output = run_judges("judges", "types", "--count=2000", "--seconds=30", "--failures=1")
     agreed, undecided = map(int, re.search(r"agreed (\d+), undecided (\d+), mismatch 0", output).groups())
     assert undecided < agreed / 20
+
+
+def test_a_sum_that_numba_rounds_is_undecided(run_judges):
+    assert "undecided 1, mismatch 0" in run_judges("judges", "scalars", "--seed", "9008941", "--count", "1")

@@ -428,3 +428,67 @@ def test_the_host_shows_the_line_of_a_bad_field():
         apply_settings[1, 1](node)
     with pytest.raises(errors.TypingError, match="is float32, and cannot hold a complex128"):
         apply_settings[1, 1](Settings(None, 1j, (0, 0), Colour.RED))
+
+
+@dataclass
+class Count:
+    n: int = 0
+
+    def __add__(self, other):
+        made = Count()
+        made.n = self.n + other.n
+        return made
+
+    def itself(self):
+        return self
+
+
+@dataclass
+class Holder:
+    count: Count
+
+
+@dataclass
+class OwnHolder:
+    count: Count
+
+    def __init__(self, count):
+        self.count = count
+
+
+@pytest.mark.parametrize(
+    "making",
+    [
+        "held = Holder(named)",
+        "held = OwnHolder(named)",
+        "held = Holder(named.itself())",
+        "held = Holder(Count()); held.count = named",
+        "first = Holder(Count()); named = first.count; held = replace(first)",
+    ],
+)
+def test_a_field_never_copies_an_instance_that_python_would_share(making, refusal):
+    names = dict(globals())
+    exec(f"def f():\n named = Count()\n {making}\n held.count.n += 1\n return named.n", names)
+    assert names["f"]() == 1
+    assert "a field cannot share it" in refusal(names["f"])
+
+
+def test_a_field_takes_an_instance_that_has_no_other_name(agrees):
+    def function(n):
+        named, once = Count(n), Count()
+        once.n = 7
+        first, second = Holder(copy.copy(named)), Holder(once)
+        first.count = first.count + Count(2)
+        first.count.n += 1
+        second.count.n += 1
+        return named.n, first.count.n, second.count.n
+
+    agrees(function, 3)
+
+
+def test_a_field_takes_any_instance_of_a_class_that_is_not_changed(agrees):
+    def function(n):
+        named = Count(n)
+        return Holder(named).count.n, OwnHolder(named).count.n, named.n
+
+    agrees(function, 3)

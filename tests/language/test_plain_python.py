@@ -122,3 +122,26 @@ def test_functions_that_hold_functions_or_themselves():
     ):
         kernel[1, 1](out, function)
         assert out[0] == pytest.approx(function(2.0))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return [lambda: i for i in range(3)][0]()",
+        "x = 0; both = (lambda: x, lambda: -x); x = 2; return both[0]()",
+        "x = 0; f = lambda: x; g = f; x = 2; return g()",
+    ],
+)
+def test_a_kept_function_never_sees_an_old_value(body, refusal):
+    exec(f"def function(): {body}", names := {})
+    assert names["function"]() == 2
+    assert "which is assigned again later" in refusal(names["function"])
+
+
+def test_functions_that_are_kept_with_their_values(agrees):
+    def function(x):
+        x = x * 2
+        scaled = [lambda i=i: i * x for i in range(3)]
+        return scaled[0](), scaled[2]()
+
+    agrees(function, 1.5)

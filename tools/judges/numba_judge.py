@@ -57,30 +57,43 @@ def run_with_cupola(program: Program) -> dict[str, Any]:
     return _on_host(program, values)
 
 
+def _kinds(program: Program) -> list[tuple[str, int]]:
+    return [(value.dtype.name.replace("bool", "boolean"), value.ndim) for value in program.arguments.values()]
+
+
+def _for_numba(program: Program) -> tuple[Any, tuple[Any, ...]]:
+    """The kernel and its argument types. It takes its arrays as pointers, which compile in half the time."""
+    types = numba.cuda.types
+    signature = (
+        types.CPointer(getattr(types, name)) if rank else getattr(types, name) for name, rank in _kinds(program)
+    )
+    return define(program.source, cuda=numba.cuda, cmath=cmath)["kernel"], tuple(signature)
+
+
 def _numba_ptx(program: Program, optimise: bool) -> str:
-    """The kernel takes its arrays as pointers, which compile in half the time."""
-    kinds = [(value.dtype.name.replace("bool", "boolean"), value.ndim) for value in program.arguments.values()]
     capability = tuple(core.Device().compute_capability)
-    key = hashlib.sha256(repr((program.source, kinds, capability, optimise)).encode()).hexdigest()
+    key = hashlib.sha256(repr((program.source, _kinds(program), capability, optimise)).encode()).hexdigest()
     kept = Path(folder, key) if (folder := os.environ.get("JUDGES_KEEP")) else None
     if kept and kept.exists():
         return kept.read_text()
-    types = numba.cuda.types
-    signature = tuple(types.CPointer(getattr(types, name)) if rank else getattr(types, name) for name, rank in kinds)
     with warnings.catch_warnings(action="ignore"):
-        kernel = define(program.source, cuda=numba.cuda, cmath=cmath)["kernel"]
-        ptx, _ = numba.cuda.compile_ptx(kernel, signature, cc=capability, opt=optimise)
+        ptx, _ = numba.cuda.compile_ptx(*_for_numba(program), cc=capability, opt=optimise)
     if kept:
         kept.write_text(ptx)
     return ptx
 
 
 def run_with_numba(program: Program, optimise: bool = True) -> dict[str, Any]:
-    """The same from Numba-CUDA's code."""
+    """The same from Numba-CUDA's code. Without `optimise`, neither it nor NVIDIA's assembler optimises."""
     ptx, values = _numba_ptx(program, optimise), _on_device(program)
     (name,) = re.findall(r"\.entry\s+(\w+)", ptx)
     with mock.patch.dict(os.environ, CUPOLA_CPU_CHECKS="off"):  # It is not on trial, and checks take time.
-        loaded = core.ObjectCode.from_ptx(ptx.encode()).get_kernel(name)
+        code = core.ObjectCode.from_ptx(ptx.encode())
+        if not optimise:
+            code = core.Linker(code, options={"arch": f"sm_{core.Device().arch}", "ptxas_options": ["-O0"]}).link(
+                "cubin"
+            )
+        loaded = code.get_kernel(name)
         core.launch(core.Device().default_stream, core.LaunchConfig(grid=1, block=program.threads), loaded, *values)
         return _on_host(program, values)
 
@@ -135,17 +148,35 @@ def _rewritten(program: Program, transformer: ast.NodeTransformer) -> Program:
     return program._replace(source=ast.unparse(transformer.visit(ast.parse(program.source))))
 
 
+def _keeps_an_integer_in_a_float(program: Program) -> bool:
+    """Whether Numba-CUDA types an operation as an integer, and the temporary that takes only its result as a float."""
+    kernel, signature = _for_numba(program)
+    with warnings.catch_warnings(action="ignore"):
+        compiled = numba.cuda.compiler.compile_cuda(kernel, None, signature, cc=tuple(core.Device().compute_capability))
+    typed, types = compiled.type_annotation, numba.cuda.types
+    statements = (each for block in typed.blocks.values() for each in block.body if type(each).__name__ == "Assign")
+    return any(
+        isinstance(typed.calltypes[each.value].return_type, types.Integer)
+        and isinstance(typed.typemap[each.target.name], types.Float)
+        for each in statements
+        if each.target.is_temp and each.value in typed.calltypes
+    )
+
+
 def judge(program: Program) -> Verdict:
     if isinstance(results := run_both(program, run_with_numba, run_with_cupola), Verdict):
         return results
     theirs, ours = results
     if not (found := difference(program, ours, theirs)):
         return Verdict("agreed")
-    # Numba-CUDA's optimiser takes signed sums never to overflow. Where one does, it contradicts its own plain code.
+    # The optimisers take signed arithmetic never to overflow. Where it does, they contradict the plain code.
     if difference(program, run_with_numba(program, optimise=False), theirs):
         return Verdict("undecided", found)
     # It leaves a float that it casts to 8 bits in 16, so a large one can be stored as 0 and yet be true.
     if not difference(program, ours, run_with_numba(_rewritten(program, _WrapBytes()))):
+        return Verdict("undecided", found)
+    # Its inference never narrows: what was unsigned before the types settled, and is signed after, becomes a float.
+    if _keeps_an_integer_in_a_float(program):
         return Verdict("undecided", found)
     # The side of a branch that is never taken widens no type, and Cupola sees more such branches than Numba-CUDA.
     hidden = _rewritten(program, _HideConditions())

@@ -232,6 +232,7 @@ Value Interpreter::call_instance(Instance& callee, const Values& arguments) {
     passed.push_back(carving_state);
   }
   has_allocated |= callee.lends_memory;
+  if (callee.gives_named) named_results_.insert(node_);
   const Regs results = call(callee.symbol, callee.result ? varying_reprs(*callee.result) : std::vector<Repr>(), passed);
   if (!callee.result) throw Diverges{};
   auto next = results.begin();

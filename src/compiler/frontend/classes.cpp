@@ -107,6 +107,52 @@ Value Interpreter::make_named_tuple(const Type& cls, const Arguments& arguments)
                  members);
 }
 
+/// Whether the node gives an instance that was just made, and that nothing else will use.
+bool Interpreter::is_unnamed(NodeId id) const {
+  const Graph& graph = *instance_.graph;
+  const Node& node = graph.nodes[id];
+  if (node.action == Action::read && node.operands[0] != unbound) {
+    const NodeId variable = node.operands[0];
+    if (graph.nodes[variable].action != Action::bind) return false;
+    // Only reads that take a number from it, or assign a field, may come before this one.
+    const auto passes_on = [&](NodeId read) {
+      const auto is_harmless = [&](NodeId user) {
+        const Node& use = graph.nodes[user];
+        return use.action == Action::attribute ? values_[user] && values_[user]->type.is_number()
+                                               : use.action == Action::set_attribute && use.operands[1] != read;
+      };
+      return read > id || graph.nodes[read].action != Action::read ||
+             !std::ranges::all_of(graph.users[read], is_harmless);
+    };
+    const bool is_last_use =
+        graph.nodes[variable].block == node.block || graph.nodes[graph.users[id][0]].action == Action::give_back;
+    return is_last_use && std::ranges::count_if(graph.users[variable], passes_on) == 1 &&
+           is_unnamed(graph.nodes[variable].operands[0]);
+  }
+  const bool makes = node.action == Action::call || node.action == Action::call_spread ||
+                     (node.action == Action::builtin && node.name != "operator.getitem");
+  return makes && !named_results_.contains(&node);
+}
+
+/// `given` is for a field of an `owner`.
+void Interpreter::note_holding(const Type& owner, const Value& given) {
+  if (muted || !is_mutable_record(given.type)) return;
+  const auto is_its_maker = [&](NodeId id) {
+    return values_[id] && values_[id]->parts == given.parts && is_unnamed(id);
+  };
+  if (std::ranges::none_of(node_->operands, is_its_maker))
+    module.held_instances.note_shared(owner, given.type, where());
+}
+
+void Interpreter::note_assignment(const Node& node) {
+  const Type& owner = value_of(node.operands[0]).type;
+  if (muted || !is_mutable_record(owner)) return;
+  const std::string& function = instance_.function->name;
+  if (!function.ends_with("__init__") && !function.ends_with("__post_init__"))
+    module.held_instances.note_changed(owner);
+  note_holding(owner, value_of(node.operands[1]));
+}
+
 Value Interpreter::construct(const Type& cls, const Arguments& arguments) {
   if (cls.is(Role::named_tuple)) {
     if (cls->has_operators && truth(*this, evaluate("class.constructs", {static_value(cls)})).is(1)) {
@@ -115,6 +161,7 @@ Value Interpreter::construct(const Type& cls, const Arguments& arguments) {
     return make_named_tuple(cls, arguments);
   }
   const Constructor constructor(*this, cls);
+  if (!muted) module.held_instances.note_made(cls);
   if (constructor.is_own()) {
     const Value instance = new_record(*this, as_dtype(*this, static_value(cls)));
     for (int i = 0; i < std::ssize(cls->fields); ++i)
@@ -134,6 +181,9 @@ Value Interpreter::construct(const Type& cls, const Arguments& arguments) {
   for (std::size_t i = 0; i < given.size(); ++i)
     fields.push_back(given[i] ? *given[i] : default_of(cls, cls->fields[i].name));
   const Value instance = new_instance(*this, cls, fields);
+  for (const Value& argument : arguments.values) {
+    if (instance.is(Kind::record)) note_holding(cls, argument);
+  }
   if (const auto finish = host.member(instance.type, "__post_init__")) {
     extra.insert(extra.begin(), instance);
     apply(static_value(finish->callee), {extra});

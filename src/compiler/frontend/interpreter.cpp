@@ -163,6 +163,19 @@ void Interpreter::require_prompt_use(NodeId id) const {
     fail("a generator expression must be used once and at once; keep its items with tuple()");
 }
 
+/// A function that is kept in another value holds its variables as they were, where Python's would see them change.
+void Interpreter::require_current_captures(const Type& type) const {
+  const auto& outdated = instance_.graph->outdated_closures;
+  if (const auto found = outdated.find(type->object.get()); type.is(Kind::closure) && found != outdated.end()) {
+    const std::string& name = instance_.function->variables[found->second];
+    fail("this keeps a function that uses '", name,
+         "', which is assigned again later; give the function its present value as a default, as in lambda ", name, "=",
+         name, ": ...");
+  }
+  if (type.is(Kind::iterator)) return;
+  for (const Type& member : type->members) require_current_captures(member);
+}
+
 /// An iterator that a variable hands out more than once has to remember how far it has come.
 Value Interpreter::bind(NodeId id, const Value& value) {
   if (!value.is(Kind::iterator)) return value;
@@ -193,6 +206,7 @@ Value Interpreter::lower(NodeId id) {
       return attribute(value_of(node.operands[0]), bytecode(node).name);
     case Action::set_attribute:
       if (auto vector = assign_element(id)) return *std::move(vector);
+      note_assignment(node);
       return apply("setattr", {value_of(node.operands[0]), static_value(text_type(bytecode(node).name)),
                                value_of(node.operands[1])});
     case Action::builtin:
@@ -249,6 +263,9 @@ NodeValue Interpreter::evaluate(NodeId id) {
   enter(instance_.graph->nodes[id]);
   NodeValue value = shared_value(id);
   if (!value) value = node_value(lower(id));
+  const Node& node = instance_.graph->nodes[id];
+  if (!instance_.graph->outdated_closures.empty() && (node.action == Action::bind || node.name == "tuple.join"))
+    require_current_captures(value->type);
   if (opens_consteval(value->type)) open_consteval(id);
   return value;
 }
@@ -269,6 +286,7 @@ void Interpreter::stop(const Node& node) {
 
 Value Interpreter::returned(const Node& node) {
   const Value& value = value_of(node.operands[0]);
+  if (!muted && is_mutable_record(value.type) && !is_unnamed(node.operands[0])) instance_.gives_named = true;
   const auto& declared = instance_.declared_result;
   if (!declared) return value;
   if (value.is(Kind::none) && module.lowered.convention == Convention::c_device) return zero_value(*declared);

@@ -72,6 +72,7 @@ class Interpreter : public Scope {
   std::optional<std::int64_t> rounds_to_unroll(const Node& node);
   void ask_for(const Rewrite& change);
   void require_prompt_use(NodeId id) const;
+  void require_current_captures(const Type& type) const;
 
   // classes.cpp
   std::optional<Value> class_attribute(const Value& owner, const std::string& name);
@@ -81,6 +82,9 @@ class Interpreter : public Scope {
   std::optional<Value> call_on_instance(std::string_view builtin, const Arguments& arguments);
   Value replace_fields(const Arguments& arguments);
   Value call_other(const Value& callee, const Arguments& arguments);
+  bool is_unnamed(NodeId id) const;
+  void note_holding(const Type& owner, const Value& given);
+  void note_assignment(const Node& node);
 
   // elements.cpp
   std::optional<Value> assign_element(NodeId id);
@@ -124,6 +128,7 @@ class Interpreter : public Scope {
   unsigned evaluations_ = 0;
   int source_ = 0;
   const Node* node_ = nullptr;
+  std::set<const Node*> named_results_;  ///< The calls of functions that `give_named`.
   /// A product that the sum which it stands under has to work out.
   struct Product {
     NodeId operand;  ///< Of the sum.

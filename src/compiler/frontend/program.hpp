@@ -55,6 +55,7 @@ struct Instance {
   bool carves = false;                 ///< It or a callee has a shared array whose shape is no constant.
   std::set<std::string> carved_sites;  ///< Those arrays, once it is emitted.
   bool may_skip_carving = false;       ///< Some path through it makes fewer of them than another.
+  bool gives_named = false;            ///< Its result may be a mutable instance that has another name.
   bool lends_memory = false;           ///< Its result may point into memory that it has allocated.
 };
 

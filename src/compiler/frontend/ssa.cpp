@@ -42,11 +42,7 @@ class Builder {
 
   void build() {
     split_into_blocks();
-    for (const Bytecode& instruction : graph_.code) {
-      if (instruction.opcode == Opcode::store) ++stores_[instruction.number];
-      if (instruction.opcode != Opcode::assigns) continue;
-      for (const std::string& name : instruction.names) ++stores_[variable_named(name)];
-    }
+    find_stores();
     entry_stacks_.resize(graph_.blocks.size());
     entry_stacks_[0].emplace();
     // The order of the source lets a closure's definition be seen before its uses.
@@ -62,6 +58,24 @@ class Builder {
   }
 
  private:
+  void find_stores() {
+    const auto size = static_cast<int>(graph_.code.size());
+    for (int i = 0; i < size; ++i) {
+      const Bytecode& instruction = graph_.code[i];
+      if (instruction.opcode == Opcode::store) ++stores_[instruction.number], last_store_[instruction.number] = i;
+      if (instruction.opcode != Opcode::assigns) continue;
+      for (const std::string& name : instruction.names) {
+        ++stores_[variable_named(name)], last_store_[variable_named(name)] = size;
+      }
+    }
+    loop_start_.resize(size);
+    for (int i = size, start = size; i-- > 0;) {
+      const Opcode opcode = graph_.code[i].opcode;
+      if (opcode == Opcode::jump || opcode == Opcode::jump_if) start = std::min(start, graph_.code[i].number);
+      loop_start_[i] = start = std::min(start, i);
+    }
+  }
+
   void split_into_blocks() {
     const auto size = std::ssize(graph_.code);
     std::vector<bool> starts(size + 1);
@@ -159,7 +173,12 @@ class Builder {
   NodeId make_closure(const Definition& definition, int depth = 0) {
     if (depth > 32) throw Refusal{"a function defined inside a kernel cannot call itself; define it outside"};
     std::vector<NodeId> captures;
-    for (const int variable : definition.captures) captures.push_back(read(variable, depth + 1));
+    for (const int variable : definition.captures) {
+      captures.push_back(read(variable, depth + 1));
+      const auto store = last_store_.find(variable);
+      if (store != last_store_.end() && store->second > loop_start_[source_] && !named_closures_.contains(variable))
+        graph_.outdated_closures.emplace(graph_.code[definition.source].object.get(), variable);
+    }
     const NodeId captured = builtin("tuple.build", std::move(captures));
     const NodeId defaults = definition.defaults ? *definition.defaults : builtin("tuple.build", {});
     return add(Action::closure, {captured, defaults}, definition.source);
@@ -354,7 +373,8 @@ class Builder {
   Variables variables_;
   std::vector<int> first_of_block_, block_at_;
   std::vector<std::optional<std::vector<Slot>>> entry_stacks_;
-  std::unordered_map<int, int> stores_;
+  std::unordered_map<int, int> stores_, last_store_;
+  std::vector<int> loop_start_;  ///< For each instruction, the first of the outermost loop around it, or else itself.
   std::unordered_map<int, Definition> named_closures_;
   std::unordered_map<NodeId, std::vector<int>> cells_;
   std::vector<Slot> stack_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <unordered_map>
 #include <vector>
 
 #include "compiler/frontend/bytecode.hpp"
@@ -60,6 +61,8 @@ struct Graph {
   std::vector<Block> blocks;  ///< In the order of the source. The first is the entry, and has no predecessor.
   std::vector<int> order;     ///< The reachable blocks, each after all that dominate it.
   std::vector<std::vector<NodeId>> users;
+  /// The code of each closure that is made before one of its variables is assigned, and that variable.
+  std::unordered_map<const void*, int> outdated_closures;
 };
 
 /// Only phis that are used are kept, so a variable may change its type where its old value is dead.

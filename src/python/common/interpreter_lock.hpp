@@ -2,7 +2,6 @@
 #pragma once
 
 #include <Python.h>
-#include <unistd.h>
 
 namespace cupola::python {
 
@@ -17,14 +16,9 @@ inline bool holds_interpreter_lock() {
   return running && (PY_VERSION_HEX >= 0x030C0000 || running == PyGILState_GetThisThreadState());
 }
 
-/// As PyEval_RestoreThread. At shutdown Python ends a daemon thread by unwinding it, which aborts the process in a
-/// destructor or a catch-all; such a thread sleeps here until the process ends.
-inline void retake_interpreter_lock(void* thread) {
-  try {
-    PyEval_RestoreThread(static_cast<PyThreadState*>(thread));
-  } catch (...) {
-    for (;;) pause();
-  }
+/// As PyEval_RestoreThread. Being `noexcept`, it is a frame at which an ended thread stops (ended_threads.cpp).
+inline void retake_interpreter_lock(void* thread) noexcept {
+  PyEval_RestoreThread(static_cast<PyThreadState*>(thread));
 }
 
 /// Drops the GIL, which the thread holds, for its lifetime.
@@ -41,13 +35,9 @@ class InterpreterReleased {
 /// Runs `body` with the GIL, on any thread. Once the interpreter is shutting down, only the thread that does so can.
 void with_interpreter_lock(auto body) noexcept {
   if (!Py_IsInitialized() && (PyGILState_GetThisThreadState() == nullptr || !PyGILState_Check())) return;
-  try {
-    const PyGILState_STATE state = PyGILState_Ensure();
-    body();
-    PyGILState_Release(state);
-  } catch (...) {  // As above: the shutdown began while this thread was waiting.
-    for (;;) pause();
-  }
+  const PyGILState_STATE state = PyGILState_Ensure();
+  body();
+  PyGILState_Release(state);
 }
 
 }  // namespace cupola::python

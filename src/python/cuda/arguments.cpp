@@ -1,11 +1,10 @@
 #include "python/cuda/arguments.hpp"
 
 #include "cupola/tensor_map.hpp"
-#include "python/cuda/dispatcher.hpp"
 #include "python/cuda/members.hpp"
 #include "python/cuda/numbers.hpp"
+#include "python/cuda/reading.hpp"
 #include "python/support/reach.hpp"
-#include "python/support/type_cache.hpp"
 #include "support/text.hpp"
 
 namespace cupola::python {
@@ -13,66 +12,6 @@ namespace {
 
 constexpr unsigned max_tuple_depth = 64;
 constexpr std::size_t max_values = 16384;
-
-enum class Sort : std::uint8_t {
-  own,
-  numpy_scalar,
-  integer,
-  real,
-  complex,
-  boolean,
-  none,
-  tuple,
-  members,
-  composite,
-  object,
-  tensor_map,
-  packed,
-  host,
-  other
-};
-
-struct Reading {
-  Sort sort = Sort::other;
-  std::uint32_t offset = 0;  ///< Of an own array within its Python object.
-  const ItemType* item = nullptr;
-};
-
-bool exists_only_at_compile_time(nb::handle value) {
-  PyObject* object = value.ptr();
-  return PyModule_Check(object) || PyType_Check(object) || PyCFunction_Check(object) || is_dispatcher(object) ||
-         value.type().is(numpy().attr("ufunc"));
-}
-
-Reading choose_reading(nb::handle value) {
-  PyObject* object = value.ptr();
-  const auto number = [](Sort sort, DLDataTypeCode code, std::uint8_t bits) {
-    return Reading{sort, 0, &item_type(DLDataType{static_cast<std::uint8_t>(code), bits, 1})};
-  };
-  if (nb::isinstance<DeviceArray>(value)) {
-    return {Sort::own, static_cast<std::uint32_t>(nb::inst_ptr<char>(value) - reinterpret_cast<char*>(object))};
-  }
-  if (PyLong_CheckExact(object)) return number(Sort::integer, kDLInt, 64);
-  if (PyFloat_CheckExact(object)) return number(Sort::real, kDLFloat, 64);
-  if (PyComplex_CheckExact(object)) return number(Sort::complex, kDLComplex, 128);
-  if (PyBool_Check(object)) return number(Sort::boolean, kDLBool, 8);
-  if (value.is_none()) return {Sort::none};
-  if (PyTuple_Check(object)) return {Sort::tuple};
-  if (PyFunction_Check(object)) return {Sort::members};
-  if (exists_only_at_compile_time(value)) return {Sort::object};
-  if (nb::isinstance<Composite>(value)) return {Sort::composite};
-  if (nb::isinstance<TensorMap>(value)) return {Sort::tensor_map};
-  if (nb::isinstance<Packed>(value)) return {Sort::packed};
-  if (value.type().is(numpy().attr("ndarray"))) return {Sort::host};
-  if (nb::isinstance(value, numpy().attr("generic"))) {
-    const nb::object dtype = value.attr("dtype");
-    const ItemType& item = item_type(dtype);
-    return {item.name && value.type().is(dtype.attr("type")) ? Sort::numpy_scalar : Sort::host, 0, &item};
-  }
-  return {has_fields(value) ? Sort::members : Sort::other};
-}
-
-TypeCache<Reading> readings;
 
 [[noreturn, gnu::noinline]] void refuse(std::string_view message) {
   throw nb::value_error(std::string(message).c_str());
@@ -107,7 +46,7 @@ inline void Arguments::require_reach_from(int device, const ArrayLayout& layout)
 }
 
 [[gnu::always_inline]] inline bool Arguments::read_value(PyObject* value, unsigned depth) {
-  const Reading reading = readings.get(Py_TYPE(value), [&] { return choose_reading(value); });
+  const Reading reading = reading_of(value);
   switch (reading.sort) {
     case Sort::own: {
       const auto& array = *reinterpret_cast<const DeviceArray*>(reinterpret_cast<const char*>(value) + reading.offset);
@@ -120,7 +59,7 @@ inline void Arguments::require_reach_from(int device, const ArrayLayout& layout)
       return true;
     }
     case Sort::numpy_scalar: {
-      const void* stored = value + 1;  // NumPy's scalars hold their value right after the object's head.
+      const void* stored = stored_number(value);
       if (reading.item->size == 4) {
         add_scalar(*reading.item, stored, 4, false);
       } else if (reading.item->size == 8) {
@@ -137,10 +76,10 @@ inline void Arguments::require_reach_from(int device, const ArrayLayout& layout)
       return true;
     }
     case Sort::real:
-      add_scalar(*reading.item, &reinterpret_cast<PyFloatObject*>(value)->ob_fval, sizeof(double));
+      add_scalar(*reading.item, stored_number(value), sizeof(double));
       return true;
     case Sort::complex:
-      add_scalar(*reading.item, &reinterpret_cast<PyComplexObject*>(value)->cval, 2 * sizeof(double));
+      add_scalar(*reading.item, stored_number(value), 2 * sizeof(double));
       return true;
     case Sort::boolean: {
       const bool truth = value == Py_True;

@@ -11,6 +11,11 @@
 namespace cupola::python {
 namespace {
 
+std::uint64_t next_serial() {
+  static std::atomic<std::uint64_t> count = 0;
+  return ++count;
+}
+
 PyObject* array_class = nullptr;
 PyObject* record_class = nullptr;
 PyObject* plugin_allocator = nullptr;
@@ -172,7 +177,8 @@ DLDevice locate(std::uintptr_t pointer) {
 }  // namespace
 
 DeviceArray::DeviceArray(const ArrayLayout& layout, ArrayMemory memory, nb::object stream, bool record)
-    : key(record ? ArgumentKey::record(*layout.item) : ArgumentKey::array(layout)),
+    : serial(next_serial()),
+      key(record ? ArgumentKey::record(*layout.item) : ArgumentKey::array(layout)),
       memory(std::move(memory)),
       stream(std::move(stream)),
       layout(layout) {}

@@ -32,6 +32,7 @@ struct DeviceArray {
   /// The context of the memory, if it is known.
   CUcontext context() const { return memory.heap ? memory.heap->context().handle() : nullptr; }
 
+  std::uint64_t serial;  ///< Arrays with the same have the same layout and memory, which never change.
   ArgumentKey key;
   ArrayMemory memory;
   nb::object stream;

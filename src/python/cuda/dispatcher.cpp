@@ -73,9 +73,16 @@ Dim3 to_dim3(PyObject* given, const char* what) {
 Launcher& as_launcher(PyObject* self) { return *reinterpret_cast<Launcher*>(self); }
 
 template <LaunchMode mode>
-PyObject* call(PyObject* self, PyObject* const* values, std::size_t positional, PyObject* keywords) noexcept {
+[[gnu::hot]] PyObject* call(PyObject* self, PyObject* const* values, std::size_t positional,
+                            PyObject* keywords) noexcept {
   const std::size_t count = PyVectorcall_NARGS(positional) + (keywords ? PyTuple_GET_SIZE(keywords) : 0);
-  return guarded([&] { return launch(as_launcher(self), {values, count}, keywords, mode); });
+  return guarded([&]() -> nb::object {
+    Launcher& launcher = as_launcher(self);
+    Repeat& repeat = launcher.dispatcher->repeat;
+    const bool may_repeat = mode == LaunchMode::user && repeat.has_record() && !keywords && !launcher.has_hooks();
+    if (may_repeat && repeat.start(launcher, {values, count})) return nb::none();
+    return launch(launcher, {values, count}, keywords, mode);
+  });
 }
 
 [[gnu::always_inline]] inline nb::object make_launcher(PyObject* dispatcher, const LaunchShape& shape, PyObject* stream,
@@ -96,7 +103,7 @@ PyObject* call(PyObject* self, PyObject* const* values, std::size_t positional, 
   return nb::steal(&launcher->head);
 }
 
-void destroy_launcher(PyObject* self) {
+[[gnu::hot]] void destroy_launcher(PyObject* self) {
   Launcher& launcher = as_launcher(self);
   PyObject_GC_UnTrack(self);
   Py_DECREF(&launcher.dispatcher->head);
@@ -190,7 +197,7 @@ nb::object configure(PyObject* self, PyObject* key) {
   return make_launcher(self, shape, count > 2 ? items[2] : nullptr);
 }
 
-PyObject* subscript(PyObject* self, PyObject* key) noexcept {
+[[gnu::hot]] PyObject* subscript(PyObject* self, PyObject* key) noexcept {
   return guarded([&] { return configure(self, key); });
 }
 
@@ -208,11 +215,13 @@ PyObject* create_dispatcher(PyTypeObject* type, PyObject*, PyObject*) {
   if (!self) return nullptr;
   Dispatcher& dispatcher = as_dispatcher(self.ptr());
   new (&dispatcher.bindings) decltype(dispatcher.bindings);
+  new (&dispatcher.repeat) Repeat;
   dispatcher.extensions = PyList_New(0);
   return dispatcher.extensions ? self.release().ptr() : nullptr;
 }
 
 int forget_bindings(PyObject* self) {
+  as_dispatcher(self).repeat.forget();
   std::exchange(as_dispatcher(self).bindings, {});  // Dropping one can run Python code, so they are moved out first.
   return 0;
 }
@@ -220,6 +229,7 @@ int forget_bindings(PyObject* self) {
 void destroy_dispatcher(PyObject* self) {
   PyTypeObject* type = Py_TYPE(self);
   PyObject_GC_UnTrack(self);
+  std::destroy_at(&as_dispatcher(self).repeat);
   std::destroy_at(&as_dispatcher(self).bindings);
   Py_XDECREF(as_dispatcher(self).extensions);
   type->tp_free(self);
@@ -232,7 +242,7 @@ int traverse_dispatcher(PyObject* self, visitproc visit, void* arg) {
   for (const auto& binding : as_dispatcher(self).bindings) {
     if (const int result = binding->traverse(visit, arg)) return result;
   }
-  return 0;
+  return as_dispatcher(self).repeat.traverse(visit, arg);
 }
 
 PyMethodDef dispatcher_methods[] = {

@@ -4,6 +4,7 @@
 
 #include "python/cuda/binding.hpp"
 #include "python/cuda/overload.hpp"
+#include "python/cuda/repeat.hpp"
 
 namespace cupola::python {
 
@@ -13,6 +14,7 @@ struct Dispatcher {
   PyObject head;
   PyObject* extensions;  ///< A list.
   bool warned_of_small_grid;
+  Repeat repeat;
   std::vector<std::unique_ptr<Binding>> bindings;  ///< The one last used comes first.
 };
 
@@ -27,6 +29,11 @@ struct Launcher {
   PyObject* callbacks;  ///< A list, or null until it is asked for.
   LaunchShape shape;
   std::optional<std::uint64_t> tasks;  ///< For `forall`, which settles the shape at each launch.
+
+  /// Whether Python code must see each launch first.
+  bool has_hooks() const {
+    return PyList_GET_SIZE(dispatcher->extensions) > 0 || (callbacks && PyList_GET_SIZE(callbacks) > 0);
+  }
 };
 
 enum class LaunchMode : std::uint8_t {

@@ -11,8 +11,6 @@ namespace {
 
 constinit Switch order_foreign_work("CUDA_ARRAY_INTERFACE_SYNC");
 
-bool has_items(PyObject* list) { return list && PyList_GET_SIZE(list) > 0; }
-
 nb::object keyword_names(PyObject* keywords) { return keywords ? nb::borrow(keywords) : nb::tuple(); }
 
 [[gnu::noinline]] nb::object launch_staged(Launcher& launcher, std::span<PyObject* const> values, PyObject* keywords) {
@@ -42,13 +40,13 @@ nb::object keyword_names(PyObject* keywords) { return keywords ? nb::borrow(keyw
 
 /// One launch, once its overload and its parameters are known.
 struct Call {
-  Dispatcher& dispatcher;
+  Launcher& launcher;
   Overload& overload;
   const ContextState& state;
   std::span<PyObject* const> values;
-  const std::vector<nb::object>& members;
-  ArrayUses& arrays;
+  Arguments& arguments;
   Parameters& parameters;
+  std::optional<runtime::Grounds> grounds;  ///< Empty if it may not be repeated.
   runtime::Stopwatch* stopwatch = nullptr;
 };
 
@@ -57,9 +55,7 @@ struct Call {
                                          CUstream stream) {
   if (call.stopwatch) [[unlikely]]
     call.stopwatch->start(stream);
-  const CUresult result = call.overload.start(loaded, shape, stream, call.parameters.begin());
-  if (result != CUDA_SUCCESS) [[unlikely]]
-    call.overload.refuse(result, loaded, shape, stream);
+  call.overload.start(loaded, shape, stream, call.parameters.begin());
   if (call.stopwatch) [[unlikely]]
     call.stopwatch->stop(stream);
 }
@@ -76,7 +72,7 @@ struct Call {
 
 /// What a graph must keep for the code. A node that is changed later finds the kernel through the overload.
 std::array<Owner, 2> code_for_graph(const Call& call) {
-  const nb::object overload = nb::find(call.overload), kernel = nb::borrow(&call.dispatcher.head);
+  const nb::object overload = nb::find(call.overload), kernel = nb::borrow(&call.launcher.dispatcher->head);
   overload.attr("_dispatcher") = nb::weakref(kernel);
   return {keep(overload), keep(kernel)};
 }
@@ -85,18 +81,18 @@ std::array<Owner, 2> code_for_graph(const Call& call) {
 [[gnu::noinline]] void start_with_care(const Call& call, const Loaded& loaded, const LaunchShape& shape,
                                        bool must_wait) {
   Overload& overload = call.overload;
-  const CUstream stream = call.arrays.stream_to_use();
-  if (!call.arrays.empty() && !order_foreign_work) call.arrays.forgo_order();
+  const CUstream stream = call.arguments.arrays.stream_to_use();
+  if (!call.arguments.arrays.empty() && !order_foreign_work) call.arguments.arrays.forgo_order();
   std::shared_ptr<Outcome> outcome;
   CUdeviceptr record = 0;
   {
     Work work(stream);
     if (work.is_captured()) {
       for (Owner& owner : code_for_graph(call)) work.keeps(std::move(owner));
-      for (const nb::object& member : call.members) work.keeps(keep(member));
+      for (const nb::object& member : call.arguments.held) work.keeps(keep(member));
     }
-    call.arrays.begin(work, call.values, [&](CUstream stated) {
-      nb::handle(&call.dispatcher.head).attr("_wait_for")(reinterpret_cast<std::uintptr_t>(stated));
+    call.arguments.arrays.begin(work, call.values, [&](CUstream stated) {
+      nb::handle(&call.launcher.dispatcher->head).attr("_wait_for")(reinterpret_cast<std::uintptr_t>(stated));
     });
     if (overload.can_fail()) {
       must_wait = !work.is_captured() && (must_wait || !overload.is_trusted_with(call.parameters.begin()));
@@ -110,16 +106,28 @@ std::array<Owner, 2> code_for_graph(const Call& call) {
       start(call, loaded, shape, stream);
     }
     if (outcome && !must_wait) work.watches(std::exchange(outcome, nullptr));
-    call.arrays.hand_back(work);
+    call.arguments.arrays.hand_back(work);
   }
   if (!outcome) return;
   runtime::await_launch(stream, outcome);
   overload.trust_with(call.parameters.begin());
 }
 
+[[gnu::noinline]] void record(const Call& call, const Loaded& loaded, const LaunchShape& shape,
+                              runtime::Grounds grounds) {
+  Dispatcher& dispatcher = *call.launcher.dispatcher;
+  // Another thread may have had the kernel compiled anew meanwhile.
+  if (dispatcher.bindings.empty() || &dispatcher.bindings.front()->overload() != &call.overload)
+    return dispatcher.repeat.forget();
+  dispatcher.repeat.record(
+      {call.launcher, call.state, call.values, call.arguments, call.parameters, call.overload, loaded, shape, grounds});
+}
+
 [[gnu::always_inline]] inline void run(const Call& call, const Loaded& loaded, const LaunchShape& shape,
                                        CUstream stream, bool must_wait) {
-  const bool is_plain = call.arrays.empty() && !call.overload.can_fail();
+  const bool is_plain = call.arguments.arrays.empty() && !call.overload.can_fail();
+  if (is_plain && call.grounds && call.launcher.dispatcher->repeat.is_due()) [[unlikely]]
+    record(call, loaded, shape, *call.grounds);
   if (!is_plain || !start_plainly(call, loaded, shape, stream)) [[unlikely]]
     start_with_care(call, loaded, shape, must_wait);
 }
@@ -127,8 +135,10 @@ std::array<Owner, 2> code_for_graph(const Call& call) {
 [[gnu::noinline]] void run_tuned(Call call, const Loaded& plain, const LaunchShape& shape, CUstream stream,
                                  bool must_wait) {
   jit::LaunchView view = shape.view(call.parameters.begin());
-  const auto [tuned, stopwatch] = call.overload.tuner().choose({plain, shape, view, call.arrays.stream_to_use()});
+  const auto [tuned, stopwatch, grounds] =
+      call.overload.tuner().choose({plain, shape, view, call.arguments.arrays.stream_to_use()});
   call.stopwatch = stopwatch.get();
+  if (call.grounds) call.grounds = grounds;
   if (!tuned || !tuned->version->remaps()) return run(call, tuned ? *tuned : plain, shape, stream, must_wait);
   const jit::Purpose& purpose = tuned->version->purpose;
   const compiler::Dims grid = purpose.mapping->grid_for(view.grid, view.block);
@@ -142,10 +152,10 @@ std::array<Owner, 2> code_for_graph(const Call& call) {
 [[gnu::noinline]] nb::object describe_node(const Call& call, const LaunchShape& shape, std::string block) {
   call.overload.require_fit_for_node();
   const CUfunction function = call.overload.select(call.state.id, shape, call.parameters.begin()).function;
-  const auto kept = std::make_shared<std::vector<Owner>>(call.arrays.owners());
+  const auto kept = std::make_shared<std::vector<Owner>>(call.arguments.arrays.owners());
   std::ranges::move(code_for_graph(call), std::back_inserter(*kept));
   for (PyObject* value : call.values) kept->push_back(keep(nb::borrow(value)));
-  for (const nb::object& member : call.members) kept->push_back(keep(member));
+  for (const nb::object& member : call.arguments.held) kept->push_back(keep(member));
   if (call.overload.can_fail()) {
     const std::shared_ptr<Outcome> outcome = call.overload.new_outcome(call.state);
     const CUdeviceptr record = outcome->address();
@@ -165,7 +175,7 @@ nb::object launch(Launcher& launcher, std::span<PyObject* const> values, PyObjec
   Dispatcher& dispatcher = *launcher.dispatcher;
   if (launcher.tasks == 0) [[unlikely]]
     return nb::none();
-  if (mode == LaunchMode::user && (has_items(dispatcher.extensions) || has_items(launcher.callbacks))) [[unlikely]] {
+  if (mode == LaunchMode::user && launcher.has_hooks()) [[unlikely]] {
     return launch_staged(launcher, values, keywords);
   }
 
@@ -186,7 +196,8 @@ nb::object launch(Launcher& launcher, std::span<PyObject* const> values, PyObjec
   binding->apply(arguments, parameters);
   const nb::object overload_object = binding->overload_object();
   Overload& overload = binding->overload();
-  const Call call{dispatcher, overload, state, values, arguments.held, arguments.arrays, parameters};
+  Call call{launcher, overload, state, values, arguments, parameters};
+  if (mode == LaunchMode::user && !keywords) call.grounds = overload.tuner().no_tuning();
   if (mode == LaunchMode::node) [[unlikely]]
     return describe_node(call, launcher.shape, binding->pack(parameters));
 

@@ -66,14 +66,14 @@ void start_driver() {
 
 ContextState& context_state(CUcontext handle) { return *(last_state = &find_state(handle)); }
 
-ContextState& current_state() {
+[[gnu::hot]] ContextState& current_state() {
   if (last_state && is_current(last_state->id)) [[likely]]
     return *last_state;
   if (!current_handle()) Device(0).set_current();
   return context_state(current_handle());
 }
 
-StreamRef implicit_stream() {
+[[gnu::hot]] StreamRef implicit_stream() {
   static constinit Switch per_thread("CUDA_PER_THREAD_DEFAULT_STREAM");
   static const CUstream handle = per_thread ? CU_STREAM_PER_THREAD : nullptr;
   return {handle, nullptr, false};

@@ -19,12 +19,11 @@ class ArrayUses {
 
   /// Without `exporter`, the caller waits for the work, and so nothing need be kept.
   void add(const ArrayView& view, nb::handle exporter) {
-    const bool is_plain = view.stream_source && !view.owner && !view.backing && view.device.device_id == device_;
-    is_plain ? add_library(*view.stream_source) : add_other(view, exporter);
+    view.is_plain_on(device_) ? add_library(*view.stream_source) : add_other(view, exporter);
   }
   /// The short way for one of our own arrays, on `device`. False if it has to be added.
   bool add_quickly(ArrayBacking& backing, int device) {
-    if (!backing.is_of_default_stream || stream_ != CU_STREAM_LEGACY || device != device_) return false;
+    if (!backing.follows_library_alone(stream_) || device != device_) return false;
     backing.latest_stream = stream_;
     add_library(*backing.library);
     return true;

@@ -91,6 +91,7 @@ bool works_on_streams(int device_type) { return device_type == kDLCUDA || device
   view.readonly = false;
   view.device = tensor.device;
   view.set_rank(tensor.ndim);
+#pragma GCC unroll 1
   for (unsigned i = 0; i < view.rank; ++i) {
     view.axis[i] = {tensor.shape[i], tensor.strides ? tensor.strides[i] * view.item->size : 0};
   }
@@ -98,7 +99,7 @@ bool works_on_streams(int device_type) { return device_type == kDLCUDA || device
 }
 
 template <class Managed>
-void adopt_tensor(Managed* managed, ArrayView& view) {
+[[gnu::noinline]] void adopt_tensor(Managed* managed, ArrayView& view) {
   view.owner = nb::capsule(managed, [](void* pointer) noexcept {
     auto* tensor = static_cast<Managed*>(pointer);
     if (tensor->deleter) tensor->deleter(tensor);
@@ -114,7 +115,8 @@ void adopt_tensor(Managed* managed, ArrayView& view) {
   }
 }
 
-void view_by_exchange(nb::handle object, const Exchange& exchange, ArrayView& view, bool lasting) {
+[[gnu::always_inline]] inline void view_by_exchange(nb::handle object, const Exchange& exchange, ArrayView& view,
+                                                    bool lasting) {
   if (!lasting && exchange.table->dltensor_from_py_object_no_sync) {
     DLTensor tensor;
     if (exchange.table->dltensor_from_py_object_no_sync(object.ptr(), &tensor) != 0) throw nb::python_error();
@@ -185,14 +187,27 @@ void view_by_dlpack(nb::handle object, ArrayView& view, const ViewRequest& reque
   return true;
 }
 
-}  // namespace
-
-bool view_array(nb::handle object, ArrayView& view, const ViewRequest& request) {
-  static TypeCache<Reader> readers;
-  view.stream_source = nullptr;
-  view.stated_stream.reset();
+[[gnu::always_inline]] inline Reader reader_of(nb::handle object) {
+  static constinit TypeCache<Reader> readers;
   const Reader reader = readers.get(Py_TYPE(object.ptr()), [&] { return choose_reader(object); });
   reader.refuse_lazy(object);
+  return reader;
+}
+
+}  // namespace
+
+[[gnu::hot]] bool view_in_place(nb::handle object, ArrayView& view) {
+  const Reader reader = reader_of(object);
+  if (reader.way == Way::cupy) return view_cupy_array(object, view);
+  if (reader.way != Way::exchange) return false;
+  view_by_exchange(object, *reader.exchange, view, false);
+  return true;
+}
+
+bool view_array(nb::handle object, ArrayView& view, const ViewRequest& request) {
+  view.stream_source = nullptr;
+  view.stated_stream.reset();
+  const Reader reader = reader_of(object);
   if (request.protocol == ArrayProtocol::cuda_array_interface) return view_by_interface(object, view);
 
   switch (reader.way) {

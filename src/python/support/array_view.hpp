@@ -36,6 +36,9 @@ struct ArrayBacking {
     return library ? library->current(device) : stated_stream;
   }
 
+  /// Whether work on `stream` need only be ordered with the library's present stream.
+  bool follows_library_alone(CUstream stream) const { return is_of_default_stream && stream == CU_STREAM_LEGACY; }
+
   CUstream latest_stream = nullptr;  ///< Of our latest work on it. It may be gone, and is null if nothing is pending.
   Buffer buffer;
   unsigned long long heap_context = 0;  ///< The id of the context for whose work the buffer's free waits, if it does.
@@ -60,6 +63,9 @@ struct ArrayView : ArrayLayout {
   std::optional<CUstream> stated_stream;
   std::shared_ptr<ArrayBacking> backing;  ///< Of Cupola's own arrays.
 
+  /// Whether all that its use needs is to be ordered with its library's stream on `here`.
+  bool is_plain_on(int here) const { return stream_source && !owner && !backing && device.device_id == here; }
+
   /// The stream whose work the consumer must wait for, if any.
   std::optional<CUstream> producer_stream() const {
     return stream_source ? stream_source->current(device) : stated_stream;
@@ -70,6 +76,9 @@ struct ArrayView : ArrayLayout {
 /// The ways, chosen once per Python type: Cupola's own arrays, DLPack's C exchange table, CuPy's fields, `__dlpack__`,
 /// `__cuda_array_interface__`. It makes no driver call.
 bool view_array(nb::handle object, ArrayView& view, const ViewRequest& request = {});
+
+/// The same for the arrays that are read without running Python code: by the exchange table, or from CuPy's fields.
+bool view_in_place(nb::handle object, ArrayView& view);
 
 /// Fills `view` from the dictionary of `__cuda_array_interface__`. Raises NotImplementedError for a masked array.
 void view_array_interface(nb::handle description, ArrayView& view);

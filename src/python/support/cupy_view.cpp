@@ -63,6 +63,7 @@ class Cupy final : StreamSource {
     view.item = last_item_;
     view.readonly = false;
     view.set_rank(geometry.shape.size());
+#pragma GCC unroll 1
     for (unsigned i = 0; i < view.rank; ++i) view.axis[i] = {geometry.shape.begin[i], geometry.strides.begin[i]};
     view.device = {kDLCUDA, pointer.device};
     view.stream_source = this;
@@ -78,7 +79,7 @@ class Cupy final : StreamSource {
     return reinterpret_cast<CUstream>(stream);
   }
 
-  bool learn(nb::handle array) {
+  [[gnu::noinline]] bool learn(nb::handle array) {
     const nb::tuple shape(array.attr("shape"));
     const nb::object memory = array.attr("data");
     const auto address = nb::cast<std::uintptr_t>(memory.attr("ptr"));

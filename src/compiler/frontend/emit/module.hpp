@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "compiler/error.hpp"
+#include "compiler/frontend/emit/held_instances.hpp"
 #include "compiler/frontend/types/type.hpp"
 #include "compiler/lowered.hpp"
 
@@ -93,6 +94,7 @@ class Module {
   std::vector<Raised> exceptions;  ///< One for each of `lowered.errors`.
   std::vector<Object> externals;
   std::vector<Widening> widenings;
+  HeldInstances held_instances;
   bool takes_all_dynamic_memory = false;  ///< It has a shared array of shape 0.
 
  private:
