@@ -10,13 +10,17 @@ import cupola
 
 
 def run(arguments: list[str]) -> int:
-    """run SCRIPT | -m MODULE | -c CODE: as python, with numba.cuda, cuda.core and cuda.bindings replaced"""
+    """run [--only A,B] ARGUMENT...: as python, with numba.cuda, cuda.core and cuda.bindings replaced"""
     from cupola._redirect.run import run
 
+    only: list[str] = []
+    while arguments and arguments[0].partition("=")[0] == "--only":
+        packages, *arguments = [*arguments[0].split("=", 1)[1:], *arguments[1:]] or [""]
+        only += map(str.strip, packages.split(","))
     if arguments and not arguments[0].startswith("-") and not os.path.exists(arguments[0]):
         return _usage_error(f"there is no file {arguments[0]!r}")
     try:
-        run(arguments)
+        run(arguments, only or None)
     except ValueError as error:
         return _usage_error(str(error))
 

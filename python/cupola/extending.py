@@ -2,15 +2,55 @@
 
 from __future__ import annotations
 
+import functools
+import importlib
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from cupola import types
-from cupola.compiler import _markers, _overloads
+from cupola import types as _types
+from cupola.compiler import _markers, _numba_overloads, _overloads
+from cupola.types._numba import for_extension
 
-__all__ = ["intrinsic", "overload", "overload_attribute", "overload_method", "register_jitable"]
+__all__ = [
+    "intrinsic",
+    "lowering_registry",
+    "overload",
+    "overload_attribute",
+    "overload_method",
+    "refresh_registries",
+    "register_jitable",
+    "typing_registry",
+]
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+#: What Numba-CUDA-MLIR's decorators take as keywords of these names. Every overload here is in the one registry.
+typing_registry = lowering_registry = "cupola"
+
+# Numba's own means of extending, and the module that has each. Those of ours are for kernels alone.
+_OF_NUMBA = {
+    "cupola.cuda.cudaimpl": {"lower_builtin": "lower", "lower_cast": "lower_cast", "lower_getattr": "lower_attr"},
+    "numba.extending": {
+        name: name
+        for name in """as_numba_type box get_cython_function_address infer infer_getattr is_jitted lower_getattr_generic
+        lower_setattr lower_setattr_generic make_attribute_wrapper models NativeValue reflect register_model
+        sentry_literal_args SentryLiteralArgs type_callable typeof_impl types unbox""".split()
+    },
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _OF_NUMBA.items():
+        if name in names:
+            if not hasattr(importlib.import_module("numba"), "njit"):
+                raise ImportError(f"{name} is part of Numba's extension API, and Numba is not installed")
+            return getattr(importlib.import_module(module), names[name])
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def refresh_registries(**options: Any) -> None:
+    """Does nothing, since what is registered holds at once. Numba-CUDA-MLIR needs this call."""
 
 
 def _registrar(add: Callable[[_overloads.Overload], None], options: Mapping[str, Any]) -> Callable[[F], F]:
@@ -53,9 +93,10 @@ def overload(
 
 def _owner(typ: Any) -> Any:
     if not isinstance(typ, type):
-        return types.as_type(typ)
-    ours = getattr(types, typ.__name__, None) if typ.__module__.startswith("numba") else typ
-    if not (isinstance(ours, type) and issubclass(ours, types.Type)):
+        return for_extension(_types.as_type(typ))
+    ours = _numba_overloads.owner_for(typ)
+    bases = (_types.Type, getattr(sys.modules.get("numba.core.types"), "Type", _types.Type))
+    if not (isinstance(ours, type) and issubclass(ours, bases)):
         raise TypeError(f"expected a type or a class of types, such as types.Array, not {typ!r}")
     return ours
 
@@ -82,14 +123,19 @@ def register_jitable(*args: Any, **kwargs: Any) -> Any:
     return register(args[0]) if args else register
 
 
-def intrinsic(func: F) -> F:
-    """Define a device function in MLIR.
+def intrinsic(func: Any = None, *, prefer_literal: bool = False, target: str = "generic") -> Any:
+    """Define a device function in MLIR, or with llvmlite.
 
     The decorated function takes the types of the arguments. It returns None to decline, or a signature and MLIR text.
     The last function in the text, a `func.func` or an `llvm.func`, is the implementation. It may use the arith, math,
     cf, scf, llvm and nvvm dialects. Its parameters and results are the flattened values: a number is itself, a boolean
     an `i1`, a tuple its members, and an array a `!llvm.ptr`, its `i64` extents and, for layout "A", its byte strides.
+
+    In Numba's form, which needs Numba, it takes a typing context first, and returns a signature and a function that
+    generates the code. The keywords are those of `overload`.
     """
+    if func is None:
+        return functools.partial(intrinsic, prefer_literal=prefer_literal, target=target)
     stand_in = _markers.device_only(func, func.__name__)
-    _overloads.add(stand_in, _overloads.Overload(_overloads.Intrinsic(func), {}))
+    overload(stand_in, prefer_literal=prefer_literal, target=target)(_overloads.Intrinsic(func))
     return stand_in

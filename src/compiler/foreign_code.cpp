@@ -75,11 +75,11 @@ std::vector<std::string> mlir_instructions(std::string_view mlir) {
   bool awaits_ptx = false;
   for (std::string_view token; !(token = take_token(mlir)).empty();) {
     const bool is_string = token[0] == '"';
-    const std::string word = is_string ? unquoted(token) : std::string(token);
+    const std::string word = is_string ? unquoted(token) : std::string(token.substr(token.starts_with("@llvm.")));
     if (is_string && std::exchange(awaits_ptx, false)) {
       for (std::string& opcode : ptx_instructions(word)) found.push_back(std::move(opcode));
     }
-    awaits_ptx = awaits_ptx || word == "llvm.inline_asm" || word == "nvvm.inline_ptx";
+    awaits_ptx = awaits_ptx || token == "asm" || word == "llvm.inline_asm" || word == "nvvm.inline_ptx";
     for (const std::string_view prefix : {"nvvm.", "llvm.nvvm."}) {
       if (word.starts_with(prefix)) found.push_back(word.substr(prefix.size()));
     }

@@ -10,7 +10,8 @@ namespace cupola::compiler {
 /// The opcode of each statement, with its modifiers.
 std::vector<std::string> ptx_instructions(std::string_view ptx);
 
-/// The NVVM operations and intrinsics, without that prefix, and the instructions of any inline PTX.
+/// The NVVM operations and intrinsics, without that prefix, and the instructions of any inline PTX. It reads
+/// LLVM's own text too.
 std::vector<std::string> mlir_instructions(std::string_view mlir);
 
 /// Whether only the very architecture that it was made for has the instruction, as "sm_90a" says.

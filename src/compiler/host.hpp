@@ -71,12 +71,16 @@ struct External {
   bool cooperative = false;
 };
 
-/// A function written in MLIR, taking and returning the parts of its signature's types.
+/// A function written in MLIR or in LLVM's text, taking and returning the parts of its signature's types.
 struct Snippet {
   Signature signature;
   std::string symbol;
   std::string text;
   bool func_dialect = true;  ///< A `func.func`, as against an `llvm.func`.
+  /// In place of `text`: see llvm/attached.hpp. The first result is a status, which is n for the nth of `exceptions`.
+  std::vector<std::string> modules;
+  std::vector<std::pair<Object, std::string>> exceptions;  ///< Each with its message.
+  bool is_subscript = false;
 };
 
 /// A value of the host: one entry for each part of its type. `Bytes` are the data that a pointer part points to.

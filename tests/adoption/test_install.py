@@ -162,3 +162,83 @@ def test_imports_in_either_order(run_python, other, ours_first):
     uses = {"numba": "assert numba.njit(lambda: 1)() == 1", "jax": "assert jax.jit(lambda x: x + 1)(1) == 2"}
     steps = [ours, f"import {other}; {uses.get(other, 'pass')}"]
     run_python(script="\n".join(steps if ours_first else reversed(steps)))
+
+
+def write_packages(folder, *modules):
+    for name in modules:
+        path = folder / f"{name}.py"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("REAL = __name__")
+
+
+def test_what_we_lack_comes_from_the_installed_package(run_python, tmp_path):
+    inner = ("__init__", "cydriver", "_inner/__init__", "_inner/deep")
+    write_packages(
+        tmp_path, *(f"cuda/bindings/{name}" for name in inner), "numba_cuda_mlir/__init__", "numba_cuda_mlir/tools"
+    )
+    script = """
+        import importlib.util, cupola
+        from cuda.bindings import cydriver, driver
+        import cuda.bindings._inner.deep, numba_cuda_mlir.tools
+
+        assert driver is cupola.bindings.driver and cydriver.REAL == "cuda.bindings.cydriver"
+        assert cuda.bindings._inner.deep.REAL == "cuda.bindings._inner.deep" and numba_cuda_mlir.tools.REAL
+        for absent in ("cuda.bindings.absent", "numba.cuda.absent", "numba_cuda_mlir.numba_cuda.absent"):
+            assert importlib.util.find_spec(absent) is None
+    """
+    run_python("-m", "cupola", "run", script=script)
+
+
+@pytest.mark.parametrize("words", [["--only", "cuda.core,numba.cuda"], ["--only=cuda.core", "--only", "numba.cuda"]])
+def test_only_the_chosen_packages_are_replaced(run_python, tmp_path, words):
+    write_packages(tmp_path, "cuda/bindings/__init__", "numba_cuda_mlir/__init__", "numba_cuda_mlir/cuda")
+    script = """
+        import cuda.bindings, cuda.core, cupola, numba.cuda, numba_cuda_mlir.cuda
+
+        assert cuda.core is cupola.core and numba.cuda is cupola.cuda
+        assert cuda.bindings.REAL and numba_cuda_mlir.cuda.REAL
+    """
+    run_python("-m", "cupola", "run", *words, script=script)
+
+
+@pytest.mark.parametrize("words", [["--only"], ["--only", "numba", "-c", ""], ["--only=", "-c", ""]])
+def test_a_wrong_choice_is_refused(run_python, words):
+    assert "one or more of numba.cuda" in run_python("-m", "cupola", "run", *words, status=2).stderr
+
+
+@needs_numba
+def test_an_extension_finds_all_it_needs_under_numba_cuda(run_python):
+    script = """
+        import numpy as np
+        from numba import cuda
+        from numba.cuda import cgutils, types
+        from numba.cuda.extending import lower_builtin, make_attribute_wrapper, overload_attribute, type_callable
+        from numba.cuda.models import StructModel, register_model
+        from numba.cuda.typing.templates import signature
+
+        class Span: ...
+
+        class SpanType(types.Type):
+            def __init__(self):
+                super().__init__(name="Span")
+
+        register_model(SpanType)(lambda manager, of: StructModel(manager, of, [("end", types.float32)]))
+        make_attribute_wrapper(SpanType, "end", "end")
+        type_callable(Span)(lambda context: lambda end: signature(SpanType(), types.float32))
+        overload_attribute(SpanType, "middle")(lambda span: isinstance(span, SpanType) and (lambda span: span.end / 2))
+
+        @lower_builtin(Span, types.Float)
+        def make(context, builder, sig, args):
+            span = cgutils.create_struct_proxy(sig.return_type)(context, builder)
+            span.end = args[0]
+            return span._getvalue()
+
+        @cuda.jit
+        def kernel(a):
+            a[0] = Span(a[0]).middle
+
+        a = np.array([9.0])
+        kernel[1, 1](a)
+        assert a[0] == 4.5 and types.bfloat16
+    """
+    run_python("-m", "cupola", "run", script=script)

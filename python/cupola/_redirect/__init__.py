@@ -6,43 +6,17 @@ import importlib
 import os
 import sys
 import warnings
-from importlib.machinery import ModuleSpec
+from collections.abc import Iterable
+from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 
-# Each of these, with its submodules, is one of ours. The longest match counts.
-_REPLACED = {
-    "cuda.bindings": "cupola.bindings",
-    "cuda.core": "cupola.core",
-    "cuda.cuda": "cupola.bindings.driver",
-    "cuda.cudart": "cupola.bindings.runtime",
-    "cuda.nvrtc": "cupola.bindings.nvrtc",
-    "numba.cuda": "cupola.cuda",
-    "numba.cuda.vectorizers": "cupola._redirect.vectorizers",
-    "numba_cuda_mlir.compiler": "cupola.cuda",
-    "numba_cuda_mlir.cuda": "cupola.cuda",
-    "numba_cuda_mlir.errors": "cupola.errors",
-    "numba_cuda_mlir.extending": "cupola.extending",
-    "numba_cuda_mlir.numba_cuda": "cupola.cuda",
-    "numba_cuda_mlir.types": "cupola.types",
-}
-# Modules inside Numba-CUDA whose public names Cupola has in another.
-_MERGED = {
-    "cupola.cuda": "api cache_hints compiler device_init intrinsics np.ufunc stubs",
-    "cupola._redirect.numpy_support": "np np.numpy_support",
-    "cupola.types": "core.sigutils core.types",
-}
-_MERGED_INTO = {f"cupola.cuda.{name}": ours for ours, names in _MERGED.items() for name in names.split()}
-# Where Numba is not installed, kernels still want these parts of it.
-_WITHOUT_NUMBA = {
-    "numba.core.config": "cupola.cuda.config",
-    "numba.core.errors": "cupola.errors",
-    "numba.core.extending": "cupola.extending",
-    "numba.core.types": "cupola.types",
-    "numba.config": "cupola.cuda.config",
-    "numba.extending": "cupola.extending",
-    "numba.types": "cupola.types",
-}
+from cupola._redirect import names
+
+#: Tells child processes which packages are replaced.
+CHOICE_VARIABLE = "CUPOLA_REPLACES"
+
+_chosen: set[str] = set()
 
 
 class _StandIn(ModuleType):
@@ -69,39 +43,40 @@ def _numba_is_absent() -> bool:
 
 
 def _target(name: str) -> str | None:
-    """The name of our module for `name`, if it is replaced."""
-    table = _REPLACED | _WITHOUT_NUMBA if _numba_is_absent() else _REPLACED
-    package = name
-    while package and package not in table:
-        package = package.rpartition(".")[0]
-    if not package:
+    return names.replacement(name, _chosen, not _numba_is_absent())
+
+
+def _exists(ours: str) -> bool:
+    """Whether Cupola itself has a module of this name."""
+    parent = ours.rpartition(".")[0]
+    if not parent or not _exists(parent):
+        return not parent
+    path = getattr(importlib.import_module(parent), "__path__", [])
+    return getattr(sys.modules.get(ours), "__name__", "").startswith("cupola") or bool(PathFinder.find_spec(ours, path))
+
+
+def _original(name: str) -> ModuleSpec | None:
+    """What the import would find without us. No package on the way to it is run."""
+    parent, path = name.rpartition(".")[0], None
+    if name == "numba.cuda" and (newer := _original("numba_cuda")):  # It takes the place of the one inside Numba.
+        path = [os.path.join(folder, "numba") for folder in newer.submodule_search_locations or ()]
+    elif parent and not (path := list(getattr(_original(parent), "submodule_search_locations", None) or ())):
         return None
-    ours = table[package] + name[len(package) :]
-    return _MERGED_INTO.get(ours, ours)
+    finders = (each for each in sys.meta_path if hasattr(each, "find_spec"))
+    others = (each for each in finders if not type(each).__module__.startswith("cupola."))
+    return next(filter(None, (finder.find_spec(name, path) for finder in others)), None)
 
 
-class _Importer:
-    """The finder and loader that `install` puts first on `sys.meta_path`."""
+class _Loader:
+    """Gives a module that has another name, or a stand-in."""
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if not name.startswith(("numba", "cuda")):
+    def _alias(self, name: str, module: str) -> ModuleSpec | None:
+        try:
+            return ModuleSpec(name, self, loader_state=importlib.import_module(module))  # type: ignore[arg-type]
+        except ModuleNotFoundError as error:
+            if not f"{module}.".startswith(f"{error.name}."):
+                raise
             return None
-        if ours := _target(name):
-            try:
-                module = importlib.import_module(ours)
-            except ModuleNotFoundError as error:
-                if error.name != ours:
-                    raise
-                return None
-            return ModuleSpec(name, self, loader_state=module)  # type: ignore[arg-type]
-        absent = name in ("numba", "cuda") and not self._found_by_others(name)
-        if absent or name == "numba_cuda_mlir" or (name == "numba.core" and _numba_is_absent()):
-            return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
-        return None
-
-    def _found_by_others(self, name: str) -> bool:
-        others = (finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec"))
-        return any(finder.find_spec(name, None) for finder in others)
 
     def create_module(self, spec: ModuleSpec) -> ModuleType | None:
         return None if spec.loader_state else _StandIn(spec.name)
@@ -112,32 +87,82 @@ class _Importer:
             sys.modules[module.__name__] = module.__spec__.loader_state
         if module.__name__ == "numba.cuda" and not _numba_is_absent():
             importlib.import_module("cupola._redirect.settings").follow(sys.modules["numba.core.config"])
+            vars(sys.modules["numba.cuda"])["types"] = importlib.import_module("cupola._redirect.numba_types")
+
+
+class _Importer(_Loader):
+    """The finder that `install` puts first."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if not name.startswith(("numba", "cuda")):
+            return None
+        if ours := _target(name):
+            found = names.in_numba(ours) or (ours if _exists(ours) else None)
+            return self._alias(name, found) if found else _original(name)
+        if name == "numba_cuda_mlir":
+            is_wanted = name in _chosen
+        elif name in ("numba", "cuda"):
+            is_wanted = any(each.startswith(f"{name}.") for each in _chosen) and not _original(name)
+        else:
+            is_wanted = name == "numba.core" and _numba_is_absent()
+        if not is_wanted:
+            return None
+        spec = ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
+        spec.submodule_search_locations = list(getattr(_original(name), "submodule_search_locations", None) or ())
+        return spec
+
+
+class _Leftovers(_Loader):
+    """The finder that `install` puts last. `from package import module` asks for a module under our package's name."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if not name.startswith("cupola."):
+            return None
+        found = names.in_numba(name) or next(filter(_original, names.replaced_by(name, _chosen)), None)
+        return self._alias(name, found) if found else None
 
 
 _importer = _Importer()
 
 
-def install() -> None:
+def _checked(only: str | Iterable[str] | None) -> set[str]:
+    chosen = set(names.PACKAGES if only is None else [only] if isinstance(only, str) else only)
+    if not chosen or not chosen <= names.PACKAGES.keys():
+        raise ValueError(f"only takes one or more of {', '.join(names.PACKAGES)}, not {only!r}")
+    return chosen
+
+
+def install(only: str | Iterable[str] | None = None) -> None:
     """Makes `numba.cuda`, `numba_cuda_mlir.cuda`, `cuda.core` and `cuda.bindings` import Cupola.
 
     It holds for this process and, through `PYTHONPATH`, for the Python processes that it starts, whether or not
-    those packages are installed. The rest of Numba is untouched. Call it before anything imports them.
+    those packages are installed. A submodule that Cupola lacks comes from the installed package. Call it before
+    anything imports them.
+
+    Args:
+        only: Which of "numba.cuda", "numba_cuda_mlir", "cuda.core" and "cuda.bindings" to replace, if not all.
+            A later call adds to the choice.
     """
+    added = _checked(only) - _chosen
+    _forget_originals(added)
+    _chosen.update(added)
     if _importer not in sys.meta_path:
-        _forget_originals()
-        sys.meta_path.insert(0, _importer)
+        sys.meta_path[:] = [_importer, *sys.meta_path, _Leftovers()]
+    if "numba.cuda" in added:  # Numba-CUDA's own finder calls itself for ever when it is given our path.
+        sys.meta_path[:] = [each for each in sys.meta_path if type(each).__module__ != "_numba_cuda_redirector"]
+    os.environ[CHOICE_VARIABLE] = ",".join(sorted(_chosen))
     startup = os.path.join(os.path.dirname(__file__), "startup")
     inherited = [folder for folder in os.environ.get("PYTHONPATH", "").split(os.pathsep) if folder]
     if startup not in inherited:
         os.environ["PYTHONPATH"] = os.pathsep.join([startup, *inherited])
 
 
-def _forget_originals() -> None:
-    loaded = [name for name in list(sys.modules) if _target(name)]
+def _forget_originals(packages: set[str]) -> None:
+    loaded = [name for name in list(sys.modules) if names.replacement(name, packages, not _numba_is_absent())]
     for name in loaded:
         del sys.modules[name]
         parent, _, child = name.rpartition(".")
-        if name in _REPLACED and parent not in loaded and parent in sys.modules:
+        if parent not in loaded and parent in sys.modules:
             vars(sys.modules[parent]).pop(child, None)
             message = f"{name} was imported before cupola.install(); code that imported it then keeps the original"
             warnings.warn(message, RuntimeWarning, stacklevel=3)

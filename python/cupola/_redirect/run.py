@@ -43,13 +43,13 @@ def _heeding_environment(words: list[str]) -> tuple[list[str], bool]:
     return words, isolates
 
 
-def run(arguments: list[str]) -> NoReturn:
+def run(arguments: list[str], only: list[str] | None) -> NoReturn:
     """Replaces this process with `python ARGUMENTS`. Raises ValueError for options that rule the redirection out."""
     words, isolates = _heeding_environment(_own_options() + arguments)
     if isolates:
         for name in [name for name in os.environ if name.startswith("PYTHON")]:
             del os.environ[name]
-    _redirect.install()
+    _redirect.install(only)
     # The new Python starts without the working folder, in which alone this one may have found Cupola.
     home = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
     if sys.path.count(home) == 1 and sys.path[0] == home == os.getcwd():

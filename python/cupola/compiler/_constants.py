@@ -13,7 +13,7 @@ import numpy as np
 
 from cupola import errors, types
 from cupola._compiler import Type as Native
-from cupola.compiler import _overloads
+from cupola.compiler import _numba_registries, _overloads
 from cupola.compiler._evaluated import host_function
 from cupola.compiler._external import ExternFunction
 from cupola.compiler._functions import Itself, NumbaKernel
@@ -90,12 +90,12 @@ def _compile_time_object(value: Any) -> Constant:
         return _object(value, "exception", f"{type(value).__name__}: {value}")
     if isinstance(value, type) and issubclass(value, BaseException):
         return _object(value, "exception", value.__name__)
+    if callable(value) and (_overloads.is_overloaded(value) or _numba_registries.call_of(value)):
+        return _object(value, "overloaded", f"{getattr(value, '__name__', 'the function')}()")
     if is_named_tuple(value) or is_dataclass(value):
         return class_to_native(value), []
     if isinstance(value, ExternFunction):
         return _object(value, "external", f"{value.name}()")
-    if callable(value) and _overloads.is_overloaded(value):
-        return _object(value, "overloaded", f"{getattr(value, '__name__', 'the function')}()")
     if isinstance(value, FunctionType):
         return _object(value, "function")
     if (kernel := NumbaKernel.of(value)) is not None:
@@ -111,7 +111,7 @@ def to_constant(value: Any, keep_alive: list[Any], depth: int = 0) -> Constant:
     if isinstance(value, enum.Enum):
         native, (_, parts) = to_native(types.typeof(value)), to_constant(value.value, keep_alive, depth + 1)
         parts = [value.value.encode() + b"\0"] if isinstance(value.value, str) else parts
-        if not parts or len(parts) != native.part_count:
+        if not parts or len(parts) != len(native.parts):
             raise TypeError(f"the values of the enumeration {type(value).__name__} are not numbers or strings")
         return native, parts
     if isinstance(value, str | bytes):

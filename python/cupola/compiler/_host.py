@@ -5,6 +5,7 @@ Inference asks the same question many times and relies on getting the same objec
 
 from __future__ import annotations
 
+import contextlib
 import re
 from typing import Any
 
@@ -13,18 +14,23 @@ import numpy as np
 from cupola import errors, types
 from cupola._compiler import Failure
 from cupola._compiler import Type as Native
-from cupola.compiler import _overloads
+from cupola.compiler import _numba_registries, _overloads
 from cupola.compiler._classes import own_member
 from cupola.compiler._constants import Constant, from_constant, to_constant
+from cupola.compiler._evaluated import host_function
 from cupola.compiler._external import ExternFunction
 from cupola.compiler._folding import check_size
 from cupola.compiler._functions import FunctionSource, native_signature, python_function
-from cupola.compiler._numba_overloads import share_classes
+from cupola.compiler._numba_registries import Generated, Operation
 from cupola.compiler._overloads import Snippet
-from cupola.compiler._types import from_native
+from cupola.compiler._types import from_native, to_native
 from cupola.types._annotations import is_dataclass
+from cupola.types._base import numba_classes
+from cupola.types._numba import Foreign, for_extension
 
 _MLIR_TEXT = re.compile(r'"(?:\\.|[^"\\])*"|//.*')  # A string or a comment.
+# The builtins by which the frontend asks for what Numba lowers under no name.
+_FOREIGN_OPERATIONS = {"foreign.cast": "cast", "foreign.iter": "iterate", "foreign.next": "step"}
 
 
 class _Implementation:
@@ -76,10 +82,17 @@ class Host:
     Args:
         frozen: Earlier answers to repeat: what a function with a signature read when it was declared.
         root: The host of the whole compilation, if this one serves only such a function and its callees.
+        capability: That of the target, as in 90.
+
+    Attributes:
+        generated: The code that Numba's extensions have given, by its symbol.
     """
 
-    def __init__(self, frozen: Answers | None = None, root: Host | None = None) -> None:
+    def __init__(self, frozen: Answers | None = None, root: Host | None = None, capability: int = 90) -> None:
+        self.capability: int = capability if root is None else root.capability
         self.keep_alive: list[Any] = [] if root is None else root.keep_alive
+        self.generated: dict[str, Generated] = {} if root is None else root.generated
+        self._foreign_constants: dict[str, Any] = {}
         self.answers: Answers = dict(frozen or {})
         self._frozen = frozen
         self._others: dict[int, Host] = {} if root is None else root._others
@@ -114,10 +127,23 @@ class Host:
             captured: list[Any] = []
             return to_constant(value, captured), captured
 
+        if (foreign := self._foreign_constant(value)) is not None:
+            return foreign, []
         has_contents = isinstance(value, np.ndarray | np.void | tuple) or is_dataclass(type(value))
         constant, captured = self._remember(("constant", id(value)), value, convert) if has_contents else convert()
         self.keep_alive += captured
         return constant
+
+    def _foreign_constant(self, value: Any) -> Native | None:
+        """An object of a class that a library has typed. Its lowering runs wherever it is named."""
+        if (theirs := _numba_registries.registered_type(value)) is None:
+            return None
+        if "NumberClass" in numba_classes(theirs):
+            return Native("object", [to_native(types.as_type(theirs.instance_type))], role="type", object=value)
+        if not _numba_registries.is_of_library(theirs) or not _numba_registries.operations().has_constants(theirs):
+            return None
+        self._foreign_constants[name := f"foreign.constant.{id(value)}"] = value
+        return Native("object", role="reading", label=name)
 
     def value(self, native: Native, parts: list[Any]) -> Any:
         return self._remember(("value", native.key, *map(repr, parts)), native, lambda: from_constant(native, parts))
@@ -141,42 +167,92 @@ class Host:
     def is_overloaded(self, builtin: str) -> bool:
         return bool(self._own_overloads(builtin))
 
+    def _operation(self, callee: Native, arguments: list[Constant]) -> Operation | None:
+        """What Numba would make of the call. A builtin keeps its meaning unless it is given a library's value."""
+        if callee.role != "builtin":
+            return callee.object if isinstance(callee.object, Operation) else _numba_registries.call_of(callee.object)
+        name = callee.label.decode()
+        if name in self._foreign_constants:
+            return Operation("constant", self._foreign_constants[name])
+        if name in _FOREIGN_OPERATIONS:
+            return Operation(_FOREIGN_OPERATIONS[name])
+        if any(native.kind == "foreign" for native, _ in arguments):
+            with contextlib.suppress(ImportError, AttributeError):  # The builtin is no function of Python's.
+                return _numba_registries.call_of(callee.object or host_function(name))
+        return None
+
+    def _generate(self, operation: Operation, arguments: list[Constant], given: list[Any], keywords: list[str]) -> Any:
+        natives = [native for native, _ in arguments]
+        subject = operation.subject if isinstance(operation.subject, str) else id(operation.subject)
+        literals = (each if isinstance(each, types.Literal) else None for each in given)
+        key = ("generated", operation.sort, subject, *(each.key for each in natives), *literals, *keywords)
+        generate = _numba_registries.operations().generate
+        code = self._remember(key, operation, lambda: generate(operation, natives, given, keywords, self.capability))
+        if code is None:
+            return None
+        self.generated[code.symbol] = code
+        exceptions = [(each, f"{type(each).__name__}: {each}") for each in code.exceptions]
+        return code.signature, code.symbol, "", False, code.modules, exceptions, code.is_subscript
+
+    def _try(self, candidate: Any, arguments: list[Constant], given: list[Any], keywords: list[str]) -> Any:
+        found = candidate
+        if not isinstance(candidate, Operation):
+            key = ("overload", id(candidate), *given, *keywords)
+            found = self._remember(key, candidate, lambda: _choose(candidate, given, keywords))
+        return self._generate(found, arguments, given, keywords) if isinstance(found, Operation) else found
+
     def overload(self, callee: Native, arguments: list[Constant], keywords: list[str], own_only: bool) -> Any:
+        operation = self._operation(callee, arguments)
+        candidates: list[Any] = [] if operation is None else [operation]
         if callee.role == "builtin":
             name = callee.label.decode()
-            candidates = self._own_overloads(name) + ([] if own_only else _overloads.find_in_library(name))
+            candidates = self._own_overloads(name) + candidates + ([] if own_only else _overloads.find_in_library(name))
         else:
-            candidates = _overloads.find(callee.object)
+            candidates = _overloads.find(callee.object) + candidates
         if not candidates:
             return None
-        share_classes()
         plain = [from_native(native) for native, _ in arguments]
         literal = [_literal_type(*argument) for argument in arguments]
         refusal: Exception | None = None
         for candidate in candidates:
             for given in (literal, plain) if candidate.prefer_literal else (plain, literal):
                 try:
-                    key = ("overload", id(candidate), *given, *keywords)
-                    found = self._remember(key, candidate, lambda: _choose(candidate, given, keywords))  # noqa: B023
-                except (errors.NumbaError, TypeError) as error:
+                    found = self._try(candidate, arguments, given, keywords)
+                except Exception as error:
+                    if not _is_refusal(error):
+                        raise
                     refusal = refusal or error
                     continue
                 if found is not None:
                     return found
-        if refusal is not None and not own_only:
+        if refusal is not None and (not own_only or operation is not None):
             raise refusal
         return None
 
     def member(self, owner: Native, name: str) -> tuple[Native, bool] | None:
-        member = _overloads.find_member(from_native(owner), name)
+        of = from_native(owner)
+        member = _overloads.find_member(of, name)
         has_class = owner.kind != "object" and isinstance(owner.object, type)
         if has_class and (member is None or _overloads.is_library_member(member)):
             if (own := own_member(owner.object, name)) is not None:
                 function = own.fget if isinstance(own, property) else own
                 return Native("object", role="function", label=f"function {name}", object=function), function is own
-        if member is None:
+        if member is not None:
+            return Native("object", role="overloaded", label=f"{name}()", object=member), member.is_method
+        if owner.kind == "object" or not (isinstance(of, Foreign) or _numba_registries.attribute_templates()):
             return None
-        return Native("object", role="overloaded", label=f"{name}()", object=member), member.is_method
+        find = _numba_registries.operations().member
+        if (operation := self._remember(("generated", of, name), None, lambda: find(of, name))) is None:
+            return None
+        return Native("object", role="overloaded", label=f"{name}()", object=operation), operation.sort == "method"
+
+
+def _is_refusal(error: Exception) -> bool:
+    """Whether a chooser means by it that the types are not for it."""
+    is_numbas = "NumbaError" in numba_classes(error)
+    return (is_numbas or isinstance(error, errors.NumbaError | TypeError)) and not isinstance(
+        error, errors.LoweringError
+    )
 
 
 def _call(callee: Any, arguments: list[Any], keywords: list[str]) -> Any:
@@ -187,6 +263,7 @@ def _call(callee: Any, arguments: list[Any], keywords: list[str]) -> Any:
 
 def _choose(candidate: _overloads.Overload, argument_types: list[types.Type], keywords: list[str]) -> Any:
     unnamed = len(argument_types) - len(keywords)
+    argument_types = argument_types if candidate.is_library else list(map(for_extension, argument_types))
     try:
         found = candidate.choose(
             *argument_types[:unnamed], **dict(zip(keywords, argument_types[unnamed:], strict=True))
@@ -195,6 +272,8 @@ def _choose(candidate: _overloads.Overload, argument_types: list[types.Type], ke
         if error.__traceback__ and error.__traceback__.tb_next:
             raise
         return None  # The arguments do not fit the chooser's parameters.
+    if isinstance(found, Operation):
+        return found
     if isinstance(found, Snippet):
         return _native_snippet(found)
     if isinstance(found, tuple):  # Numba lets a signature come with the implementation.

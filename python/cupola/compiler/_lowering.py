@@ -44,13 +44,15 @@ class Lowering:
     def __init__(self, function: FunctionType, signature: str, host: Host, compiled: tuple[Any, ...]) -> None:
         self.lowered, result, annotations, exceptions, externals, widenings = compiled
         self.return_type = from_native(result)
-        self.externals = list(externals)
-        self.links = list({id(link): link for external in externals for link in external.link}.values())
+        inner = [lowering for code in host.generated.values() for lowering in code.lowerings]
+        self.externals: list[Any] = [*externals, *(each for lowering in inner for each in lowering.externals)]
+        linked = [*(each.link for each in externals), *(each.links for each in (*host.generated.values(), *inner))]
+        self.links: list[Any] = list({id(link): link for links in linked for link in links}.values())
         self.exceptions = [_exception(raised, name) for raised, name, _ in exceptions]
         self.has_wanted_checks = any(
             by_user or (raised is None and name == "IndexError") for raised, name, by_user in exceptions
         )
-        self.keep_alive = host.keep_alive
+        self.keep_alive: list[Any] = host.keep_alive + inner
         self.widenings: list[tuple[str, int, str]] = list(dict.fromkeys(widenings))
         self._annotate = function, f"{signature} -> {self.return_type}", annotations
 
@@ -88,7 +90,7 @@ def _argument(given: types.Type, host: Host) -> Constant:
 
 
 def _is_absent(key: tuple[Any, ...], answer: Any) -> bool:
-    return key[0] == "overloads" or (key[0] in ("name", "attribute") and not answer)
+    return key[0] in ("overloads", "generated") or (key[0] in ("name", "attribute") and not answer)
 
 
 def freeze(func: Any, signatures: Sequence[Any], options: Mapping[str, Any]) -> Answers:
@@ -151,10 +153,10 @@ def lower(
         warnings.warn(errors.compatible(errors.NumbaDebugInfoWarning)(message), stacklevel=2)
     options = Options(*map(bool, (fastmath, debug, debug or lineinfo, boundscheck, weak_scalars, numpy_rules)))
     result = None if return_type is None else to_native(types.as_type(return_type))
-    host = Host(frozen)
+    host = Host(frozen, capability=10 * cc[0] + cc[1])
     try:
         arguments = [_argument(each, host) for each in given]
-        compiled = _compiler.lower(host, func, arguments, result, convention, name, options, 10 * cc[0] + cc[1])
+        compiled = _compiler.lower(host, func, arguments, result, convention, name, options, host.capability)
     except _compiler.Failure as failure:
         cause, message, frames = failure.args
         frames = frames or [

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import bisect
 import importlib
+import sys
 from collections.abc import Callable
-from types import FunctionType
 from typing import Any, NamedTuple
 
 from cupola.compiler import _numba_overloads
 from cupola.compiler._markers import builtin_name
+from cupola.compiler._numba_registries import Operation
+from cupola.types._numba import for_extension
 
 Chooser = Callable[..., Any]
 _TOPICS = "complex_math integers linear numpy_rules ordering packed_floats reductions scalars selection summing".split()
@@ -34,13 +36,30 @@ class Snippet(NamedTuple):
 
 
 class Intrinsic:
-    """The chooser for a function that gives a signature and MLIR text."""
+    """The chooser for a function that gives a signature and MLIR text, or that is written in Numba's form."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
 
-    def __call__(self, *argument_types: Any) -> Snippet | None:
-        found = self.function(*argument_types)
+    def _takes(self, count: int, keywords: dict[str, Any]) -> bool:
+        import inspect
+
+        try:
+            return bool(inspect.signature(self.function).bind(*range(count), **keywords))
+        except TypeError:
+            return False
+
+    def _wants_context(self, count: int, keywords: dict[str, Any]) -> bool:
+        """Numba's form has one more parameter. Where a call fits either way, the name of the first decides."""
+        if not self._takes(count + 1, keywords):
+            return False
+        first = "".join(getattr(getattr(self.function, "__code__", None), "co_varnames", ())[:1])
+        return "ctx" in first or "context" in first or ("numba" in sys.modules and not self._takes(count, keywords))
+
+    def __call__(self, *argument_types: Any, **named: Any) -> Snippet | Operation | None:
+        if self._wants_context(len(argument_types), named):
+            return Operation("intrinsic", self.function)
+        found = self.function(*argument_types, **named)
         if found is not None and not (isinstance(found, tuple) and len(found) == 2 and isinstance(found[1], str)):
             name = self.function.__name__
             raise TypeError(f"the intrinsic {name} must return a signature and MLIR text, not {found!r}")
@@ -106,7 +125,7 @@ def of_program(callee: Any) -> list[Overload]:
 
 def is_overloaded(callee: Any) -> bool:
     """Whether any overload is registered for the object."""
-    if id(callee) not in _overloads and isinstance(callee, FunctionType):
+    if id(callee) not in _overloads:
         for choose in _numba_overloads.choosers(callee):
             add(callee, Overload(choose, {}))
     return id(callee) in _overloads
@@ -142,9 +161,9 @@ def is_library_member(member: Member) -> bool:
 def find_member(owner: Any, name: str) -> Member | None:
     """The member `name` of the type `owner`."""
     _load_library()
-    if name not in _members:
-        for typ, is_method, choose in _numba_overloads.members(name):
-            add_member(typ, name, is_method, Overload(choose, {}))
+    for typ, is_method, choose in _numba_overloads.new_members(name):
+        add_member(typ, name, is_method, Overload(choose, {}))
+    owner = for_extension(owner)
     for member in _members.get(name, ()):
         if isinstance(owner, member.owner) if isinstance(member.owner, type) else owner == member.owner:
             return member

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from typing import Any
 
 from cupola import types
@@ -10,6 +11,7 @@ from cupola.compiler._classes import has_operators
 from cupola.compiler._nested import Nested
 from cupola.types._annotations import fields_of, is_frozen, is_named_tuple
 from cupola.types._classes import declared_types
+from cupola.types._numba import Foreign
 
 _FLOAT_REPRS = {"float16": "f16", "bfloat16": "bf16", "float32": "f32", "float64": "f64"}
 _NARROW_FLOATS = {"f8E4M3FN": "i8", "f8E5M2": "i8", "tf32": "i32"}
@@ -131,6 +133,8 @@ def to_native(given: types.Type) -> Native:
             return Native("tensor_map")
         case types.UnicodeType():
             return Native("string")
+        case Foreign():
+            return importlib.import_module("cupola.compiler.bridge.models").foreign_to_native(given)  # type: ignore[no-any-return]
     raise TypeError(f"a value of type {given} cannot be used in a kernel")
 
 
@@ -164,6 +168,8 @@ def from_native(native: Native) -> types.Type:
             return types.Optional(from_native(members[0]))
         case "pointer":
             return types.voidptr if members[0].kind == "none" else types.CPointer(from_native(members[0]))
+        case "foreign":
+            return native.object  # type: ignore[no-any-return]
         case "tensor_map":
             return types.TensorMap()
         case "text" | "string":

@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from cupola import _compiler, types
-from cupola.compiler._types import argument_to_native
+from cupola.compiler._types import argument_to_native, from_native
 from cupola.cuda._values import VARARGS, Value
+from cupola.types._numba import Foreign
 
 MAX_PARAMETER_BYTES = 32764
 _WORD = 8
@@ -73,6 +74,8 @@ def _to_native(of: Any) -> _compiler.Type:
 def _members(of: Any) -> Sequence[Any]:
     if isinstance(of, types.VectorBase):
         return [types.VectorType(of.dtype, of.shape[1]) if len(of.shape) > 1 else of.dtype] * of.shape[0]
+    if isinstance(of, Foreign):
+        return list(map(from_native, argument_to_native(of).members))
     return getattr(of, "types", ())
 
 

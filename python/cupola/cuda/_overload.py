@@ -16,10 +16,33 @@ from cupola.cuda.cudadrv.devices import get_context
 _MAX_THREADS, _SHARED_BYTES, _CONSTANT_BYTES, _LOCAL_BYTES, _REGISTERS = range(5)
 
 
-class _CodeLibrary(NamedTuple):
-    """Programs that launch a kernel through CuPy ask this for its PTX, and pass arrays in Numba-CUDA's layout."""
+class Function(NamedTuple):
+    """A loaded version of a kernel, for the driver's questions about it. Launch the kernel itself, and not this."""
 
-    get_asm_str: Callable[..., str]
+    handle: Any
+    name: str
+    overload: Overload
+
+
+class CodeLibrary:
+    """The code of an overload, as Numba-CUDA hands it out."""
+
+    def __init__(self, overload: Overload) -> None:
+        self._overload = overload
+
+    def get_asm_str(self, cc: Any = None) -> str:
+        """PTX for other launchers, such as CuPy's, which pass arrays in Numba-CUDA's layout."""
+        from cupola.cuda._compile import portable_ptx
+
+        func, options = self._overload._source
+        return portable_ptx(func, self._overload.argument_types, options, cc)
+
+    def get_cufunc(self) -> Function:
+        """The function in the current context, which its occupancy queries take."""
+        from cupola.bindings.driver import CUfunction
+
+        overload = self._overload
+        return Function(CUfunction(overload._function()), overload.entry_name, overload)
 
 
 class Overload(_cuda.Overload):
@@ -50,11 +73,11 @@ class Overload(_cuda.Overload):
         return self._build.lowering.lowered.symbol
 
     @property
-    def _codelibrary(self) -> _CodeLibrary:
-        from cupola.cuda._compile import portable_ptx
+    def library(self) -> CodeLibrary:
+        """Its PTX and its loaded function."""
+        return CodeLibrary(self)
 
-        func, options = self._source
-        return _CodeLibrary(lambda cc=None: portable_ptx(func, self.argument_types, options, cc))
+    _codelibrary = library
 
     @property
     def regs_per_thread(self) -> int:

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cupola import _cuda, types
-from cupola.cuda import _values
+from cupola.compiler import _numba_registries
+from cupola.cuda import _handlers, _values
 from cupola.cuda._host_arguments import HostValue, download, upload
 from cupola.cuda.args import ArgHint, InOut
 from cupola.cuda.cudadrv import devicearray
@@ -41,7 +42,10 @@ def launch(launcher: Any, values: list[Any], keywords: tuple[str, ...], extensio
     stream = launcher.stream
     afterwards: list[Callable[[], object]] = []
     if extensions:
-        values = [_extend(value, extensions, stream, afterwards) for value in values]
+        signatures = launcher.dispatcher.declared_signatures
+        is_declared = len(signatures) == 1 and len(signatures[0].args) == len(values) and not keywords
+        pairs = zip(values, signatures[0].args if is_declared else [None] * len(values), strict=True)
+        values = [_handlers.apply(value, declared, extensions, stream, afterwards) for value, declared in pairs]
     hosts: list[HostValue] = []
     values = [_prepare(value, InOut, hosts) for value in values]
     is_alone = not any(map(_is_on_device, values))
@@ -69,23 +73,6 @@ def prepare_on_device(values: Any) -> list[Any]:
     return list(map(_finish, prepared))
 
 
-def _extend(value: Any, extensions: list[Any], stream: Any, afterwards: list[Callable[[], object]]) -> Any:
-    try:
-        given = types.typeof(value.value if isinstance(value, ArgHint) else value)
-    except (ValueError, TypingError):
-        given = types.Opaque(type(value))
-    found = given
-    for extension in reversed(extensions):
-        found, value = extension.prepare_args(found, value, stream=stream, retr=afterwards)
-    if found is not given and isinstance(value, (int, float, complex, np.number)):
-        found = types.as_type(found)
-        if isinstance(found, (types.CPointer, types.RawPointer)):
-            return _cuda.Packed(found, np.array(value, np.uint64).tobytes())
-        if isinstance(found, (types.Number, types.Boolean)):
-            return found(value)
-    return value
-
-
 def _prepare(value: Any, hint: type[ArgHint], hosts: list[HostValue], depth: int = 0) -> Any:
     if type(value) in _READ_NATIVELY or isinstance(value, _cuda.Packed | _cuda.Composite):
         return value
@@ -93,6 +80,8 @@ def _prepare(value: Any, hint: type[ArgHint], hosts: list[HostValue], depth: int
         return _prepare(value.value, type(value), hosts, depth)
     if depth == 64:
         raise ValueError("tuples and instances can be nested at most 64 deep")
+    if isinstance(value, _handlers.Members):
+        return _Whole(value.of, [_prepare(member, hint, hosts, depth + 1) for member in value.members])
     if isinstance(value, tuple):
         return _Whole(type(value), [_prepare(member, hint, hosts, depth + 1) for member in tuple.__iter__(value)])
     if isinstance(value, FunctionType):
@@ -164,6 +153,8 @@ def pack(value: Any) -> Any:
         found = types.typeof(value)
     except ValueError as error:
         advice = "pass an array or a tuple" if isinstance(value, Collection) else "a class must be a @dataclass"
+        if _numba_registries.registered_type(value) is not None:
+            advice = "give cuda.jit the library's argument handler, among its extensions"
         raise ArgumentError(f"a kernel cannot take a {type(value).__name__} as an argument: {advice}") from error
     if isinstance(found, types.Opaque):
         return _cuda.Packed(found, b"")

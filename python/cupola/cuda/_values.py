@@ -16,6 +16,7 @@ from cupola.types._annotations import constant_class, fields_of, resolve
 from cupola.types._classes import declared_types, field_type
 from cupola.types._constants import enum_type
 from cupola.types._conversion import scalar_type
+from cupola.types._numba import Foreign
 from cupola.types._vectors import Vector
 
 VARARGS = 0x04
@@ -67,6 +68,8 @@ def _read_value(entry: tuple[Any, ...], rest: Iterator[tuple[Any, ...]]) -> Valu
 def _whole(whole: Any, offset: int, members: tuple[Value, ...]) -> Value:
     if isinstance(whole, CodeType):
         return _function(whole, members)
+    if isinstance(whole, Foreign):
+        return Value(whole, offset, members)
     if issubclass(whole, enum.Enum) and not issubclass(whole, tuple):
         return Value(enum_type(whole, types.typeof), offset)
     given = [member.type for member in members]
@@ -117,7 +120,7 @@ class Typing:
             return types.Structure(
                 cls, [self._field_type(cls, *each, inner, captured) for each in enumerate(value.members)]
             )
-        if not value.members or isinstance(given, types.VectorBase):
+        if not value.members or isinstance(given, types.VectorBase | Foreign):
             return given
         members = [self._type(each, inner, captured or isinstance(given, types.Closure)) for each in value.members]
         if isinstance(given, types.BaseTuple):

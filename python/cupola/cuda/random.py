@@ -1,7 +1,7 @@
 """Random numbers in kernels, from the xoroshiro128+ generator. A seed gives the same sequences as in Numba.
 
 Each thread owns one state, and neighbouring states lie 2**64 steps apart. The functions that draw a number
-also run on the host, on a NumPy array of states.
+also run on the host, on a NumPy array of states, and under `numba.njit`.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ import numpy as np
 from numpy import float32, float64, uint64
 
 from cupola import cuda, types
+from cupola._adapters import when_imported
 
 xoroshiro128p_dtype = np.dtype([("s0", uint64), ("s1", uint64)], align=True)
 xoroshiro128p_type = types.from_dtype(xoroshiro128p_dtype)
@@ -39,6 +40,9 @@ class _Shared:
 
     def __reduce__(self) -> str:
         return self.py_func.__name__
+
+
+when_imported("numba", "numba_values.compile_random")
 
 
 @_Shared

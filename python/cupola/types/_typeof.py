@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from cupola._adapters import when_imported
 from cupola.errors import NumbaNotImplementedError, NumbaTypeError, compatible
 from cupola.types import _scalars as scalars
 from cupola.types._annotations import fields_of, is_dataclass
@@ -127,3 +128,6 @@ def _contiguous(shape: Sequence[int], strides: Sequence[int], step: int) -> bool
             return 0 in shape
         step *= extent
     return True
+
+
+when_imported("numba", "numba_signatures.share_types")

@@ -3,11 +3,14 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/Target/TargetMachine.h>
+#include <mlir/IR/BuiltinAttributes.h>
+#include <mlir/IR/SymbolTable.h>
 
 #include <stdexcept>
 
 #include "compiler/backend/compilation.hpp"
 #include "compiler/llvm/address_spaces.hpp"
+#include "compiler/llvm/attached.hpp"
 #include "compiler/llvm/heap.hpp"
 #include "compiler/llvm/markers.hpp"
 #include "compiler/transforms/passes.hpp"
@@ -163,6 +166,15 @@ void convert(Compilation& c) {
 void translate(Compilation& c) {
   auto module = Converter::translate(*c.dialects, c.workshop.context);
   if (!module) c.workshop.reader.fail();
+  for (mlir::Operation& op : *c.dialects->getBody()) {
+    const auto texts = op.getAttrOfType<mlir::ArrayAttr>(attached_attribute);
+    if (!texts) continue;
+    Attached function{mlir::SymbolTable::getSymbolName(&op).str()};
+    for (const mlir::Attribute text : texts) {
+      if (const auto string = dyn_cast<mlir::StringAttr>(text)) function.modules.push_back(string.str());
+    }
+    splice(*module, function);
+  }
   c.adopt(std::move(module));
 }
 

@@ -9,7 +9,9 @@
 namespace cupola::compiler {
 namespace {
 
-bool is_instance(const Type& type) { return type.has_class() && !type->label.empty() && type->object; }
+bool is_instance(const Type& type) {
+  return type.has_class() && !type.is(Kind::foreign) && !type->label.empty() && type->object;
+}
 
 Value method_of(std::string_view builtin, const Value& owner) {
   return compose({.kind = Kind::method}, {builtin_value(builtin), owner});

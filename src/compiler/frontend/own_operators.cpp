@@ -95,7 +95,11 @@ std::optional<Value> Interpreter::call_special_method(std::string_view name, con
 std::optional<Value> Interpreter::call_own(const Type& builtin, const Arguments& given) {
   const std::string& name = builtin->label;
   const Protocol* protocol = std::ranges::find(protocols, name, &Protocol::builtin);
-  const bool is_overloaded = host.is_overloaded(name), has_protocol = protocol != std::end(protocols);
+  const auto is_foreign = [](const Value& each) {
+    return (each.is(Kind::optional) ? each.type.element() : each.type).is(Kind::foreign);
+  };
+  const bool is_overloaded = host.is_overloaded(name) || std::ranges::any_of(given.values, is_foreign);
+  const bool has_protocol = protocol != std::end(protocols);
   if (!is_overloaded && !has_protocol) return std::nullopt;
   Arguments arguments = given;
   for (Value& argument : arguments.values) {

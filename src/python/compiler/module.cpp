@@ -20,14 +20,14 @@ using namespace compiler;
 using namespace nb::literals;
 
 constexpr std::string_view kind_names[] = {
-    "none",      "boolean", "integer", "real",        "complex",  "packed_float", "datetime",
-    "timedelta", "chars",   "vector",  "enumeration", "optional", "tuple",        "structure",
-    "array",     "record",  "pointer", "tensor_map",  "text",     "bytes",        "string",
-    "formatted", "slice",   "range",   "iterator",    "closure",  "method",       "object"};
+    "none",     "boolean",    "integer",     "real",     "complex", "packed_float", "datetime", "timedelta",
+    "chars",    "vector",     "enumeration", "optional", "tuple",   "structure",    "array",    "record",
+    "pointer",  "tensor_map", "text",        "bytes",    "string",  "formatted",    "slice",    "range",
+    "iterator", "closure",    "method",      "foreign",  "object"};
 constexpr std::string_view role_names[] = {"other",        "literal",       "big_integer", "builtin", "reading",
                                            "function",     "overloaded",    "external",    "type",    "named_tuple",
                                            "frozen_class", "mutable_class", "exception"};
-constexpr std::string_view repr_names[] = {"i1", "i8", "i16", "i32", "i64", "f16", "bf16", "f32", "f64"};
+constexpr std::string_view repr_names[] = {"i1", "i8", "i16", "i32", "i64", "f16", "bf16", "f32", "f64", "ptr"};
 constexpr std::string_view convention_names[] = {"launch", "numba_kernel", "numba_device", "c_device"};
 static_assert(std::size(kind_names) == static_cast<std::size_t>(Kind::object) + 1);
 static_assert(std::size(role_names) == static_cast<std::size_t>(Role::exception) + 1);
@@ -80,7 +80,12 @@ void bind_type(nb::module_& m) {
           "members", [](const Type& t) { return t->members; }, nb::rv_policy::move)
       .def_prop_ro("count", [](const Type& t) { return t->count; })
       .def_prop_ro("rows", [](const Type& t) { return t->rows; })
-      .def_prop_ro("part_count", [](const Type& t) { return t->parts.size(); })
+      .def_prop_ro("parts",
+                   [](const Type& t) {
+                     std::vector<std::string_view> names;
+                     for (const Repr part : t->parts) names.push_back(repr_names[static_cast<int>(part)]);
+                     return names;
+                   })
       .def_prop_ro("layout", [](const Type& t) { return t->layout; })
       .def_prop_ro("signed", [](const Type& t) { return t->is_signed; })
       .def_prop_ro("readonly", [](const Type& t) { return t->readonly; })

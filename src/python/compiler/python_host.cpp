@@ -177,8 +177,15 @@ std::variant<std::monostate, Object, Snippet> PythonHost::overload(const Type& c
   const nb::object found = ask("overload", nb::make_tuple(Type(callee), pairs, keywords, own_only));
   if (found.is_none()) return {};
   if (!nb::isinstance<nb::tuple>(found)) return hold(found);
-  return Snippet{signature_from(found[0]), nb::cast<std::string>(found[1]), nb::cast<std::string>(found[2]),
-                 nb::cast<bool>(found[3])};
+  Snippet snippet{signature_from(found[0]), nb::cast<std::string>(found[1]), nb::cast<std::string>(found[2]),
+                  nb::cast<bool>(found[3])};
+  if (snippet.text.empty()) {
+    snippet.modules = nb::cast<std::vector<std::string>>(found[4]);
+    for (const nb::handle each : found[5])
+      snippet.exceptions.emplace_back(hold(each[0]), nb::cast<std::string>(each[1]));
+    snippet.is_subscript = nb::cast<bool>(found[6]);
+  }
+  return snippet;
 }
 
 void PythonHost::check_interrupt() {

@@ -107,6 +107,10 @@ void bind_overload(nb::module_& module) {
           "cooperative", [](const Overload& self) { return self.is_cooperative(); },
           "Whether the kernel synchronises its whole grid.")
       .def("_function_for", function_for)
+      .def("_function",
+           [](Overload& self) {
+             return reinterpret_cast<std::uintptr_t>(self.latest(current_state().id).kernel.function());
+           })
       .def("_attribute",
            [](Overload& self, int which) {
              return self.latest(current_state().id).kernel.attribute(static_cast<CUfunction_attribute>(which));

@@ -7,7 +7,10 @@ import sys
 
 # A child may be another Python, of another version, that has no Cupola.
 if importlib.util.find_spec("cupola"):
-    importlib.import_module("cupola").install()
+    _redirect = importlib.import_module("cupola._redirect")
+    _redirect.install(
+        os.environ.get(_redirect.CHOICE_VARIABLE, "").split(",") if os.environ.get(_redirect.CHOICE_VARIABLE) else None
+    )
 
 # This file hides any other of its name, so run that one too.
 sys.path[:] = [folder for folder in sys.path if os.path.realpath(folder) != os.path.realpath(os.path.dirname(__file__))]

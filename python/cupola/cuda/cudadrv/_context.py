@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import contextlib
 import importlib
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -168,6 +169,36 @@ class Context:
     def get_ipc_handle(self, memory: MemoryPointer) -> IpcHandle:
         """A handle by which another process opens the memory."""
         return self.memory_manager.get_ipc_handle(memory)
+
+    def get_active_blocks_per_multiprocessor(self, func: Any, blocksize: int, memsize: int, flags: Any = None) -> int:
+        """How many blocks of `func`, which `overload.library.get_cufunc()` gives, run at once on a multiprocessor."""
+        with self._entered():
+            return int(func.overload._active_blocks(blocksize, memsize))
+
+    def get_max_potential_block_size(
+        self, func: Any, b2d_func: Any, memsize: int, blocksizelimit: int, flags: Any = None
+    ) -> tuple[int, int]:
+        """The least grid that fills the device, and the block size with which most threads then run.
+
+        Args:
+            func: What `overload.library.get_cufunc()` gives.
+            b2d_func: Gives the dynamic shared memory for a block size. If it is 0 or None, that is `memsize`.
+            blocksizelimit: The largest block that will do, or 0 for any.
+        """
+        if b2d_func and not callable(b2d_func):
+            raise TypeError(f"b2d_func must be a function of the block size, 0 or None, not {b2d_func!r}")
+        if blocksizelimit < 0:
+            raise ValueError(f"blocksizelimit cannot be negative, and is {blocksizelimit}")
+        with self._entered():
+            largest = min(blocksizelimit or func.overload.max_threads_per_block, func.overload.max_threads_per_block)
+        warp, room = self.device.WARP_SIZE, self.device.MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
+        room -= func.overload.shared_mem_per_block
+        best = 0, 0
+        for size in (largest, *range((largest - 1) // warp * warp, 0, -warp)):
+            shared = b2d_func(size) if b2d_func else memsize
+            blocks = self.get_active_blocks_per_multiprocessor(func, size, shared) if shared <= room else 0
+            best = max(best, (blocks, size), key=math.prod)
+        return best[0] * self.device.MULTIPROCESSOR_COUNT, best[1]
 
     def can_access_peer(self, peer_device: Any) -> bool:
         """Whether this context's device can reach the memory of another."""

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from cupola import _cuda
+from cupola._adapters import when_imported
 from cupola._pickling import versioned
 from cupola.cuda import config
 from cupola.cuda.cudadrv._context import context_of
@@ -378,3 +379,8 @@ def host_array(obj: Any) -> np.ndarray:
 
 def _restore(host: np.ndarray, record: bool) -> DeviceNDArrayBase:
     return auto_device(host[()] if record else host)[0]
+
+
+when_imported("numba", "numba_values.type_arrays")
+when_imported("dask.sizeof", "dask_arrays.size_arrays")
+when_imported("distributed.protocol", "dask_arrays.serialize_arrays")

@@ -59,6 +59,15 @@ bool is_mapped(const Type& type) {
   return type.is(Kind::iterator) && (type->label == "map" || type->label == "mapped generator");
 }
 
+/// A library's iterator, which keeps its own place, over something that has no length.
+bool is_open_ended(const Type& type) { return type.is(Kind::iterator) && type->label == "open-ended"; }
+
+Value foreign_iterator(Scope& e, const Value& iterable) {
+  const Value own = e.apply("foreign.iter", {iterable});
+  const auto length = e.own_operation("len", {iterable});
+  return length ? by_position("foreign", own, as_index(e, *length, "a length")) : iterator("open-ended", {own});
+}
+
 Value item_ahead(Scope& e, const Value& state, Reg distance);
 
 /// Not a subscript, whose bounds check would fail on the row after the last, which a loop names but never uses.
@@ -81,6 +90,7 @@ Value item_at(Scope& e, std::string_view sort, const Value& container, Reg posit
     const bool is_there = position.known() && position.bits >= 0 && position.bits < std::ssize(members);
     return is_there ? members[position.bits] : tuple_item(e, tuple_value(members), position);
   }
+  if (sort == "foreign") return e.apply("foreign.next", {container}).member(1);
   if (sort == "rows") return row_at(e, ArrayView(container), position);
   if (sort == "zip" || sort == "enumerate") {
     Values items = container.members();
@@ -100,6 +110,7 @@ Value item_at(Scope& e, std::string_view sort, const Value& container, Reg posit
 
 /// The item that comes after `distance` others. A cursor, which is asked for its items in turn, gives up its next.
 Value item_ahead(Scope& e, const Value& state, Reg distance) {
+  if (is_open_ended(state.type)) items_left(e, state);
   if (state.is(Kind::range)) {
     // A loop variable lies between the bounds, so it fits their type.
     const Reg item = e.add(state.parts[0], e.mul(distance, state.parts[2]));
@@ -138,7 +149,7 @@ bool reads_memory(const Type& type) {
   if (!type.is(Kind::iterator)) return false;
   if (type->label == "rows") return type.element().rank() == 1;
   return is_mapped(type) || type->label == "flat" || type->label == "ndenumerate" || type->label == "cursor" ||
-         std::any_of(type->members.begin(), type->members.end(), reads_memory);
+         type->label == "foreign" || std::any_of(type->members.begin(), type->members.end(), reads_memory);
 }
 
 Value enumerate(Call& c) {
@@ -260,6 +271,7 @@ Value make_iterator(Scope& e, const Value& given) {
     return iterator("mapped generator", {code, source});
   }
   if (iterable.is(Kind::range) || iterable.is(Kind::iterator)) return iterable;
+  if (iterable.is(Kind::foreign)) return foreign_iterator(e, iterable);
   if (iterable.is(Kind::tuple)) return by_position("tuple", iterable, i64(std::ssize(iterable.type->members)));
   if (iterable.is(Kind::vector)) return make_iterator(e, {as_tuple_type(iterable.type), iterable.parts});
   if (iterable.is(Kind::record) || (iterable.is(Kind::structure) && !iterable.type->object)) {
@@ -275,7 +287,7 @@ Value as_sequence(Scope& e, const Value& value) {
 }
 
 Value remembering(Scope& e, const Value& state) {
-  if (is_cursor(state) || needs_unrolling(state.type) || is_generator(state)) return state;
+  if (is_cursor(state) || needs_unrolling(state.type) || is_generator(state) || is_open_ended(state.type)) return state;
   const Reg taken = e.local_memory(8, 8);
   e.store(taken, i64(0), 8);
   return iterator("cursor", {state, scalar(pointer_type(int64), taken)});
@@ -283,6 +295,7 @@ Value remembering(Scope& e, const Value& state) {
 
 Reg continues(Scope& e, const Value& state) {
   if (state.is(Kind::range)) return range_continues(e, state);
+  if (is_open_ended(state.type)) return bit(true);
   if (is_cursor(state)) return cursors_continue(e, state);
   if (is_mapped(state.type)) return continues(e, state.member(1));
   if (is_joint(state.type) && state.member(1).reg().known() && most_items(e, state) == 0) return bit(false);
@@ -293,6 +306,10 @@ Step advance(Scope& e, const Value& state) { return advance(e, state, continues(
 
 Step advance(Scope& e, const Value& state, Reg more) {
   if (more.is(0)) return {more, Value(), state};
+  if (is_open_ended(state.type)) {
+    const Value step = e.apply("foreign.next", {state.member(0)});
+    return {step.member(0).reg(), step.member(1), state};
+  }
   const std::size_t mark = e.mark();
   Value item = item_ahead(e, state, i64(0));
   if (!more.known() && reads_memory(state.type)) {
@@ -319,6 +336,7 @@ Value with_tuples_set_aside(const Value& state) {
 
 Reg items_left(Scope& e, const Value& state) {
   if (state.is(Kind::range)) return range_length(e, state.parts[0], state.parts[1], state.parts[2]);
+  if (is_open_ended(state.type)) fail(state.type.element(), " has no length, so only a plain for loop can take it");
   if (!is_cursor(state)) return items_left(e, state.member(1));
   return e.sub(items_left(e, state.member(0)), e.load(state.parts.back(), Repr::i64, 8));
 }

@@ -54,6 +54,7 @@ Value target_options(Call& c) {
 
 Value type_of(Call& c) {
   const Type& type = c[0].type;
+  if (type.is(Kind::foreign)) return static_value(class_type(type));
   if (type.has_class() && type->object && !type->label.empty()) return c.e.from_host(type->object);
   if (!type.is_number() && !type.is_time() && !type.is(Kind::vector)) c.refuse();
   return static_value(class_type(type));

@@ -4,6 +4,7 @@
 #include "compiler/frontend/emit/arrays.hpp"
 #include "compiler/frontend/emit/convert.hpp"
 #include "compiler/frontend/types/abi.hpp"
+#include "compiler/llvm/attached.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -19,7 +20,7 @@ std::string by_value(const EntryParameter& parameter) {
 
 /// The scalars that stand for `value` in Numba-CUDA's conventions.
 void flatten_for_numba(Scope& e, const Value& value, Regs& out) {
-  if (value.is(Kind::tuple) || value.is(Kind::structure)) {
+  if (value.type.is_aggregate()) {
     for (const Value& member : value.members()) flatten_for_numba(e, member, out);
   } else if (value.is(Kind::array)) {
     const ArrayView array = ArrayView(value).strided(e);
@@ -39,6 +40,39 @@ Values convert_arguments(Scope& e, std::string_view name, const Signature& signa
   for (std::size_t i = 0; i < arguments.size(); ++i)
     converted.push_back(convert(e, arguments[i], signature.parameters[i]));
   return converted;
+}
+
+void end_thread_if(Scope& e, Reg condition) {
+  if (e.muted) return;
+  const Label ending = e.label(), fine = e.label();
+  e.branch(condition, ending, {}, fine, {});
+  e.place(ending);
+  e.intrinsic("nvvm.exit", {}, {});
+  e.statement({"llvm.unreachable"});
+  e.place(fine);
+}
+
+Regs call_attached(Scope& e, const Snippet& callee, std::vector<Repr> results, const Regs& arguments) {
+  results.insert(results.begin(), Repr::i32);
+  if (!e.muted && e.module.lacks(callee.symbol)) {
+    const std::string texts = join(callee.modules, ", ", [](const std::string& text) { return quoted(text); });
+    e.module.add_definition(concat("llvm.func @", callee.symbol, "(", join(reprs_of(arguments), ", "), ") -> ",
+                                   result_spelling(results), " attributes {", attached_attribute, " = [", texts,
+                                   "]}\n"));
+    for (const std::string& text : callee.modules) e.module.add_foreign_code(mlir_instructions(text));
+  }
+  Regs parts = e.call(callee.symbol, results, arguments);
+  const Reg status = parts.front();
+  parts.erase(parts.begin());
+  // As with arrays, an index out of bounds is reported on request. Programs count on it to end their spare threads.
+  if (callee.is_subscript && !callee.exceptions.empty() && !e.options.debug && !e.options.boundscheck) {
+    end_thread_if(e, e.compare(Test::ne, status, i32(0)));
+    return parts;
+  }
+  for (std::int64_t i = 0; const auto& [exception, message] : callee.exceptions) {
+    e.raise_if(e.compare(Test::eq, status, i32(++i)), Raised{exception, "", true}, {message});
+  }
+  return parts;
 }
 
 }  // namespace
@@ -119,6 +153,7 @@ Value call_snippet(Scope& e, const Snippet& callee, const Values& arguments) {
   for (const Value& argument : convert_arguments(e, "the intrinsic", callee.signature, arguments)) {
     flat.insert(flat.end(), argument.parts.begin(), argument.parts.end());
   }
+  if (!callee.modules.empty()) return {result, call_attached(e, callee, result->parts, flat)};
   if (!e.muted && e.module.lacks(callee.symbol)) {
     e.module.add_definition(callee.text + "\n");
     e.module.add_foreign_code(mlir_instructions(callee.text));

@@ -137,6 +137,8 @@ Value convert(Scope& e, const Value& given, const Type& to) {
   const Type& from = value.type;
   if (plain(from) == plain(to)) return {to, value.parts};
   if (from.is_number() && to.is_number()) return convert_number(e, value, to);
+  if (from.is(Kind::foreign) || to.is(Kind::foreign))
+    return e.apply("foreign.cast", {value, static_value(class_type(to))});
   if (to.is(Kind::packed_float) && operand(e, value).type.is_ordered()) {
     return {to, e.apply(concat("packed.encode_", to), {convert(e, value, float32)}).parts};
   }

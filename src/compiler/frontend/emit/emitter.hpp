@@ -50,6 +50,8 @@ inline Reg address_of(std::size_t global) {
 std::string_view spelling(Repr repr);
 inline void append(std::string& out, Repr repr) { out += spelling(repr); }
 std::vector<Repr> reprs_of(const Regs& regs);
+/// Several are one struct.
+std::string result_spelling(const std::vector<Repr>& results);
 /// What a function with these results returns in MLIR: nothing, the one scalar, or a struct.
 std::string result_spelling(const std::vector<Repr>& results);
 

@@ -19,7 +19,7 @@ std::string type_spelling(const ArrayView& array) {
 /// Calls `visit` for each machine scalar of the item at `place`.
 void for_each_part(const Place& place, Callback<void(Repr, const Place&)> visit) {
   const Type& type = place.type.is(Kind::enumeration) ? place.type.element() : place.type;
-  if (type.is(Kind::tuple) || type.is(Kind::structure)) {
+  if (type.is_aggregate()) {
     for (std::size_t i = 0; i < type->members.size(); ++i) {
       if (type->members[i].is(Kind::record)) fail("a tuple that holds a record cannot be stored in memory");
       for_each_part(place.part(offset_of(type, i), type->members[i]), visit);

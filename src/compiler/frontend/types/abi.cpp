@@ -11,7 +11,7 @@ EntryParameter scalar_parameter(Repr part, bool is_part = true) {
 }
 
 void add_parameters(const Type& type, Convention convention, std::vector<EntryParameter>& all) {
-  if (type.is(Kind::tuple) || type.is(Kind::structure) || type.is(Kind::closure) || type.is(Kind::optional)) {
+  if (type.is_aggregate() || type.is(Kind::closure) || type.is(Kind::optional)) {
     if (type.is(Kind::optional)) all.push_back(scalar_parameter(Repr::i1));
     for (const Type& member : type->members) add_parameters(member, convention, all);
     return;

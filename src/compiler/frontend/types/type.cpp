@@ -79,6 +79,7 @@ std::string name_of(const TypeInfo& info) {
     case Kind::iterator:
       return concat(info.label, " iterator");
     case Kind::packed_float:
+    case Kind::foreign:
       return info.label;
     case Kind::closure:
       return concat("function ", info.label);
@@ -286,7 +287,7 @@ Type as_tuple_type(const Type& vector) {
 }
 
 bool is_storable(const Type& type) {
-  if (type.is(Kind::tuple) || type.is(Kind::structure)) return std::ranges::all_of(type->members, is_storable);
+  if (type.is_aggregate()) return std::ranges::all_of(type->members, is_storable);
   return !type.holds_pointer() && type.kind() > Kind::none && type.kind() <= Kind::enumeration;
 }
 
@@ -307,8 +308,9 @@ std::int64_t alignment_of(const Type& type) {
       return alignment_of(type.element());
     case Kind::tuple:
     case Kind::structure:
+    case Kind::foreign:
     case Kind::record: {
-      std::int64_t alignment = 1;
+      std::int64_t alignment = type.is(Kind::foreign) ? type->count : 1;
       for (const Type& member : type->members) alignment = std::max(alignment, alignment_of(member));
       // A packed record is only as aligned as its size allows.
       while (type.is(Kind::record) && type->count % alignment != 0) alignment /= 2;
@@ -329,7 +331,7 @@ std::int64_t offset_of(const Type& tuple, std::size_t index) {
 
 std::int64_t size_of(const Type& type) {
   if (type.is(Kind::record)) return type->count;
-  if (type.is(Kind::tuple) || type.is(Kind::structure)) return offset_of(type, type->members.size());
+  if (type.is_aggregate()) return offset_of(type, type->members.size());
   if (type.is(Kind::enumeration)) return size_of(type.element());
   return alignment_of(type) * static_cast<std::int64_t>(type->parts.size());
 }

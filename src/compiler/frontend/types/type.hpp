@@ -49,6 +49,7 @@ enum class Kind : std::uint8_t {
   iterator,   ///< The members are its state; `label` names its sort.
   closure,    ///< A function defined in a kernel: the members are a tuple of captures and a tuple of defaults.
   method,     ///< The members are the callable and its first argument.
+  foreign,    ///< Of a library that extends Numba: the members of its data model, aligned to at least `count`.
   object,     ///< Known at compile time and absent at run time: see Role.
 };
 
@@ -87,6 +88,8 @@ class Type {
   bool is_ordered() const { return is_integral() || is(Kind::real); }
   bool is_number() const { return is_ordered() || is(Kind::complex); }
   bool is_time() const { return is(Kind::datetime) || is(Kind::timedelta); }
+  /// Whether it lies in memory, and among parameters, member after member.
+  bool is_aggregate() const { return is(Kind::tuple) || is(Kind::structure) || is(Kind::foreign); }
   bool is_unsigned() const;
   bool is_list() const;
   const Type& element() const;
@@ -141,7 +144,8 @@ inline bool Type::is(Role wanted) const { return is(Kind::object) && info_->role
 inline bool Type::is_unsigned() const { return is(Kind::integer) && !info_->is_signed; }
 inline bool Type::is_list() const { return is(Kind::tuple) && !info_->object && !info_->label.empty(); }
 inline bool Type::has_class() const {
-  return (is(Kind::tuple) && info_->object) || is(Kind::structure) || is(Kind::enumeration) || is(Kind::record);
+  return (is(Kind::tuple) && info_->object) || is(Kind::structure) || is(Kind::enumeration) || is(Kind::record) ||
+         is(Kind::foreign);
 }
 inline const Type& Type::element() const { return info_->members.front(); }
 inline Repr Type::repr() const { return info_->parts.front(); }
