@@ -384,10 +384,11 @@ def test_a_global_is_made_by_its_lowering():
 
 
 def test_the_cache_tells_apart_what_an_extension_generates():
-    for number in (1, 2):
-        emit = lambda context, builder, sig, args, number=number: cgutils.intp_t(number)  # noqa: E731
-        constant = extending.intrinsic(lambda typingctx, emit=emit: (types.int64(types.int64), emit))
-        assert on_device(lambda a: constant(0), np.zeros(1)) == number  # noqa: B023
+    def giving(number):
+        constant = extending.intrinsic(lambda typingctx: (types.int64(), lambda *given: cgutils.intp_t(number)))
+        return lambda a: constant()
+
+    assert [on_device(giving(number), np.zeros(1)) for number in (1, 2)] == [1, 2]
 
 
 def allocate(context, builder, sig, args):

@@ -87,7 +87,8 @@ class _Loader:
             sys.modules[module.__name__] = module.__spec__.loader_state
         if module.__name__ == "numba.cuda" and not _numba_is_absent():
             importlib.import_module("cupola._redirect.settings").follow(sys.modules["numba.core.config"])
-            vars(sys.modules["numba.cuda"])["types"] = importlib.import_module("cupola._redirect.numba_types")
+            for name, ours in names.WITH_NUMBA.items():
+                setattr(sys.modules["numba.cuda"], name.rpartition(".")[2], importlib.import_module(ours))
 
 
 class _Importer(_Loader):

@@ -35,7 +35,8 @@ _COPIED = {
     **{f"cupola.cuda.{name}": f"numba.core.{name}" for name in ("cgutils", "datamodel", "typeconv", "typing")},
     "cupola.cuda.core.imputils": "numba.core.imputils",
 }
-_WITH_NUMBA = {"numba.cuda.types": "cupola._redirect.numba_types"}
+#: Where Numba is installed, these speak of its types, as Numba-CUDA's do.
+WITH_NUMBA = {f"numba.cuda.{name}": f"cupola._redirect.numba_{name}" for name in ("extending", "types")}
 # Where Numba is not installed, kernels still want these parts of it.
 _WITHOUT_NUMBA = {
     "numba.core.config": "cupola.cuda.config",
@@ -61,7 +62,7 @@ def _table(chosen: Collection[str]) -> dict[str, str]:
 
 def replacement(name: str, chosen: Collection[str], has_numba: bool) -> str | None:
     """The name of our module for `name`, if that is in one of the chosen packages. We may lack the module."""
-    more = {} if "numba.cuda" not in chosen else _WITH_NUMBA if has_numba else _WITHOUT_NUMBA
+    more = {} if "numba.cuda" not in chosen else WITH_NUMBA if has_numba else _WITHOUT_NUMBA
     ours = _translate(name, _table(chosen) | more)
     return ours and _MERGED_INTO.get(ours, ours)
 

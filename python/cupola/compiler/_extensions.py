@@ -5,7 +5,6 @@ from __future__ import annotations
 import builtins
 import functools
 import importlib
-import sys
 import uuid
 from collections.abc import Iterable, Iterator
 from types import CodeType, FunctionType, ModuleType
@@ -14,10 +13,10 @@ from typing import Any
 from cupola._pickling import versioned
 from cupola.compiler import _numba_overloads, _overloads
 from cupola.compiler._markers import builtin_name
+from cupola.compiler._numba_registries import is_standard
 from cupola.compiler._overloads import Intrinsic, Member, Overload
 
 _WRAPPERS: dict[str, Any] = {"intrinsic": Intrinsic, "numba": _numba_overloads.Adapted}
-_LIBRARIES = {"cupola", "numba", "numpy", *sys.stdlib_module_names}
 
 # What names a chooser in every process, so that one which arrives twice is registered once.
 _origins: dict[Any, uuid.UUID] = {}
@@ -76,10 +75,6 @@ def _names_in(code: CodeType) -> set[str]:
     return set(code.co_names).union(*(_names_in(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
 
 
-def _is_library(module: object) -> bool:
-    return isinstance(module, str) and module.partition(".")[0] in _LIBRARIES
-
-
 class _Reach:
     """The objects and the names that some functions refer to, directly or through the program's other functions."""
 
@@ -99,10 +94,10 @@ class _Reach:
 
     def _parts(self, value: Any) -> Iterator[Any]:
         if isinstance(value, FunctionType):
-            if not _is_library(value.__globals__.get("__name__")):
+            if not is_standard(value.__globals__.get("__name__")):
                 yield from self._read_by(value)
         elif isinstance(value, type):
-            if not _is_library(value.__module__):
+            if not is_standard(value.__module__):
                 yield from (*value.__bases__, *vars(value).values())
         elif isinstance(value, property):
             yield value.fget

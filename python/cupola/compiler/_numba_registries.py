@@ -14,6 +14,8 @@ from cupola.types._numba import is_numbas, is_of_library
 
 __all__ = ["Generated", "Operation", "is_of_library"]
 
+_STANDARD = {"cupola", "numba", "numpy", *sys.stdlib_module_names}
+
 
 class Operation(NamedTuple):
     """Something that Numba types and lowers. `bridge.operations` knows the sorts, and what each has as its subject."""
@@ -58,22 +60,26 @@ def is_for_kernels(template: Any) -> bool:
     return str(getattr(template, "metadata", {}).get("target")).lower() != "cpu"
 
 
-def _is_extension(template: Any) -> bool:
-    """Numba makes the class of many a template, around a class or a function that the extension wrote."""
+def _is_extension(template: Any, callee: Any = None) -> bool:
+    """Numba makes the class of many a template, around a callee, a class or a function that the extension wrote."""
     if hasattr(template, "_overload_func") or not is_for_kernels(template):
         return False
     cells = getattr(getattr(template, "generic", None), "__closure__", None) or ()
     written = [each for cell in cells if isinstance(each := cell.cell_contents, FunctionType)]
-    return any(
-        not is_numbas(each) and each.__module__ not in ("abc", "builtins") for each in (*template.__mro__, *written)
-    )
+    modules = (getattr(each, "__module__", None) for each in (callee, *template.__mro__, *written))
+    return not all(map(is_standard, filter(None, modules)))
+
+
+def is_standard(module: object) -> bool:
+    """Whether the module of this name is part of Python, NumPy, Numba or Cupola, and so of no program."""
+    return isinstance(module, str) and module.partition(".")[0] in _STANDARD
 
 
 @functools.lru_cache(maxsize=1)
 def _templates(registrations: int) -> dict[int, list[Any]]:
     found: dict[int, list[Any]] = {}
     for callee, entry in registered("globals"):
-        if own := list(filter(_is_extension, getattr(entry, "templates", ()))):
+        if own := [each for each in getattr(entry, "templates", ()) if _is_extension(each, callee)]:
             found.setdefault(id(callee), []).extend(own)
     return found
 
