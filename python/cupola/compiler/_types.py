@@ -12,7 +12,6 @@ from cupola.types._annotations import fields_of, is_frozen, is_named_tuple
 from cupola.types._classes import declared_types
 
 _FLOAT_REPRS = {"float16": "f16", "bfloat16": "bf16", "float32": "f32", "float64": "f64"}
-_NARROW_FLOATS = {"f8E4M3FN": "i8", "f8E5M2": "i8", "tf32": "i32"}
 
 
 def number_to_native(number: Any, weak: bool = False) -> Native:
@@ -23,8 +22,8 @@ def number_to_native(number: Any, weak: bool = False) -> Native:
         return Native("integer", scalar=f"i{number.bitwidth}", signed=number.signed, weak=weak)
     if isinstance(number, types.Complex):
         return Native("complex", [number_to_native(number.underlying_float)], weak=weak)
-    if number.name in _NARROW_FLOATS:
-        return Native("packed_float", label=number.name, scalar=_NARROW_FLOATS[number.name])
+    if number.name not in _FLOAT_REPRS:
+        return Native("packed_float", label=number.name, scalar=f"i{number.bitwidth}")
     return Native("real", scalar=_FLOAT_REPRS[number.name], weak=weak)
 
 
