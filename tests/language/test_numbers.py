@@ -177,13 +177,45 @@ def test_dates_in_months_beside_dates_in_days(tabulate):
     np.testing.assert_array_equal(got, np.where(np.isnat(a), b, a))
 
 
-@pytest.mark.parametrize(("ours", "theirs"), [("f8E4M3FN", "float8_e4m3fn"), ("f8E5M2", "float8_e5m2")])
-def test_eight_bit_floats(tabulate, ours, theirs):
-    narrow, dtype = getattr(types, ours), getattr(ml_dtypes, theirs)
-    exact = np.arange(256, dtype=np.uint8).view(dtype).astype(np.float32)
-    values = np.concatenate([exact, (exact[:-1] + exact[1:]) / 2, exact * np.float32(1.07)])
-    got, a = tabulate(lambda a: np.float32(narrow(a)), values)
-    assert_identical(got, a.astype(dtype).astype(np.float32))
+NARROW = (
+    "f4E2M1FN f6E2M3FN f6E3M2FN f8E3M4 f8E4M3 f8E4M3B11FNUZ f8E4M3FN f8E4M3FNUZ f8E5M2 f8E5M2FNUZ f8E8M0FNU".split()
+)
+
+
+@pytest.mark.parametrize("name", NARROW)
+def test_narrow_floats_have_the_bits_of_ml_dtypes(name):
+    narrow, dtype = getattr(types, name), getattr(ml_dtypes, f"float{name[1]}_{name[2:].lower()}")
+
+    @cuda.jit
+    def convert(wide, packed, codes, unpacked, one):
+        if (i := cuda.grid(1)) < wide.size:
+            packed[i] = narrow(wide[i])
+        if i < codes.size:
+            unpacked[i] = codes[i], codes[i] * one, -codes[i]
+
+    # Every float32 whose low half is 0, and its neighbours: so each tie, and both sides of it.
+    wide = ((np.arange(2**16, dtype=np.uint32) << 16)[:, None] + np.uint32([0, 1, 2**32 - 1])).ravel().view(np.float32)
+    codes = np.arange(2 ** int(name[1]), dtype=np.uint8).view(dtype)
+    packed, unpacked = np.zeros(wide.size, dtype), np.zeros((codes.size, 3), np.float32)
+    convert.forall(wide.size)(wide, packed, codes, unpacked, dtype(1))
+    with np.errstate(all="ignore"):
+        assert_identical(packed.astype(np.float32), wide.astype(dtype).astype(np.float32))
+        assert_identical(unpacked, codes.astype(np.float32)[:, None] * np.float32([1, 1, -1]))
+    assert cuda.compile_cubin(convert, convert.signatures[0], cc=(9, 0)).startswith(b"\x7fELF")
+
+
+def test_bfloat16_conversions_under_their_names_from_cuda_cpp(evaluate):
+    def function(x, n):
+        narrowed = bf16.float2bfloat16(x), bf16.double2bfloat16(x), bf16.ull2bfloat16_rn(n)
+        return *map(bf16.bfloat162float, narrowed), bf16.bfloat162short_ru(x), bf16.bfloat162int_rd(x)
+
+    x, n = ml_dtypes.bfloat16(3.14), ml_dtypes.bfloat16(1001)
+    assert evaluate(function, 3.14, 1001) == (x, x, n, math.ceil(x), math.floor(x))
+
+
+def test_short_names_from_16_on_count_bits():
+    for name in "i16 i32 i64 u16 u32 u64 f16 f32 f64".split():
+        assert types.as_dtype(getattr(types, name)) == types.as_dtype(name) == f"{name[0]}{int(name[1:]) // 8}"
 
 
 def test_bfloat16_roundings(evaluate):

@@ -1,11 +1,13 @@
 """The bfloat16 type and its intrinsics from CUDA C++. Operators and `math` take bfloat16 too.
 
-A conversion's suffix is its rounding: `rn` to nearest, `rz` towards zero, `rd` down and `ru` up.
+A conversion's suffix is its rounding: `rn` to nearest, `rz` towards zero, `rd` down and `ru` up. Each also has its name
+from CUDA C++, such as `float2bfloat16_rz` for `float32_to_bfloat16_rz`.
 """
 
 from __future__ import annotations
 
 import math
+import re
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,10 @@ _KERNEL_LIBRARY = True
 
 bfloat16: Any = types.bfloat16
 _ROUNDINGS = {"rn": np.rint, "rz": np.trunc, "rd": np.floor, "ru": np.ceil}
+_C_NAMES = {
+    **{"int8": "char", "int16": "short", "int32": "int", "int64": "ll", "float32": "float", "float64": "double"},
+    **{"uint8": "uchar", "uint16": "ushort", "uint32": "uint", "uint64": "ull", "bfloat16": "bfloat16"},
+}
 _INTRINSICS = _half.common_intrinsics(bfloat16, __name__)
 
 
@@ -99,6 +105,10 @@ _define("bfloat16_as_int16", "The bits of `a`", lambda a: bfloat16(a).view(np.in
 _define("bfloat16_as_uint16", "The bits of `a`", lambda a: bfloat16(a).view(np.uint16))
 _define("int16_as_bfloat16", "The bfloat16 with the bits of `a`", lambda a: np.int16(a).view(bfloat16))
 _define("uint16_as_bfloat16", "The bfloat16 with the bits of `a`", lambda a: np.uint16(a).view(bfloat16))
+for _name in list(_INTRINSICS):
+    if _found := re.fullmatch(r"(\w+)_to_([a-z0-9]+)(_r.)?", _name):
+        _source, _target = (_C_NAMES[each] for each in _found.group(1, 2))
+        _INTRINSICS[f"{_source}2{_target}{_found[3] or ''}"] = _INTRINSICS[_name]
 
 globals().update(_INTRINSICS)
 __all__ = ["bfloat16", *sorted(_INTRINSICS)]

@@ -1,6 +1,6 @@
 """The types of the kernel language, under Numba's names: `float32[:, ::1]`, `void(int32, f8[:])`.
 
-The short names count bytes, so `i8` is `int64` and `f8` is `float64`.
+Short names up to 8 count bytes, so `i8` is `int64` and `f8` is `float64`. From `i16` and `f16` on they count bits.
 """
 
 from cupola.types._conversion import as_dtype, from_dtype

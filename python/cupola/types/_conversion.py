@@ -1,15 +1,16 @@
-"""Between our types and NumPy's dtypes."""
+"""Between our types and NumPy's dtypes, and from the classes of `ctypes`."""
 
 from __future__ import annotations
 
 import functools
+import sys
 from typing import Any
 
 import numpy as np
 
 from cupola.errors import NumbaNotImplementedError, compatible
 from cupola.types import _scalars as scalars
-from cupola.types._arrays import NestedArray, Record
+from cupola.types._arrays import CPointer, NestedArray, Record, voidptr
 from cupola.types._base import Type, checked_type, host_dtype
 from cupola.types._classes import ClassRecord
 from cupola.types._constants import PythonNumber, unliteral
@@ -20,8 +21,17 @@ from cupola.types._vectors import MatrixType, VectorBase, VectorType
 _TAG = "cupola"
 _ML_DTYPES: dict[Type, str] = {
     scalars.bfloat16: "bfloat16",
+    scalars.f4E2M1FN: "float4_e2m1fn",
+    scalars.f6E2M3FN: "float6_e2m3fn",
+    scalars.f6E3M2FN: "float6_e3m2fn",
+    scalars.f8E3M4: "float8_e3m4",
+    scalars.f8E4M3: "float8_e4m3",
+    scalars.f8E4M3B11FNUZ: "float8_e4m3b11fnuz",
     scalars.f8E4M3FN: "float8_e4m3fn",
+    scalars.f8E4M3FNUZ: "float8_e4m3fnuz",
     scalars.f8E5M2: "float8_e5m2",
+    scalars.f8E5M2FNUZ: "float8_e5m2fnuz",
+    scalars.f8E8M0FNU: "float8_e8m0fnu",
 }
 _NUMPY_NAMES = "int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128".split()
 _BY_DTYPE_NAME: dict[str, Type] = {
@@ -46,6 +56,19 @@ def from_dtype(dtype: Any) -> Type:
     if dtype.subdtype is not None:
         return NestedArray(from_dtype(dtype.subdtype[0]), dtype.subdtype[1])
     return _from_simple_dtype(dtype)
+
+
+def from_ctypes(cls: Any) -> Type | None:
+    """The type for a class of `ctypes` that is a number or a pointer to one. None for anything else."""
+    ctypes = sys.modules.get("ctypes")
+    if ctypes is None or not isinstance(cls, type):
+        return None
+    target: Any = getattr(cls, "_type_", None)
+    if issubclass(cls, ctypes._Pointer):
+        return None if (item := from_ctypes(target)) is None else CPointer(item)
+    if not issubclass(cls, ctypes._SimpleCData) or target not in tuple("?bBhHiIlLqQfdP"):
+        return None
+    return voidptr if target == "P" else from_dtype(cls)
 
 
 def _plain_record(dtype: Any) -> Record:

@@ -43,8 +43,17 @@ from cupola.types._scalars import (
     complex32,
     complex64,
     complex128,
+    f4E2M1FN,
+    f6E2M3FN,
+    f6E3M2FN,
+    f8E3M4,
+    f8E4M3,
+    f8E4M3B11FNUZ,
     f8E4M3FN,
+    f8E4M3FNUZ,
     f8E5M2,
+    f8E5M2FNUZ,
+    f8E8M0FNU,
     float16,
     float32,
     float64,
@@ -63,21 +72,23 @@ from cupola.types._vectors import MatrixType, VectorBase, VectorType
 
 b1 = bool = bool_ = boolean
 i1 = char = int8
-i2 = short = int16
-i4 = intc = int32
-i8 = int_ = intp = long_ = longlong = ssize_t = int64
+i2 = i16 = short = int16
+i4 = i32 = intc = int32
+i8 = i64 = int_ = intp = long_ = longlong = ssize_t = int64
 u1 = byte = uchar = uint8
-u2 = ushort = uint16
-u4 = uintc = uint32
-u8 = size_t = uint = uintp = ulong = ulonglong = uint64
-f2 = float16
-f4 = float32
+u2 = u16 = ushort = uint16
+u4 = u32 = uintc = uint32
+u8 = u64 = size_t = uint = uintp = ulong = ulonglong = uint64
+f2 = f16 = float16
+f4 = f32 = float32
 f8 = f64 = double = float64
 bf16 = bfloat16
+nvfp4 = f4E2M1FN
 c8 = complex64
 c16 = complex128
 void = none
 ptr = voidptr
+ptr_to = CPointer
 string = unicode_type
 optional = Optional
 

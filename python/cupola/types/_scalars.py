@@ -178,8 +178,11 @@ uint8, uint16, uint32, uint64 = Integer("uint8"), Integer("uint16"), Integer("ui
 float16, float32, float64 = Float("float16"), Float("float32"), Float("float64")
 bfloat16 = Float("bfloat16", 16)
 tf32 = Float("tf32", 32)
-f8E4M3FN = Float("f8E4M3FN", 8)
-f8E5M2 = Float("f8E5M2", 8)
+# Each of these takes a byte, as in ml_dtypes.
+f4E2M1FN, f6E2M3FN, f6E3M2FN = Float("f4E2M1FN", 8), Float("f6E2M3FN", 8), Float("f6E3M2FN", 8)
+f8E3M4, f8E4M3, f8E4M3FN, f8E5M2 = Float("f8E3M4", 8), Float("f8E4M3", 8), Float("f8E4M3FN", 8), Float("f8E5M2", 8)
+f8E4M3FNUZ, f8E4M3B11FNUZ, f8E5M2FNUZ = Float("f8E4M3FNUZ", 8), Float("f8E4M3B11FNUZ", 8), Float("f8E5M2FNUZ", 8)
+f8E8M0FNU = Float("f8E8M0FNU", 8)
 complex32 = Complex("complex32", float16)
 complex64 = Complex("complex64", float32)
 complex128 = Complex("complex128", float64)

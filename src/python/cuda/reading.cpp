@@ -38,7 +38,9 @@ Reading choose_reading(nb::handle value) {
   if (nb::isinstance(value, numpy().attr("generic"))) {
     const nb::object dtype = value.attr("dtype");
     const ItemType& item = item_type(dtype);
-    return {item.name && value.type().is(dtype.attr("type")) ? Sort::numpy_scalar : Sort::host, 0, &item};
+    // DLPack has no code for several of ml_dtypes' floats of one byte.
+    const bool is_number = item.name || (item.size == 1 && nb::cast<int>(dtype.attr("isbuiltin")) == 2);
+    return {is_number && value.type().is(dtype.attr("type")) ? Sort::numpy_scalar : Sort::host, 0, &item};
   }
   return {has_fields(value) ? Sort::members : Sort::other};
 }
