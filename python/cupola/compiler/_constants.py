@@ -31,6 +31,7 @@ from cupola.compiler._types import (
 from cupola.types._annotations import fields_of, is_dataclass, is_named_tuple
 from cupola.types._base import is_numba_type
 from cupola.types._classes import declared_types
+from cupola.types._conversion import from_ctypes
 from cupola.types._vectors import Vector
 
 Constant = tuple[Native, list[Any]]
@@ -75,7 +76,7 @@ def _numpy_scalar(value: Any) -> Constant:
 
 def _names_type(value: Any) -> bool:
     if isinstance(value, type):
-        return issubclass(value, np.generic)
+        return issubclass(value, np.generic) or from_ctypes(value) is not None
     return isinstance(value, types.Type | np.dtype) or is_numba_type(value)
 
 

@@ -67,6 +67,8 @@ def builtin_name(value: Any) -> str | None:
         return None
     if module in _PREFIXES and getattr(sys.modules[module], name, None) is value:
         return None if isinstance(value, type) and issubclass(value, BaseException) else _PREFIXES[module] + name
+    if module in ("ctypes", "_ctypes") and name in ("POINTER", "cast", "pointer"):
+        return "ctypes." + name
     numpy = sys.modules["numpy"]
     if vars(numpy).get(name) is value:
         is_scalar_class = isinstance(value, type) and issubclass(value, numpy.generic)

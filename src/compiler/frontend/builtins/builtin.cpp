@@ -12,10 +12,10 @@ namespace {
 const std::unordered_map<std::string_view, const Builtin*>& table() {
   static const auto by_name = [] {
     std::unordered_map<std::string_view, const Builtin*> all;
-    for (const auto topic :
-         {operator_builtins, comparison_builtins, number_builtins, math_builtins, sequence_builtins, iteration_builtins,
-          array_builtins, numpy_builtins, object_builtins, print_builtins, format_builtins, thread_builtins,
-          memory_builtins, atomic_builtins, ptx_builtins, generator_builtins, vector_builtins, value_builtins}) {
+    for (const auto topic : {operator_builtins, comparison_builtins, number_builtins, math_builtins, sequence_builtins,
+                             iteration_builtins, array_builtins, numpy_builtins, object_builtins, print_builtins,
+                             format_builtins, thread_builtins, memory_builtins, atomic_builtins, ptx_builtins,
+                             generator_builtins, vector_builtins, value_builtins, pointer_builtins}) {
       for (const Builtin& builtin : topic) all.emplace(builtin.name, &builtin);
     }
     return all;

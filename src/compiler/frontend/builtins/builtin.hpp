@@ -71,6 +71,6 @@ std::vector<std::optional<Value>> bind_arguments(std::string_view callee, const 
 extern const std::span<const Builtin> operator_builtins, comparison_builtins, number_builtins, math_builtins,
     sequence_builtins, iteration_builtins, array_builtins, numpy_builtins, object_builtins, print_builtins,
     format_builtins, thread_builtins, memory_builtins, atomic_builtins, ptx_builtins, generator_builtins,
-    vector_builtins, value_builtins;
+    vector_builtins, value_builtins, pointer_builtins;
 
 }  // namespace cupola::compiler

@@ -237,6 +237,10 @@ Reg compare_values(Call& c, Test test, const Value& left, const Value& right) {
     const Reg first = promoted(c, a, type).reg();
     return e.compare(test, first, promoted(c, b, type).reg());
   }
+  if (a.is(Kind::pointer) && a.type == b.type && !is_equality(test)) {
+    const Value first = convert(e, a, uint64);
+    return compare_integers(e, test, first, convert(e, b, uint64));
+  }
   if (a.type.is_time() && a.type.kind() == b.type.kind()) return compare_times(e, test, a, b);
   if (a.is(Kind::tuple) && b.is(Kind::tuple) && a.type.is_list() != b.type.is_list() && is_equality(test)) {
     return bit(test == Test::ne);

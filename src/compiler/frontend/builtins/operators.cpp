@@ -42,12 +42,13 @@ Value with_big_integer(Call& c) {
   return e.evaluate(c.name, c.arguments);
 }
 
-/// Unwraps the operands, deals with arrays, vectors and dates, and leaves numbers to `lower`.
+/// Unwraps the operands, deals with arrays, vectors, pointers and dates, and leaves numbers to `lower`.
 template <Value (*lower)(Call&)>
 Value numeric(Call& c) {
   for (Value& argument : c.arguments) argument = operand(c.e, argument);
   if (auto result = over_arrays(c)) return *result;
   const Value &first = c.arguments.front(), &last = c.arguments.back();
+  if (first.is(Kind::pointer) || last.is(Kind::pointer)) return pointer_arithmetic(c);
   if (first.type.is(Role::big_integer) || last.type.is(Role::big_integer)) return with_big_integer(c);
   if (first.type.is_time() || last.type.is_time()) return time_arithmetic(c, first, last);
   if (!first.type.is_number() || !last.type.is_number()) refuse_operands(c);

@@ -23,6 +23,9 @@ std::optional<Value> over_arrays(Call& c);
 Value time_arithmetic(Call& c, const Value& a, const Value& b);
 Reg compare_times(Scope& e, Test test, const Value& a, const Value& b);
 
+/// An operator of which an operand is a pointer. In pointers.cpp.
+Value pointer_arithmetic(Call& c);
+
 /// Compares any two values that Python can, exactly for integers of mixed signedness.
 Reg compare_values(Call& c, Test test, const Value& a, const Value& b);
 
