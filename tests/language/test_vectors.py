@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from cupola import cuda, errors
+from cupola import cuda, errors, types
 
 EXPRESSIONS = (
     """
@@ -142,3 +142,46 @@ def test_mistakes_are_named(statement, message):
     exec(f"def kernel(v):\n    {statement}", scope)
     with pytest.raises(errors.TypingError, match=message):
         cuda.jit(scope["kernel"])[1, 1](cuda.float32x3(0))
+
+
+def test_a_pair_and_a_complex_number_convert_to_each_other(return_type):
+    from cupola.cuda.vector_types import double2, float16x2, float32x2, int2
+
+    @cuda.jit
+    def kernel(numbers, pairs):
+        pairs[0] = numbers[0]
+        numbers[1:] = 0
+        numbers[1] = pairs[0]
+        numbers[2] = complex(int2(-3, 4)) * np.complex64(float16x2(numbers[0]))
+
+    numbers, pairs = np.array([1.5 - 2j, 0, 0]), np.zeros(1, cuda.dtype_of(float32x2))
+    kernel[1, 1](numbers, pairs)
+    assert pairs.view(np.complex64) == numbers[1] == 1.5 - 2j and numbers[2] == (-3 + 4j) * (1.5 - 2j)
+    for pair in float16x2, float32x2, double2, int2:
+        assert types.as_dtype(return_type(lambda v: complex(v), pair)) == np.result_type(pair(1, 2).x, np.complex64)
+    with pytest.raises(errors.TypingError, match="cannot convert float32x3 to complex64"):
+        return_type(lambda v: complex(v), cuda.float32x3)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_a_wide_access_moves_a_block(order):
+    @cuda.jit(boundscheck=True)
+    def kernel(a, out, row):
+        block = cuda.vector.load(a, (1, row, 4), (2, 3))
+        cuda.vector.store(out, (1, 0), block.T)
+
+    a, out = np.arange(80.0).reshape(2, 5, 8).copy(order), np.zeros((4, 3), order=order)
+    kernel[1, 1](a, out, 3)
+    np.testing.assert_array_equal(out, np.pad(a[1, 3:5, 4:7].T, ((1, 0), (0, 1))))
+    with pytest.raises(IndexError):
+        kernel[1, 1](a, out, 4)
+
+
+def test_one_index_of_a_wide_access_counts_through_all_items(evaluate, refusal):
+    def load(a):
+        return tuple(cuda.vector.load(a, 4, 4, alignment=16))
+
+    a = np.arange(15, dtype=np.float32).reshape(3, 5)
+    assert evaluate(load, a) == tuple(a.flat[4:8])
+    assert "an index for each axis" in refusal(load, types.float32[::1, :])
+    assert "one axis or two" in refusal(lambda a: cuda.vector.load(a, 0, (2, 2)), types.float32[::1])

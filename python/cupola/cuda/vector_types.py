@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from cupola import types
 
-__all__ = ["vector_types"]
-
 _ELEMENTS = "int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64".split()
 
 vector_types: dict[str, types.VectorType] = {
@@ -24,3 +22,6 @@ by_name |= {
     for rows in (2, 3, 4)
     for columns in (2, 3, 4)
 }
+
+globals().update(by_name)
+__all__ = ["vector_types", *by_name]

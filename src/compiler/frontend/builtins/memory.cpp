@@ -6,6 +6,7 @@
 #include "compiler/frontend/emit/arrays.hpp"
 #include "compiler/frontend/emit/carving.hpp"
 #include "compiler/frontend/emit/convert.hpp"
+#include "compiler/frontend/emit/vectors.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -173,46 +174,68 @@ Value hinted_store(Call& c) {
   return {};
 }
 
-/// Calls `visit(pointer, alignment)` for `count` items along the last axis. The promised alignment of the first lets
-/// the backend join the accesses.
-void for_each_lane(Call& c, std::int64_t count, Callback<void(Reg, std::int64_t)> visit) {
-  Scope& e = c.e;
-  const Place first = locate(e, c[0], c[1]);
-  if (!first.type.is_ordered() || !c[0].is(Kind::array) || c[0].type.rank() == 0)
+/// The array of a wide access. One index into several axes counts through all the items.
+Value lane_array(Call& c) {
+  if (!c[0].is(Kind::array) || c[0].type.rank() == 0 || !c[0].type.element().is_ordered())
     c.refuse("it takes an array of real numbers");
-  if (count < 1 || count > 256) fail("a vector has 1 to 256 elements, not ", count);
+  if (c[0].type.rank() == 1 || c[1].is(Kind::tuple)) return c[0];
+  ArrayView flat(c[0]);
+  if (flat.layout != 'C') c.refuse("give an index for each axis, unless the array is C-contiguous");
+  flat.shape = {flat.size(c.e)};
+  return flat.value();
+}
+
+/// Calls `visit(pointer, alignment)` for a block of that shape along the last axes, row after row. The promised
+/// alignment of the first item lets the backend join the accesses.
+void for_each_lane(Call& c, const std::vector<std::int64_t>& shape, Callback<void(Reg, std::int64_t)> visit) {
+  Scope& e = c.e;
+  const Value whole = lane_array(c);
+  const ArrayView array(whole);
+  if (shape.empty() || shape.size() > std::min(array.rank(), 2U))
+    c.refuse("a vector has one axis or two, and no more than it has indices");
+  const std::int64_t columns = shape.back(), rows = shape.size() == 2 ? shape[0] : 1;
+  if (std::min(rows, columns) < 1 || std::max(rows, columns) > 256 || rows * columns > 256)
+    fail("a vector has 1 to 256 elements, not ", join(shape, " x "));
+  const Place first = locate(e, whole, c[1]);
   const std::int64_t size = size_of(first.type), promised = requested_alignment(e, c[3]);
-  if (e.options.boundscheck) {
-    const Value index = c[1].is(Kind::tuple) ? c[1].members().back() : c[1];
-    const ArrayView array(c[0]);
-    const Reg start = wrap_index(e, index, array.shape.back(), array.rank() - 1);
-    wrap_index(e, index_value(e.add(start, i64(count - 1))), array.shape.back(), array.rank() - 1);
+  const Values indices = c[1].is(Kind::tuple) ? c[1].members() : Values{c[1]};
+  for (unsigned back = 1; e.options.boundscheck && back <= shape.size(); ++back) {
+    const unsigned axis = array.rank() - back;
+    const Reg start = wrap_index(e, indices.end()[-static_cast<int>(back)], array.shape[axis], axis);
+    wrap_index(e, index_value(e.add(start, i64(shape[shape.size() - back] - 1))), array.shape[axis], axis);
   }
-  const Reg start = first.address(e), stride = ArrayView(c[0]).strided(e).strides.back();
-  for (std::int64_t i = 0; i < count; ++i) {
-    const std::int64_t reach = promised | (stride.is(size) ? i * size : i == 0 ? 0 : size);
-    visit(e.offset(start, e.mul(stride, i64(i))), first.array.aligned ? std::max(size, reach & -reach) : 1);
+  const Reg corner = first.address(e);
+  const Regs strides = array.strided(e).strides;
+  const Reg stride = strides.back();
+  for (std::int64_t row = 0; row < rows; ++row) {
+    const Reg start = row == 0 ? corner : e.offset(corner, e.mul(strides.end()[-2], i64(row)));
+    for (std::int64_t i = 0; i < columns; ++i) {
+      const std::int64_t reach = promised | (row == 0 ? 0 : size) | (stride.is(size) ? i * size : i == 0 ? 0 : size);
+      visit(e.offset(start, e.mul(stride, i64(i))), first.array.aligned ? std::max(size, reach & -reach) : 1);
+    }
   }
 }
 
 Value load_vector(Call& c) {
-  const Regs shape = as_indices(c.e, c[2], "the shape of a vector");
-  if (shape.size() != 1) c.refuse("a vector has one axis");
-  const std::int64_t count = constant_integer(c.e, index_value(shape[0]), "the shape of a vector");
+  std::vector<std::int64_t> shape;
+  for (const Reg& extent : as_indices(c.e, c[2], "the shape of a vector"))
+    shape.push_back(constant_integer(c.e, index_value(extent), "the shape of a vector"));
   Regs parts;
-  for_each_lane(c, count, [&](Reg pointer, std::int64_t alignment) {
+  for_each_lane(c, shape, [&](Reg pointer, std::int64_t alignment) {
     parts.push_back(c.e.load(pointer, c[0].type.element().repr(), alignment));
   });
-  return {vector_type(c[0].type.element(), count), parts};
+  return {vector_type(c[0].type.element(), std::ssize(parts), shape.size() == 2 ? shape[0] : 0), parts};
 }
 
 Value store_vector(Call& c) {
-  const Values items = items_of(c.e, c[2]);
-  require_writable(locate(c.e, c[0], c[1]));
+  const bool is_vector = c[2].is(Kind::vector);
+  const Values items = is_vector ? lanes_of(c[2]) : items_of(c.e, c[2]);
+  require_writable(locate(c.e, lane_array(c), c[1]));
   std::size_t next = 0;
-  for_each_lane(c, std::ssize(items), [&](Reg pointer, std::int64_t alignment) {
-    c.e.store(pointer, convert(c.e, items[next++], c[0].type.element()).reg(), alignment);
-  });
+  for_each_lane(c, is_vector ? vector_shape(c[2].type) : std::vector<std::int64_t>{std::ssize(items)},
+                [&](Reg pointer, std::int64_t alignment) {
+                  c.e.store(pointer, convert(c.e, items[next++], c[0].type.element()).reg(), alignment);
+                });
   return {};
 }
 

@@ -20,9 +20,6 @@ std::optional<Value> parsed(Call& c) {
 }
 
 Value make_vector(Call& c, const Type& type, const Values& sources) {
-  if (sources.size() == 1 && sources[0].is(Kind::complex)) {
-    return make_vector(c, type, {{vector_type(sources[0].type.element(), 2), sources[0].parts}});
-  }
   if (sources.empty()) return zero_value(type);
   if (sources.size() == 1 && !sources[0].is(Kind::vector)) return convert(c.e, sources[0], type);
   if (type->rows && std::ssize(sources) != type->count)
@@ -55,13 +52,9 @@ Value cast(Call& c) {
   const Value& value = given[0];
   if (value.is(Kind::text) && type.is_number())
     return convert(c.e, c.e.apply(type.is_integral() ? "int" : "float", given), type);
-  if (value.is(Kind::vector) && value.type->count == 2 && type.is(Kind::complex)) {
-    const Values lanes = items_of(c.e, value);
-    return make_complex(c, type, lanes[0], lanes[1]);
-  }
   if (value.is(Kind::tuple) && type.is_number()) return array_from_tuple(c.e, value, type).value();
-  if (value.is(Kind::array) && type.is(Kind::pointer)) return scalar(type, value.reg());
-  if (value.is(Kind::pointer) && type.is(Kind::pointer)) return scalar(type, value.reg());
+  const bool has_address = value.is(Kind::array) || value.is(Kind::record) || value.is(Kind::pointer);
+  if (has_address && type.is(Kind::pointer)) return scalar(type, value.reg());
   if (value.is(Kind::array) && type.is_number()) {
     return value.type.rank() == 0 ? convert(c.e, load(c.e, ArrayView(value).first()), type)
                                   : c.e.apply("array.astype", {value, c[0]});
@@ -86,6 +79,9 @@ Value to_float(Call& c) {
 Value to_complex(Call& c) {
   if (!c.has(0)) return zero_value(complex128);
   if (auto value = parsed(c)) return *value;
+  if (c[0].is(Kind::vector) && !c.has(1)) {
+    return convert(c.e, c[0], at_least_single(c[0].type.element()) == float32 ? complex64 : complex128);
+  }
   const Value first = c.number(0), second = c.has(1) ? c.number(1) : first;
   const auto widens = [](const Value& part) { return !part.is(Kind::real) && !part.type->weak; };
   const bool single = arithmetic_type(first.type, second.type) == float32 && !widens(first) && !widens(second);

@@ -99,8 +99,13 @@ Value convert_lanes(Scope& e, const Value& value, const Type& to) {
   return result;
 }
 
+/// A vector of two elements and a complex number convert to each other, part for part.
+bool is_pair(const Type& type) { return type.is(Kind::vector) && type->count == 2 && !type->rows; }
+
 /// From its elements, its rows, an array of its shape, or one number for all elements.
 Value convert_to_vector(Scope& e, const Value& value, const Type& to) {
+  if (value.is(Kind::complex) && is_pair(to))
+    return convert_lanes(e, {vector_type(value.type.element(), 2), value.parts}, to);
   if (value.is(Kind::tuple)) return {to, convert_members(e, value, as_tuple_type(to)).parts};
   if (is_like_vector(value, to)) return convert_lanes(e, load_as_vector(e, ArrayView(value), to), to);
   if (!value.type.is_ordered()) refuse(value.type, to);
@@ -154,6 +159,7 @@ Value convert(Scope& e, const Value& given, const Type& to) {
   }
   if (from.is(Kind::array) && to.is(Kind::pointer) && conversion(from, to)) return scalar(to, value.reg());
   if (to.is(Kind::vector) && !from.is(Kind::vector)) return convert_to_vector(e, value, to);
+  if (is_pair(from) && to.is(Kind::complex)) return {to, convert_lanes(e, value, vector_type(to.element(), 2)).parts};
   if (from.is(Kind::vector) && to.is(Kind::tuple)) return convert_members(e, {as_tuple_type(from), value.parts}, to);
   if (from.is_integral() && to.is(Kind::enumeration)) return e.apply(e.from_host(to->object), {{value}});
   if (from.is(Kind::structure) && to.is(Kind::record)) {
