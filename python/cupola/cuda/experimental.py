@@ -8,8 +8,9 @@ from typing import Any
 from cupola.compiler._markers import builtin
 from cupola.cuda import intrin
 from cupola.cuda._language import inline_ptx
+from cupola.cuda._structs import struct, union
 
-__all__ = ["consteval", "current_target_options", "inline_ptx", "intrin", "local_array_from"]
+__all__ = ["consteval", "current_target_options", "inline_ptx", "intrin", "local_array_from", "struct", "union"]
 
 
 @builtin("consteval")

@@ -150,7 +150,8 @@ void Interpreter::note_assignment(const Node& node) {
   const std::string& function = instance_.function->name;
   if (!function.ends_with("__init__") && !function.ends_with("__post_init__"))
     module.held_instances.note_changed(owner);
-  note_holding(owner, value_of(node.operands[1]));
+  // A property holds nothing; what its setter assigns is noted there.
+  if (find_field(owner, bytecode(node).name) >= 0) note_holding(owner, value_of(node.operands[1]));
 }
 
 Value Interpreter::construct(const Type& cls, const Arguments& arguments) {
