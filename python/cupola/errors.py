@@ -14,6 +14,7 @@ __all__ = [
     "KernelRuntimeError",
     "LinkerError",
     "LoweringError",
+    "MultipleIntrinsicFunctionsError",
     "NumbaDebugInfoWarning",
     "NumbaDeprecationWarning",
     "NumbaError",
@@ -27,6 +28,7 @@ __all__ = [
     "TypingError",
     "UnsupportedBytecodeError",
     "UnsupportedError",
+    "UnsupportedIntrinsicTypeError",
     "compatible",
 ]
 
@@ -66,6 +68,14 @@ UnsupportedBytecodeError = UnsupportedError
 
 class LoweringError(NumbaError):
     """A well-typed kernel could not be turned into device code."""
+
+
+class MultipleIntrinsicFunctionsError(ValueError):
+    """The text given to `cuda.intrin.define` has more than one `func.func`."""
+
+
+class UnsupportedIntrinsicTypeError(TypeError):
+    """The function given to `cuda.intrin.define` takes or returns a type that kernels do not have."""
 
 
 class NumbaWarning(Warning):

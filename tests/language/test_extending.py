@@ -1,8 +1,9 @@
 import math
+import pickle
 
 import numpy as np
 import pytest
-from cupola import cuda, types
+from cupola import cuda, errors, types
 from cupola.extending import intrinsic, overload, overload_attribute, overload_method
 
 
@@ -101,3 +102,73 @@ def test_overloads_registered_with_numba_itself(evaluate):
         return 2 * width(x)
 
     assert evaluate(lambda a: (doubled(a), doubled(a[0])), np.zeros(3)) == (6, 2)
+
+
+def test_a_function_is_defined_by_its_mlir(evaluate):
+    divide = cuda.intrin.define("""
+    // Not this: func.func @other(%a: index) {
+    module attributes {note = "}"} {
+      func.func private @divide(%a: i32 {llvm.noundef}, %b: i32 loc("b")) -> (i32, i32, i1) attributes {always_inline} {
+        %quotient = llvm.call @helper(%a, %b) : (i32, i32) -> i32
+        %rest = arith.remsi %a, %b : i32
+        %less = arith.cmpi slt, %a, %b : i32
+        return %quotient, %rest, %less : i32, i32, i1
+      }
+      llvm.func internal @helper(%a: i32, %b: i32) -> i32 {
+        %quotient = llvm.sdiv %a, %b : i32
+        llvm.return %quotient : i32
+      }
+    }""")
+    root = cuda.intrin.define("func.func @f(%x: f32) -> f32 { %y = math.sqrt %x : f32\n return %y : f32 }")
+    assert evaluate(lambda a: (*divide(a, 7), root(a)), 45) == (*divmod(45, 7), False, np.sqrt(np.float32(45)))
+
+
+def test_a_defined_function_stores_through_a_pointer(refusal):
+    store = cuda.intrin.define("""func.func @store(%p: !llvm.ptr, %x: f64) {
+      llvm.store %x, %p : f64, !llvm.ptr
+      return
+    }""")
+
+    @cuda.jit
+    def kernel(a):
+        store(types.ptr(a[1:]), a[0] + 1)
+        store(a, a[1] * 2)
+
+    a = np.array([2.0, 0])
+    pickle.loads(pickle.dumps(kernel))[1, 1](a)
+    assert a.tolist() == [6, 3]
+    assert cuda.compile_cubin(kernel, "void(f64[::1])", cc=(9, 0)).startswith(b"\x7fELF")
+    assert "takes (void*, float64), not (int64)" in refusal(lambda x: store(x), types.int64)
+
+
+@pytest.mark.parametrize(
+    ("text", "error", "message"),
+    [
+        ("// func.func @f() { return }", ValueError, "no func.func"),
+        ("func.func @f() { return } func.func @g() { return }", errors.MultipleIntrinsicFunctionsError, "f, g"),
+        ("func.func private @f(i32) -> i32", ValueError, "f has no body"),
+        ("func.func @f(%a: i32 { return }", ValueError, "never closed"),
+        ("\nfunc.func @f() { return", ValueError, "line 2"),
+        ("func.func @f(%a: memref<4xf32, 3>) { return }", errors.UnsupportedIntrinsicTypeError, "memref<4xf32, 3>"),
+        ("func.func @f() -> !llvm.struct<(i8, i8)> { }", errors.UnsupportedIntrinsicTypeError, "llvm.struct"),
+        (math.sin, TypeError, "MLIR as text"),
+    ],
+)
+def test_what_defines_no_function_is_refused(text, error, message):
+    with pytest.raises(error, match=message):
+        cuda.intrin.define(text)
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [("return %nothing : i32", "nothing"), ("%a = no.such : i32", "no.such"), ("return", "returns 1")],
+)
+def test_a_fault_in_a_defined_function_is_named(body, message):
+    broken = cuda.intrin.define(f"func.func @f() -> i32 {{ {body} }}")
+
+    @cuda.jit
+    def kernel(out):
+        out[0] = broken()
+
+    with pytest.raises(errors.LoweringError, match=message):
+        kernel[1, 1](np.zeros(1))

@@ -1,4 +1,4 @@
-"""Clusters, mbarriers and bulk copies. Most need compute capability 9.0.
+"""Clusters, mbarriers and bulk copies, most of which need compute capability 9.0; and functions written in MLIR.
 
 An address is an array, a slice of one or a pointer. An mbarrier is a shared array of one int64.
 """
@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import Any
 
 from cupola.compiler._markers import builtin
+from cupola.cuda._define import define as define
 from cupola.cuda._language import nanosleep as nanosleep
 from cupola.cuda._language import syncthreads
 
