@@ -207,3 +207,15 @@ def test_consteval_runs_lambdas_generators_and_loops(evaluate):
         return consteval(total), twice, consteval(min(WEIGHTS, key=lambda weight: -weight)), consteval(len(f"{BITS}"))
 
     assert evaluate(function) == (6.5, 6.5**2, 4, 2)
+
+
+def test_the_methods_of_a_constant_string_are_pythons(agrees, refusal):
+    def function(n):
+        words = " Mode: fast,exact ".strip().lower().removeprefix("mode: ").split(",")
+        found = [len(word) + n for word in words if word.upper().startswith(("F", "X"))]
+        return found, words[1].title() == "Exact", words[1].find("a"), "12".isdigit()
+
+    agrees(function, 3)
+    assert "must be known at compile time" in refusal(lambda n: "abc".find("b", n), types.int64)
+    assert "substring not found" in refusal(lambda: "abc".index("d"))
+    assert "Unknown attribute 'center'" in refusal(lambda: "abc".center(10**12))

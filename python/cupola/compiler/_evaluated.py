@@ -14,6 +14,12 @@ from cupola import types
 from cupola.compiler import _classes
 
 _MAX_ITEMS = 16384
+# Those whose result is never much longer than the string.
+_TEXT_METHODS = """
+    capitalize casefold count endswith find index isalnum isalpha isascii isdecimal isdigit isidentifier islower
+    isnumeric isprintable isspace istitle isupper lower lstrip partition removeprefix removesuffix rfind rindex
+    rpartition rsplit rstrip split splitlines startswith strip swapcase title upper
+""".split()
 
 
 def _items(iterable: Iterable[Any]) -> tuple[Any, ...]:
@@ -47,6 +53,11 @@ def _is_instance(of: types.Type, cls: Any) -> bool:
     return isinstance(of, getattr(types, cls.__name__, cls) if is_numbas else cls)
 
 
+def _call_text_method(method: tuple[str, str], arguments: tuple[Any, ...]) -> Any:
+    found = getattr(*method)(*arguments)
+    return _items(found) if isinstance(found, list) else found
+
+
 def _target_options(capability: int, *flags: bool) -> dict[str, Any]:
     named = zip(("fastmath", "debug", "lineinfo", "boundscheck"), flags, strict=True)
     return {"chip": f"sm_{capability}", "cc": divmod(capability, 10), **dict(named)}
@@ -69,6 +80,8 @@ _OWN: dict[str, Callable[..., Any]] = {
     "isinstance.by_type": _is_instance,
     "sequence.by_index": _freeze_indexed,
     "sequence.freeze": _freeze,
+    "text.call": _call_text_method,
+    "text.has_method": _TEXT_METHODS.__contains__,
 }
 
 

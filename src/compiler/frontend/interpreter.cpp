@@ -321,6 +321,11 @@ std::optional<Value> Interpreter::find_attribute(const Value& given, const std::
     return member->is_method ? compose({.kind = Kind::method}, {callee, owner}) : apply(callee, {{owner}});
   }
   if (auto found = class_attribute(owner, name)) return found;
+  if (type.is(Kind::text)) {
+    const Value method = static_value(text_type(name));
+    if (truth(*this, evaluate("text.has_method", {method})).is(1))
+      return compose({.kind = Kind::method}, {builtin_value("text.call"), tuple_value({owner, method})});
+  }
   // A constant tuple may be one of the host's own kinds, such as `sys.float_info`.
   if (type.is(Kind::tuple) && owner.origin) {
     if (const Object found = host.attribute(owner.origin, name)) return from_host(found);

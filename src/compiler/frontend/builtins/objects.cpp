@@ -29,6 +29,12 @@ Value get_attribute(Call& c) {
   return c[2].type->members.empty() ? c.e.attribute(c[0], c[1].type->label) : c[2].member(0);
 }
 
+/// The first argument is a constant string and the name of its method.
+Value call_text_method(Call& c) {
+  if (!c[1].known()) fail_not_constant("an argument of a string's method");
+  return c.e.evaluate(c.name, c.arguments);
+}
+
 Value code_point(Call& c) {
   if (!c[0].is(Kind::chars)) return c.e.evaluate(c.name, c.arguments);
   return index_value(c.e.resize(c[0].reg(), Repr::i64, false));
@@ -151,6 +157,7 @@ constexpr Builtin table[] = {
     {"numpy.datetime64", "value unit?", make_time<Kind::datetime>},
     {"numpy.timedelta64", "value unit?", make_time<Kind::timedelta>},
     {"ord", "c", code_point},
+    {"text.call", "method *arguments", call_text_method},
     {"chr", "*i", in_host<false>},
     {"literally", "obj",
      [](Call& c) -> Value {
