@@ -213,3 +213,9 @@ def test_misaligned_arrays_are_refused():
     packed = cuda.device_array(4, [("a", "i1"), ("b", "f8")])
     with pytest.raises(ValueError, match="aligned"):
         store[1, 1](packed["b"], 1.0)
+
+
+def test_a_member_whose_value_is_a_string_is_refused():
+    mode = enum.Enum("Mode", {"fast": "f"})
+    with pytest.raises(TypeError, match=r"cannot take Mode\.fast as an argument"):
+        cuda.jit(lambda given: None)[1, 1](mode.fast)

@@ -179,6 +179,10 @@ def pack(value: Any) -> Any:
 def _bytes_of(value: Any) -> bytes:
     """A number or a date; or an enum member or a tuple of such, without padding."""
     if isinstance(value, enum.Enum):
+        if isinstance(value.value, str):
+            raise ArgumentError(
+                f"a kernel cannot take {value} as an argument, since its value is a string: use a global"
+            )
         return _bytes_of(value.value)
     if isinstance(value, tuple):
         return b"".join(map(_bytes_of, value))
