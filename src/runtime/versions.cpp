@@ -7,6 +7,7 @@
 #include "cupola/capture.hpp"
 #include "cupola/launch.hpp"
 #include "driver/driver.hpp"
+#include "runtime/errors.hpp"
 #include "runtime/waiters.hpp"
 #include "support/text.hpp"
 
@@ -125,8 +126,10 @@ Loaded& Versions::select(ContextId context, const LaunchShape& shape, void** par
       const int room = Device().attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) -
                        loaded.kernel.attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES) -
                        static_cast<int>(moved_shared_bytes_);
-      if (room < 0) throw with_advice(error, concat("Make the shared arrays ", -room, " bytes smaller"));
-      throw with_advice(error, concat("Give at most ", room, " as the fourth item of the launch configuration"));
+      const std::string advice = room < 0
+                                     ? concat("Make the shared arrays ", -room, " bytes smaller")
+                                     : concat("Give at most ", room, " as the fourth item of the launch configuration");
+      throw SharedMemoryError(with_advice(error, advice));
     }
     loaded.reserved_shared_memory = shape.shared_memory;
   }

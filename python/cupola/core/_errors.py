@@ -56,6 +56,10 @@ class GridTooLargeError(CUDAError, ValueError):
     """A cooperative launch has more blocks than the device can run at once."""
 
 
+class SharedMemoryTooLargeError(CUDAError, ValueError):
+    """The launch of a Python kernel needs more shared memory than a block can have."""
+
+
 class AbstractMemberError(NotImplementedError, TypeError):
     """A subclass of `MemoryResource` lacks a member."""
 
