@@ -104,6 +104,25 @@ def test_mlir_before_and_after_lowering():
     assert "llvm.fadd" in lowered and "arith." not in lowered
 
 
+def test_mlir_of_a_device_function():
+    half = cuda.jit(lambda x: x / 3, device=True, inline="auto")
+    assert "arith.divf" in cuda.compile_mlir(half, "f64(f64)")
+    assert "llvm.fdiv" in cuda.compile_mlir(half, "f64(f64)", optimized=True)
+
+
+def test_the_oldest_and_the_newest_supported_target_assemble():
+    nvrtc = cuda.cudadrv.nvrtc
+    for cc in nvrtc.get_lowest_supported_cc(), nvrtc.get_supported_ccs()[-1]:
+        assert cuda.compile_cubin(bump, KERNEL, cc=cc).startswith(b"\x7fELF")
+
+
+def test_jit_lists_its_options_and_checks_the_level(capsys):
+    cuda.jit(help=True)
+    assert "launch_bounds" in capsys.readouterr().out
+    with pytest.raises(TypeError, match="opt_level must be an integer"):
+        cuda.jit(opt_level="3")
+
+
 def test_compile_all_lists_what_must_be_linked():
     source, other = cuda.CUSource('extern "C" __device__ int one() { return 1; }'), cuda.PTXSource("")
     one = cuda.declare_device("one", "int32()", link=[source, other], abi="c")

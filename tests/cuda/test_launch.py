@@ -119,8 +119,9 @@ def test_fixed_shared_arrays_may_pass_48_kib():
     assert_array_equal(values, start[::-1] + 2 * start)
     assert list(sizes) == [10, -45, 6]
     assert 80003 <= reverse.report().shared_bytes < 80100
-    with pytest.raises(errors.CudaAPIError, match="Give at most 1"):
+    with pytest.raises(errors.CudaAPIError, match="Give at most 1") as caught:
         reverse[1, 64, 0, 200000](values, sizes)
+    assert isinstance(caught.value, ValueError) and isinstance(caught.value, core.CUDAError)
     with pytest.raises(errors.TypingError, match="may have only 49152"):
         cuda.compile_ptx(reverse.py_func, reverse.signatures[0])
 
@@ -154,8 +155,8 @@ def test_clusters():
     assert out.tolist() == [0, 1, 0, 1]
 
 
-@pytest.mark.gpu
-def test_a_tensor_map_is_an_argument():
+@pytest.mark.parametrize("order", "CF")
+def test_a_tensor_map_is_an_argument(order):
     if cuda.get_current_device().compute_capability < (9, 0):
         pytest.skip("tensor maps need compute capability 9.0")
 
@@ -174,6 +175,12 @@ def test_a_tensor_map_is_an_argument():
     view = core.utils.StridedMemoryView.from_any_interface(cuda.to_device(host), stream_ptr=-1)
     corner[1, 1](view.as_tensor_map((4, 8)), out)
     assert_array_equal(out, host[4:, 8:])
+
+    maps, matrix = cuda.tensor_map, cuda.to_device(-host if order == "C" else -host.T)
+    corner[1, 1](maps.create_tensor_map_from_tensor(matrix, (8, 4), maps.TensorMapSwizzle.NONE), out)
+    assert_array_equal(out, -host[4:, 8:])
+    with pytest.raises(ValueError, match="two axes"):
+        maps.create_tensor_map_from_tensor(matrix[0], (8, 4))
 
 
 def test_a_foreign_array_outlives_the_kernel_that_uses_it():

@@ -73,8 +73,8 @@ implementation = "Cupola"
 
 # What is imported on first use: submodules, and the names of each other module. The rest is the kernel language's.
 _SUBMODULES = """
-    bf16 block cg core errors experimental extending fp16 intrin kernels libdevice misc random types vector vector_types
-    warp
+    bf16 block cg core errors experimental extending fp16 intrin kernels libdevice misc random tensor_map types vector
+    vector_types warp
 """.split()
 _LAZY_NAMES = {
     "cupola": "compute",

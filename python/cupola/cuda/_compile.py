@@ -193,10 +193,11 @@ def compile_ptx_for_current_device(
 
 
 def compile_mlir(pyfunc: Any, sig: Any, optimized: bool = False, **options: Any) -> str:
-    """The MLIR of a kernel or, if `optimized`, the same in the LLVM and NVVM dialects.
+    """The MLIR of a kernel or a device function. If `optimized`, the same in the LLVM and NVVM dialects.
 
     Further options are those of `compile_ptx` and ``cuda.jit``.
     """
+    options.setdefault("device", getattr(pyfunc, "targetoptions", {}).get("device", False))
     unit = _unit(pyfunc, sig, **options)
     return unit.text(_jit.Stage.llvm_dialect) if optimized else str(unit.lowering.lowered.mlir)
 

@@ -82,6 +82,12 @@ def _words(given: Any) -> list[str]:
     return list(given)
 
 
+def _optimises(level: Any) -> bool:
+    if not hasattr(level, "__index__"):
+        raise TypeError(f"opt_level must be an integer, not {level!r}")
+    return bool(level > 0)
+
+
 def _abi(given: Any) -> str:
     if given not in ("numba", "c"):
         raise ValueError(f"abi must be 'numba' or 'c', not {given!r}")
@@ -97,7 +103,7 @@ _TRANSLATIONS: dict[str, tuple[str, Any]] = {
     "chip": ("cc", _capability),
     "fast_math": ("fastmath", bool),
     "features": ("ptx_version", _ptx_version),
-    "opt_level": ("opt", lambda level: level > 0),
+    "opt_level": ("opt", _optimises),
     "profile_jit": ("profile", lambda where: where),
     "ptxas_options": ("ptxas_options", _words),
 }

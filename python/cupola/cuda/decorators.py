@@ -46,7 +46,7 @@ def jit(
     Args:
         func_or_sig: The function; or a signature or a list of them, which are compiled at once and admit no others.
         device: Whether it is called from kernels, and may return a value.
-        inline: "always" or True to inline a device function everywhere. Otherwise the optimiser decides.
+        inline: "always" or True to inline a device function everywhere. With "never" or "auto" the optimiser decides.
         forceinline: The same as `inline="always"`.
         link: Paths or `LinkableCode` objects that define the functions of `declare_device`.
         debug: Emit debug information, and raise on division by zero.
@@ -66,6 +66,7 @@ def jit(
         numpy_rules: Give every operation NumPy 2's result type, so that narrow integers wrap and float32 stays.
         remap: False runs every launch as it is written, and never tunes the kernel.
         **others: Numba-CUDA-MLIR's further options, such as `signature`, `chip`, `ptxas_options` and `dump_ptx`.
+            `help=True` prints this text.
     """
     signatures = others.pop("signature", None)
     is_function = isinstance(getattr(func_or_sig, "py_func", func_or_sig), FunctionType)
@@ -93,6 +94,8 @@ def jit(
         "numpy_rules": numpy_rules,
         "remap": remap,
     }
+    if others.pop("help", False):
+        print(jit.__doc__)
     if others:
         from cupola.cuda import _mlir_options
 
@@ -128,10 +131,10 @@ def _load_frontend() -> None:
 
 
 def _inline(inline: Any) -> Any:
-    if isinstance(inline, bool):
-        return "always" if inline else "never"
+    if isinstance(inline, bool) or inline == "auto":
+        return "always" if inline is True else "never"
     if inline not in ("always", "never") and not callable(inline):
-        raise ValueError(f"inline must be 'always', 'never', a bool or a function, not {inline!r}")
+        raise ValueError(f"inline must be 'always', 'never', 'auto', a bool or a function, not {inline!r}")
     return inline
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
-_SUBMODULES = ("devicearray", "devices", "driver", "error", "linkable_code", "nvvm", "runtime")
+_SUBMODULES = ("devicearray", "devices", "driver", "error", "linkable_code", "nvrtc", "nvvm", "runtime")
 
 
 def __getattr__(name: str) -> Any:
