@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from cupola import types as _types
-from cupola.compiler import _markers, _numba_overloads, _overloads
+from cupola.compiler import _markers, _mlir_registries, _numba_overloads, _overloads
 from cupola.types._numba import for_extension
 
 __all__ = [
@@ -25,8 +25,9 @@ __all__ = [
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-#: What Numba-CUDA-MLIR's decorators take as keywords of these names. Every overload here is in the one registry.
-typing_registry = lowering_registry = "cupola"
+#: For extensions that are written for Numba-CUDA-MLIR. An overload holds whichever registry it names.
+typing_registry = _mlir_registries.TypingRegistry()
+lowering_registry = _mlir_registries.LoweringRegistry()
 
 # Numba's own means of extending, and the module that has each. Those of ours are for kernels alone.
 _OF_NUMBA = {

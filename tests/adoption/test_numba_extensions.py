@@ -1,5 +1,6 @@
 """Extensions that are written for Numba work in kernels. Numba's CPU compiler, given the same function, is the judge."""
 
+import math
 import operator
 
 import numpy as np
@@ -47,6 +48,8 @@ class FixedType(types.Type):
 
     def can_convert_from(self, context, other):
         return Conversion.safe if other == types.float64 else None
+
+    can_convert_to = can_convert_from
 
 
 WINDOW, FIXED, VECTOR = WindowType(), FixedType(), types.float64[:]
@@ -185,6 +188,16 @@ def to_fixed(context, builder, given, wanted, value):
     return builder.fptosi(builder.fmul(value, value.type(65536)), ir.IntType(32))
 
 
+@extending.lower_cast(FixedType, types.float64)
+def from_fixed(context, builder, given, wanted, value):
+    return builder.fdiv(builder.sitofp(value, ir.DoubleType()), ir.DoubleType()(65536))
+
+
+@extending.intrinsic
+def fixed(typingctx, number):
+    return FIXED(FIXED), lambda context, builder, sig, args: args[0]
+
+
 @extending.intrinsic
 def raw(typingctx, number):
     return types.int32(FIXED), lambda context, builder, sig, args: args[0]
@@ -275,6 +288,7 @@ PROGRAMS = {
     "overloaded method": lambda a: Window(a, 2).total() + Window(a, 3).total(start=0.5),
     "operator": lambda a: (-Window(a, 2))[1],
     "conversion": lambda a: raw(a[3] / 8),
+    "arithmetic by conversion": lambda a: math.sqrt(fixed(a[3] / 3) / 7) + (fixed(a[1]) < 5),
     "keywords": lambda a: digits(1234) + digits(56, base=7),
     "tuples": lambda a: swapped(a[2], 3 + 2j, True)[1].imag + swapped(a[2], 5)[1],
     **{each.__name__: each for each in (loop, loop_twice, loop_sees_stores, loop_without_length, carried)},
@@ -391,6 +405,34 @@ def test_the_cache_tells_apart_what_an_extension_generates():
     assert [on_device(giving(number), np.zeros(1)) for number in (1, 2)] == [1, 2]
 
 
+def test_what_an_extension_stores_reaches_the_host():
+    @extending.intrinsic
+    def poke(typingctx, a):
+        def emit(context, builder, sig, args):
+            builder.store(ir.DoubleType()(5), context.make_array(a)(context, builder, args[0]).data)
+
+        return types.none(a), emit
+
+    data = np.zeros(2)
+    assert on_device(lambda a: (a[0], poke(a), a[0])[2], data) == 5
+    assert list(data) == [5, 0]
+
+
+def test_operations_share_a_variable_by_its_name():
+    @extending.intrinsic
+    def count(typingctx, step):
+        def emit(context, builder, sig, args):
+            counter = builder.module.globals.get("tally") or ir.GlobalVariable(builder.module, cgutils.intp_t, "tally")
+            counter.initializer = cgutils.intp_t(0)
+            builder.store(builder.add(builder.load(counter), context.cast(builder, *args, step, types.intp)), counter)
+            return builder.load(counter)
+
+        return types.intp(step), emit
+
+    program = lambda a: count(np.int8(1)) + count(np.int32(10)) + count(np.int8(1))  # noqa: E731
+    assert on_device(program, np.zeros(1)) == numba.njit(program)(0)
+
+
 def allocate(context, builder, sig, args):
     return builder.ptrtoint(context.nrt.meminfo_alloc(builder, args[0]), cgutils.intp_t)
 
@@ -438,6 +480,16 @@ def test_what_cannot_run_is_refused_under_the_extensions_name(emit, cause):
 def test_what_an_extension_does_not_offer_is_refused(program, cause):
     with pytest.raises(TypingError, match=cause):
         on_device(program, np.zeros(1))
+
+
+def test_a_lowering_for_numba_cuda_mlir_is_refused_only_where_it_is_used():
+    def halve(x): ...
+
+    template = templates.make_concrete_template("halve", halve, [types.float64(types.float64)])
+    cupola.extending.typing_registry.register_global(halve, types.Function(template))
+    cupola.extending.lowering_registry.lower(halve, types.float64)(lambda builder, target, args, kwargs: None)
+    with pytest.raises(TypingError, match=r"halve cannot run in a kernel: .* bindings of MLIR"):
+        on_device(lambda a: halve(a[0]), np.ones(1))
 
 
 def test_our_intrinsic_takes_numbas_form():

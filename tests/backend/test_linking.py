@@ -175,3 +175,13 @@ def test_a_kernel_with_barriers_shuffles_and_atomics_as_ltoir(launch):
     assert isinstance(code, bytes)
     kernel = cuda.jit(link=[cuda.CUSource(TRIPLE)], lto=True)(cooperating)
     assert launch(kernel, 1, 32, np.zeros(2, np.float32)).tolist() == [0, 6 * sum(range(32)) + 5 * 32]
+
+
+def test_dynamic_shared_memory_as_ltoir():
+    @cuda.jit(link=[cuda.CUSource(TRIPLE)], lto=True)
+    def kernel(out):
+        out[0] = len(cuda.shared.array(0, np.float32))
+
+    out = np.zeros(1)
+    kernel[1, 1, 0, 48](out)
+    assert out[0] == 12

@@ -20,7 +20,7 @@ PACKAGES = {
         "numba_cuda_mlir.errors": "cupola.errors",
         "numba_cuda_mlir.extending": "cupola.extending",
         "numba_cuda_mlir.numba_cuda": "cupola.cuda",
-        "numba_cuda_mlir.types": "cupola.types",
+        "numba_cuda_mlir.types": "cupola._redirect.mlir_types",
     },
 }
 # Modules inside Numba-CUDA whose public names Cupola has in another.

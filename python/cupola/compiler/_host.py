@@ -5,7 +5,6 @@ Inference asks the same question many times and relies on getting the same objec
 
 from __future__ import annotations
 
-import contextlib
 import re
 from typing import Any
 
@@ -25,7 +24,7 @@ from cupola.compiler._numba_registries import Generated, Operation
 from cupola.compiler._overloads import Snippet
 from cupola.compiler._types import from_native, to_native
 from cupola.types._annotations import is_dataclass
-from cupola.types._base import numba_classes
+from cupola.types._base import is_numba_type, numba_classes
 from cupola.types._numba import Foreign, for_extension
 
 _MLIR_TEXT = re.compile(r'"(?:\\.|[^"\\])*"|//.*')  # A string or a comment.
@@ -138,9 +137,10 @@ class Host:
         """An object of a class that a library has typed. Its lowering runs wherever it is named."""
         if (theirs := _numba_registries.registered_type(value)) is None:
             return None
-        if "NumberClass" in numba_classes(theirs):
+        if "NumberClass" in (*numba_classes(theirs), type(theirs).__name__):
             return Native("object", [to_native(types.as_type(theirs.instance_type))], role="type", object=value)
-        if not _numba_registries.is_of_library(theirs) or not _numba_registries.operations().has_constants(theirs):
+        is_foreign = is_numba_type(theirs) and _numba_registries.is_of_library(theirs)
+        if not is_foreign or not _numba_registries.operations().has_constants(theirs):
             return None
         self._foreign_constants[name := f"foreign.constant.{id(value)}"] = value
         return Native("object", role="reading", label=name)
@@ -167,19 +167,26 @@ class Host:
     def is_overloaded(self, builtin: str) -> bool:
         return bool(self._own_overloads(builtin))
 
-    def _operation(self, callee: Native, arguments: list[Constant]) -> Operation | None:
+    def _operations(self, callee: Native, arguments: list[Constant], own_only: bool) -> list[Operation]:
         """What Numba would make of the call. A builtin keeps its meaning unless it is given a library's value."""
         if callee.role != "builtin":
-            return callee.object if isinstance(callee.object, Operation) else _numba_registries.call_of(callee.object)
+            found = callee.object if isinstance(callee.object, Operation) else _numba_registries.call_of(callee.object)
+            return [found] if found else []
         name = callee.label.decode()
         if name in self._foreign_constants:
-            return Operation("constant", self._foreign_constants[name])
+            return [Operation("constant", self._foreign_constants[name])]
         if name in _FOREIGN_OPERATIONS:
-            return Operation(_FOREIGN_OPERATIONS[name])
-        if any(native.kind == "foreign" for native, _ in arguments):
-            with contextlib.suppress(ImportError, AttributeError):  # The builtin is no function of Python's.
-                return _numba_registries.call_of(callee.object or host_function(name))
-        return None
+            return [Operation(_FOREIGN_OPERATIONS[name])]
+        if name == "cast" and arguments[0][0].members[0].kind == "foreign":
+            return [Operation("method", "__call__")]
+        if all(native.kind != "foreign" for native, _ in arguments):
+            return []
+        try:
+            function = callee.object or host_function(name)
+        except (ImportError, AttributeError):  # The builtin is no function of Python's.
+            return []
+        typed = _numba_registries.call_of(function)
+        return ([typed] if typed else []) + ([] if own_only else [Operation("arithmetic", function)])
 
     def _generate(self, operation: Operation, arguments: list[Constant], given: list[Any], keywords: list[str]) -> Any:
         natives = [native for native, _ in arguments]
@@ -202,13 +209,12 @@ class Host:
         return self._generate(found, arguments, given, keywords) if isinstance(found, Operation) else found
 
     def overload(self, callee: Native, arguments: list[Constant], keywords: list[str], own_only: bool) -> Any:
-        operation = self._operation(callee, arguments)
-        candidates: list[Any] = [] if operation is None else [operation]
+        operations: list[Any] = self._operations(callee, arguments, own_only)
         if callee.role == "builtin":
             name = callee.label.decode()
-            candidates = self._own_overloads(name) + candidates + ([] if own_only else _overloads.find_in_library(name))
+            candidates = self._own_overloads(name) + operations + ([] if own_only else _overloads.find_in_library(name))
         else:
-            candidates = _overloads.find(callee.object) + candidates
+            candidates = _overloads.find(callee.object) + operations
         if not candidates:
             return None
         plain = [from_native(native) for native, _ in arguments]
@@ -225,7 +231,7 @@ class Host:
                     continue
                 if found is not None:
                     return found
-        if refusal is not None and (not own_only or operation is not None):
+        if refusal is not None and (not own_only or operations):
             raise refusal
         return None
 

@@ -24,12 +24,10 @@ class Members(NamedTuple):
 
 
 def _type_of(value: Any) -> types.Type:
+    registered = _numba_registries.registered_type(value)
     try:
-        theirs = _numba_registries.registered_type(value)
-        if theirs is not None and isinstance(foreign := types.as_type(theirs), Foreign):
-            return foreign
-        return types.typeof(value)
-    except (ValueError, TypingError):
+        return types.typeof(value) if registered is None else types.as_type(registered)
+    except (TypeError, ValueError, TypingError):
         return types.Opaque(type(value))
 
 

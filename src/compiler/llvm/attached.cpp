@@ -60,7 +60,9 @@ void splice(Module& module, const Attached& function) {
   for (const std::string& text : drop_begin(function.modules)) link(*own, parse(text, module));
   for (GlobalObject& each : own->global_objects()) {
     if (each.isDeclaration() || each.getName() == function.symbol) continue;
-    each.setLinkage(GlobalValue::InternalLinkage);
+    // Operations share a variable by its name.
+    const bool is_shared = isa<GlobalVariable>(each) && !each.hasLocalLinkage();
+    each.setLinkage(is_shared ? GlobalValue::WeakAnyLinkage : GlobalValue::InternalLinkage);
     if (auto* helper = dyn_cast<Function>(&each); helper && !helper->hasFnAttribute(Attribute::NoInline)) {
       helper->addFnAttr(Attribute::AlwaysInline);
     }

@@ -36,6 +36,7 @@ constexpr PtxForm as_ptx[] = {
     {"llvm.nvvm.barrier.cta.red.or.aligned.all",
      "{.reg .pred p; setp.ne.u32 p, $2, 0; bar.red.or.pred p, $1, p; selp.u32 $0, 1, 0, p;}", "=r,r,r,~{memory}"},
     {"llvm.nvvm.activemask", "activemask.b32 $0;", "=r"},
+    {"llvm.nvvm.read.ptx.sreg.dynamic_smem_size", "mov.u32 $0, %dynamic_smem_size;", "=r"},
     {"llvm.nvvm.nanosleep", "nanosleep.u32 $0;", "r"},
     {"llvm.nvvm.exit", "exit;", ""},
 };

@@ -19,6 +19,7 @@ from cupola.types._numba import from_numba
 
 _STATUS, _BYTE = ir.IntType(32), ir.IntType(8)
 _UNNAMED = "cupola_extension_unnamed"
+_LOCAL = ("internal", "private")
 _RUNTIME_PREFIXES = ("NRT_", "numba_", "Py", "_Py")
 
 
@@ -116,6 +117,9 @@ class Code:
         for function in module.functions:
             if function.is_declaration and function.name.startswith(_RUNTIME_PREFIXES):
                 raise errors.LoweringError(f"it needs Numba's runtime, for {function.name}()")
+        for each in module.global_values:
+            if isinstance(each, ir.GlobalVariable) and not each.global_constant and each.linkage in _LOCAL:
+                raise errors.LoweringError(f"its variable {each.name} is {each.linkage}, so calls could not share it")
         text = str(module)
         try:
             binding.parse_assembly(text, binding.create_context()).verify()

@@ -12,6 +12,7 @@ from numba.core.datamodel import models
 
 from cupola import errors, types
 from cupola._compiler import Type as Native
+from cupola.compiler import _numba_registries
 from cupola.compiler._types import from_native, to_native
 from cupola.types._numba import Foreign, from_numba, to_numba
 
@@ -146,6 +147,8 @@ def result_to_native(of: Any) -> Native:
 
 def argument_to_numba(native: Native, given: types.Type) -> Any:
     """For what an operation takes. `given` is its public type, which may be a literal one."""
+    if native.role == "type" and (registered := _numba_registries.registered_type(native.object)) is not None:
+        return as_numba(registered)
     if native.kind == "slice":
         return theirs.slice2_type if native.members[2].kind == "none" else theirs.slice3_type
     if native.kind == "tuple" and not isinstance(given, types.Literal):

@@ -42,7 +42,17 @@ def _lowered(context: Any, key: Any, signature: Any, extension: str) -> _Typed:
 
 
 def _call(context: Any, callee: Any, args: Sequence[Any], named: _Named) -> _Typed | None:
-    for template in _numba_registries.templates(callee):
+    return _by_templates(context, callee, _numba_registries.templates(callee), args, named)
+
+
+def _arithmetic(context: Any, callee: Any, args: Sequence[Any], named: _Named) -> _Typed | None:
+    """A library's type may convert to one of Numba's numbers, and so have their operators and functions."""
+    known = getattr(context.typing_context._lookup_global(callee), "templates", ())
+    return _by_templates(context, callee, [each for each in known if hasattr(each, "cases")], args, named)
+
+
+def _by_templates(context: Any, callee: Any, templates: Any, args: Sequence[Any], named: _Named) -> _Typed | None:
+    for template in templates:
         made = template(context.typing_context)
         if (signature := made.apply(tuple(args), dict(named))) is not None:
             extension = next((_package(each) for each in args if _numba_registries.is_of_library(each)), None)
@@ -85,7 +95,7 @@ def _assignment(context: Any, name: str, args: Sequence[Any], named: _Named) -> 
 def _method(context: Any, name: str, args: Sequence[Any], named: _Named) -> _Typed | None:
     owner, *rest = args
     callee = owner if name == "__call__" and isinstance(owner, theirs.Callable) else _resolve(context, owner, name)
-    if (signature := callee.get_call_type(context.typing_context, tuple(rest), dict(named))) is None:
+    if (signature := context.typing_context.resolve_function_type(callee, tuple(rest), dict(named))) is None:
         return None
     typed = _lowered(context, callee, signature, _package(owner))
     has_receiver = typed.signature.recvr is not None
@@ -130,6 +140,7 @@ def _step(context: Any, subject: None, args: Sequence[Any], named: _Named) -> _T
 
 
 _TYPERS = {
+    "arithmetic": _arithmetic,
     "assignment": _assignment,
     "attribute": _attribute,
     "call": _call,
