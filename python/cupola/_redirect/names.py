@@ -17,6 +17,7 @@ PACKAGES = {
     "numba_cuda_mlir": {
         "numba_cuda_mlir.compiler": "cupola.cuda",
         "numba_cuda_mlir.cuda": "cupola.cuda",
+        "numba_cuda_mlir.descriptor": "cupola.cuda.dispatcher",
         "numba_cuda_mlir.errors": "cupola.errors",
         "numba_cuda_mlir.extending": "cupola.extending",
         "numba_cuda_mlir.numba_cuda": "cupola.cuda",

@@ -78,12 +78,14 @@ _SUBMODULES = """
 """.split()
 _LAZY_NAMES = {
     "cupola": "compute",
+    "cupola.compiler._external": "ExternFunction",
     "cupola.cuda._autotune": "autotune",
     "cupola.cuda._compile": """
         compile compile_all compile_cubin compile_for_current_device compile_mlir compile_ptx
         compile_ptx_for_current_device""",
     "cupola.cuda._ufunc": "guvectorize vectorize",
     "cupola.cuda.cudadrv.linkable_code": "Archive CUSource Cubin Fatbin LTOIR LinkableCode Object PTXSource",
+    "cupola.cuda.dispatcher": "MLIRDispatcher",
     "cupola.cuda.kernels.reduction": "Reduce reduce",
     "cupola.types._annotations": "Constant",
     "cupola.types": """

@@ -19,7 +19,7 @@ from cupola.errors import NumbaPerformanceWarning, TypingError
 if TYPE_CHECKING:
     from cupola.cuda._overload import Overload
 
-__all__ = ["CUDADispatcher"]
+__all__ = ["CUDADispatcher", "MLIRDispatcher"]
 
 _ArgumentTypes = tuple[Any, ...]
 _Capability = tuple[int, int]
@@ -403,3 +403,7 @@ class CUDADispatcher(_cuda.Dispatcher):
             return versioned(CUDADispatcher.forall, self, launcher.ntasks, launcher.blockdim[0], 0, launcher.sharedmem)
         shape = launcher.griddim, launcher.blockdim, 0, launcher.sharedmem, launcher.cluster
         return versioned(CUDADispatcher.configure, self, *shape)
+
+
+MLIRDispatcher = CUDADispatcher
+"""Its name in Numba-CUDA-MLIR."""
