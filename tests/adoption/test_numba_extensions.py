@@ -228,6 +228,11 @@ def swapped(typingctx, *pair):
 
 
 @extending.intrinsic
+def angle(typingctx, y, x):
+    return x(y, x), lambda context, builder, sig, args: context.get_function(math.atan2, sig)(builder, args)
+
+
+@extending.intrinsic
 def positive(typingctx, x):
     def emit(context, builder, sig, args):
         with builder.if_then(builder.fcmp_ordered("<", args[0], args[0].type(0))):
@@ -289,6 +294,7 @@ PROGRAMS = {
     "operator": lambda a: (-Window(a, 2))[1],
     "conversion": lambda a: raw(a[3] / 8),
     "arithmetic by conversion": lambda a: math.sqrt(fixed(a[3] / 3) / 7) + (fixed(a[1]) < 5),
+    "mathematics": lambda a: round(angle(a[1], a[2]), 12),
     "keywords": lambda a: digits(1234) + digits(56, base=7),
     "tuples": lambda a: swapped(a[2], 3 + 2j, True)[1].imag + swapped(a[2], 5)[1],
     **{each.__name__: each for each in (loop, loop_twice, loop_sees_stores, loop_without_length, carried)},

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import hashlib
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import binding, ir
 
-from cupola import _jit, errors
+from cupola import _jit, errors, types
 from cupola._compiler import Type as Native
 from cupola.compiler import _lowering
+from cupola.compiler._functions import python_function
 from cupola.compiler._numba_registries import Generated
 from cupola.compiler._types import to_native
 from cupola.compiler.bridge import models
@@ -88,8 +90,11 @@ class Code:
     def call_python(self, builder: ir.IRBuilder, function: Any, signature: Any, args: Sequence[ir.Value]) -> ir.Value:
         """Compiles `function` as a device function, and calls it."""
         taken, given = [from_numba(each) for each in signature.args], from_numba(signature.return_type)
-        cc = divmod(self._capability, 10)
-        lowering = _lowering.lower(function, taken, return_type=given, convention="c_device", name=_UNNAMED, cc=cc)
+        cc, code = divmod(self._capability, 10), python_function(function).__code__
+        declared = taken
+        if code.co_flags & inspect.CO_VARARGS:  # The members of a tuple are passed one by one.
+            declared = [*taken[: code.co_argcount], types.BaseTuple.from_types(taken[code.co_argcount :])]
+        lowering = _lowering.lower(function, declared, return_type=given, convention="c_device", name=_UNNAMED, cc=cc)
         options = _jit.BackendOptions()
         options.arch = _jit.nearest_architecture(f"sm_{self._capability}")
         text = _jit.translate(lowering.lowered, options, _jit.Stage.llvm_ir)
