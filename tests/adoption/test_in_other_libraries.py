@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-
 from cupola import cuda, types
 from cupola.bindings import driver
 from cupola.cuda import random

@@ -1,12 +1,11 @@
-"""Extensions that are written for Numba work in kernels. Numba's CPU compiler, given the same function, is the judge."""
+"""Extensions that are written for Numba work in kernels. Numba's CPU compiler is the judge."""
 
 import math
 import operator
 
+import cupola
 import numpy as np
 import pytest
-
-import cupola
 from cupola import cuda
 from cupola.errors import TypingError
 

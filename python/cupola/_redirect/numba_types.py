@@ -1,4 +1,4 @@
-"""`numba.cuda.types` where Numba is installed: Numba's own types, as in Numba-CUDA, and those that only kernels have."""
+"""`numba.cuda.types` where Numba is installed: its types, as in Numba-CUDA, and those that only kernels have."""
 
 from __future__ import annotations
 

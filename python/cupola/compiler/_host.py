@@ -25,7 +25,7 @@ from cupola.compiler._overloads import Snippet
 from cupola.compiler._types import from_native, to_native
 from cupola.types._annotations import is_dataclass
 from cupola.types._base import is_numba_type, numba_classes
-from cupola.types._numba import Foreign, for_extension
+from cupola.types._numba import Foreign, for_extension, is_of_library
 
 _MLIR_TEXT = re.compile(r'"(?:\\.|[^"\\])*"|//.*')  # A string or a comment.
 # The builtins by which the frontend asks for what Numba lowers under no name.
@@ -139,7 +139,7 @@ class Host:
             return None
         if "NumberClass" in (*numba_classes(theirs), type(theirs).__name__):
             return Native("object", [to_native(types.as_type(theirs.instance_type))], role="type", object=value)
-        is_foreign = is_numba_type(theirs) and _numba_registries.is_of_library(theirs)
+        is_foreign = is_numba_type(theirs) and is_of_library(theirs) and isinstance(types.as_type(theirs), Foreign)
         if not is_foreign or not _numba_registries.operations().has_constants(theirs):
             return None
         self._foreign_constants[name := f"foreign.constant.{id(value)}"] = value

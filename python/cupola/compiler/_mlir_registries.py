@@ -1,4 +1,4 @@
-"""The two registries that extensions for Numba-CUDA-MLIR name. Naming one imports no Numba; registering with it does."""
+"""The two registries that extensions for Numba-CUDA-MLIR name. Only registering with one imports Numba."""
 
 from __future__ import annotations
 

@@ -11,7 +11,6 @@ from cupola.compiler._markers import builtin_name
 from cupola.compiler._numba_registries import is_for_kernels, registered
 from cupola.types._numba import is_numbas, to_numba
 
-
 _given: set[type] = set()
 
 

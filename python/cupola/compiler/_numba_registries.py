@@ -10,9 +10,7 @@ from types import FunctionType
 from typing import Any, NamedTuple
 
 from cupola._compiler import Type as Native
-from cupola.types._numba import is_numbas, is_of_library
-
-__all__ = ["Generated", "Operation", "is_of_library"]
+from cupola.types._numba import is_numbas
 
 _STANDARD = {"cupola", "numba", "numpy", *sys.stdlib_module_names}
 
@@ -117,4 +115,7 @@ def registered_type(value: Any) -> Any:
     implementation: Callable[..., Any] = module.typeof_impl.dispatch(type(value))
     if is_numbas(implementation) or getattr(implementation, "__module__", "").startswith("cupola."):
         return None
-    return module.typeof(value, module.Purpose.constant)
+    try:
+        return module.typeof(value, module.Purpose.constant)
+    except (TypeError, ValueError):  # The library declines this value.
+        return None

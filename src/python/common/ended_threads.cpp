@@ -11,7 +11,9 @@ extern "C" _Unwind_Reason_Code __real___gxx_personality_v0(int, _Unwind_Action, 
 extern "C" _Unwind_Reason_Code __wrap___gxx_personality_v0(int version, _Unwind_Action actions,
                                                            _Unwind_Exception_Class kind, _Unwind_Exception* exception,
                                                            _Unwind_Context* context) {
-  while ((actions & _UA_FORCE_UNWIND) != 0) pause();
+  if ((actions & _UA_FORCE_UNWIND) != 0) {
+    for (;;) pause();
+  }
   return __real___gxx_personality_v0(version, actions, kind, exception, context);
 }
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)

@@ -127,7 +127,7 @@ def _member_to_native(of: Any) -> Native:
     if is_array or isinstance(of, theirs.Number | theirs.Boolean | theirs.Record | Guest):
         return to_native(from_numba(of))
     if isinstance(of, theirs.BaseTuple):
-        return Native("tuple", list(map(_member_to_native, of.types)))
+        return Native("tuple", list(map(_member_to_native, of.types)))  # type: ignore[attr-defined]
     return foreign_to_native(Foreign(of))
 
 

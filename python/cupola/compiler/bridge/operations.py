@@ -19,6 +19,7 @@ from cupola.compiler._numba_registries import Generated, Operation
 from cupola.compiler.bridge import models, target
 from cupola.compiler.bridge.code import Code
 from cupola.compiler.bridge.values import Values
+from cupola.types._numba import is_of_library
 
 _Named = Mapping[str, Any]
 
@@ -55,7 +56,7 @@ def _by_templates(context: Any, callee: Any, templates: Any, args: Sequence[Any]
     for template in templates:
         made = template(context.typing_context)
         if (signature := made.apply(tuple(args), dict(named))) is not None:
-            extension = next((_package(each) for each in args if _numba_registries.is_of_library(each)), None)
+            extension = next((_package(each) for each in args if is_of_library(each)), None)
             return _lowered(context, made.get_impl_key(signature), signature, extension or target.origin(callee))
     return None
 
@@ -72,7 +73,7 @@ def _intrinsic(context: Any, define: Any, args: Sequence[Any], named: _Named) ->
 
 
 def _resolve(context: Any, owner: Any, name: str) -> Any:
-    if _numba_registries.is_of_library(owner):
+    if is_of_library(owner):
         return models.as_numba(context.typing_context.resolve_getattr(owner, name))
     for template in _numba_registries.attribute_templates():
         is_for_owner = isinstance(owner, template.key) if isinstance(template.key, type) else owner == template.key
@@ -110,7 +111,7 @@ def _cast(context: Any, subject: None, args: Sequence[Any], named: _Named) -> _T
             context._casts.find((given, wanted))
         except their_errors.NumbaNotImplementedError:
             raise errors.TypingError(f"cannot convert {given} to {wanted}") from None
-    extension = _package(given if _numba_registries.is_of_library(given) else wanted)
+    extension = _package(given if is_of_library(given) else wanted)
     return _Typed(typing.signature(wanted, wanted, args[1]), lambda builder, args: args[0], extension)
 
 

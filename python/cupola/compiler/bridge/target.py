@@ -73,7 +73,7 @@ class _Lowering(base.BaseContext):  # type: ignore[misc]
         self.data_model_manager = models.manager
         self.call_conv = Convention(self)
         self.error_model = callconv.create_error_model("numpy", self)
-        self.fndesc = SimpleNamespace(call_conv=self.call_conv)
+        self.fndesc: Any = SimpleNamespace(call_conv=self.call_conv)
 
     def load_additional_registries(self) -> None:
         for registry in _numba_registries.for_kernels("cudaimpl"):
