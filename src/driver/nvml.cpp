@@ -1,16 +1,17 @@
 #include "driver/nvml.hpp"
 
 #include "driver/libraries.hpp"
+#include "driver/session.hpp"
 #include "support/text.hpp"
 
 namespace cupola {
 namespace {
 
 void* find(const char* symbol) {
+  if (void* found = driver::nvml_of_cpu_device(symbol)) return found;
   if (!driver::has_library(driver::Library::nvml)) {
-    throw NvmlError(
-        NVML_ERROR_LIBRARY_NOT_FOUND,
-        "NVML (libnvidia-ml.so.1) was not found. It is part of NVIDIA's driver, and the CPU device has none");
+    throw NvmlError(NVML_ERROR_LIBRARY_NOT_FOUND,
+                    "NVML (libnvidia-ml.so.1) was not found. It is part of NVIDIA's driver");
   }
   if (void* found = driver::find_symbol(driver::Library::nvml, symbol)) return found;
   throw NvmlError(NVML_ERROR_FUNCTION_NOT_FOUND, concat(symbol, " needs a newer NVIDIA driver"));

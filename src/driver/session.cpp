@@ -167,6 +167,15 @@ bool expects_gpu() {
   return path_exists("/dev/nvidiactl") || path_exists("/proc/driver/nvidia") || path_exists("/dev/dxg");
 }
 
+void* nvml_of_cpu_device(const char* symbol) {
+  // The handles of the one mean nothing to the other, so the first answer stands.
+  static const bool is_wanted = cpu_device_expected() && (choice() == "cpu" || !has_library(Library::nvml));
+  if (!is_wanted || !has_library(Library::llvm)) return nullptr;
+  const Session device{.get_proc_address =
+                           reinterpret_cast<GetProcAddress>(find_symbol(Library::llvm, cpu_device_entry))};
+  return device.find(symbol, 0);
+}
+
 void initialize() {
   if (!is_available()) throw CudaSupportError(concat("CUDA cannot be used: ", session().problem));
 }

@@ -35,6 +35,10 @@ const Session& session() noexcept;
 /// Whether `session` would pick a GPU, as far as that can be told without starting CUDA.
 bool expects_gpu();
 
+/// The CPU device's version of an NVML function, if NVML is to describe that device; or else null. It is, when the CPU
+/// device was asked for, or would be picked on a machine without NVML. It does not start CUDA.
+[[gnu::visibility("default")]] void* nvml_of_cpu_device(const char* symbol);
+
 /// Whether stream 0 means each thread's own default stream in what `lookup` and `runtime_function` give, and
 /// whether that stream is the object model's default.
 bool wants_per_thread_stream();

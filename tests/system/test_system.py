@@ -5,10 +5,11 @@ import os
 import pickle
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from cupola import _bindings, _system, core
-from cupola.bindings import nvml
+from cupola.bindings import driver, nvml
 from cupola.core import system
 from cupola.core.system import _parts, typing
 
@@ -63,21 +64,64 @@ def test_a_device_is_chosen_in_one_way(arguments, error):
 
 
 @pytest.mark.skipif(HAS_NVML, reason="NVML is installed")
-def test_without_nvml():
-    calls = [system.get_num_devices, system.get_driver_branch, system.get_nvml_version, system.Device.get_all_devices]
-    for call in [*calls, lambda: system.Device(index=0), lambda: system.register_events("bind")]:
-        with pytest.raises(system.LibraryNotFoundError, match="NVIDIA's driver"):
+def test_without_nvml(run_python):
+    script = """
+        from cupola.core import system
+        calls = [system.get_num_devices, system.get_driver_branch, system.Device.get_all_devices]
+        for call in [*calls, lambda: system.Device(index=0), lambda: system.register_events("bind")]:
+            try:
+                call()
+            except system.LibraryNotFoundError as error:
+                print(error)
+    """
+    assert run_python(script=script, CUPOLA_DEVICE="gpu").stdout.count("NVIDIA's driver") == 5
+
+
+def test_it_agrees_with_cuda(device):
+    seen = core.Device(0)
+    assert system.get_num_devices() >= len(core.Device.get_all_devices())
+    assert (device.name, device.uuid_without_prefix) == (seen.name, seen.uuid)
+    assert device.cuda_compute_capability == seen.compute_capability
+    assert device.pci_bus_id.lower().endswith(seen.pci_bus_id.lower()[-7:])
+    assert system.get_user_mode_driver_version() == divmod(_bindings.driver_version() // 10, 100)
+
+
+@pytest.mark.cpu
+def test_the_cpu_device(device):
+    core.Device(0).set_current()
+    held = driver.checked.cuMemAlloc(1 << 20)
+    memory, (process,) = device.memory_info, device.compute_running_processes
+    assert (memory.free, memory.total) == driver.checked.cuMemGetInfo()
+    assert process.pid == os.getpid() and process.used_gpu_memory == memory.used >= 1 << 20
+    driver.checked.cuMemFree(held)
+    assert device.get_cpu_affinity() == sorted(os.sched_getaffinity(os.getpid()))
+    assert system.get_process_name(os.getpid()) == Path("/proc/self/cmdline").read_text().partition("\0")[0]
+    assert device.num_fans == device.get_nvlink_count() == 0
+    for call in (device.temperature.get_sensor, system.get_kernel_mode_driver_version):
+        with pytest.raises(system.NotSupportedError, match="CPU device"):
             call()
+    with pytest.raises(system.NotFoundError):
+        system.Device(uuid="GPU-0")
+
+
+@pytest.mark.cpu
+def test_several_cpu_devices(run_python):
+    script = """
+        from cupola.core import Device, system
+        devices = list(system.Device.get_all_devices())
+        assert [each.to_cuda_device() for each in devices] == list(Device.get_all_devices())
+        assert list(devices[0].get_topology_nearest_gpus("system")) == devices[1:]
+        print(system.get_num_devices(), system.get_p2p_status(*devices[:2], "read"))
+    """
+    assert run_python(script=script, CUPOLA_CPU_DEVICES="3").stdout == "3 ok\n"
+    assert "CUPOLA_CPU_DEVICES" in run_python(script=script, status=1, CUPOLA_CPU_DEVICES="many").stderr
 
 
 def test_it_does_not_start_cuda(run_python):
     script = """
         import os
         from cupola.core import Device, system
-        try:
-            system.get_user_mode_driver_version(), system.Device(index=0).memory_info
-        except system.LibraryNotFoundError:
-            pass
+        system.get_user_mode_driver_version(), system.Device(index=0).memory_info
         if os.fork() == 0:  # A child can use CUDA only if its parent has not.
             Device(0).set_current()
             os._exit(0)
@@ -113,7 +157,6 @@ def test_it_agrees_with_nvidia_smi(device):
     assert abs(device.temperature.get_sensor() - int(temperature)) < 20
 
 
-@pytest.mark.gpu
 def test_every_way_to_a_device(device):
     ways = [{"index": device.index}, {"uuid": device.uuid.encode()}, {"uuid": device.uuid_without_prefix}]
     assert {system.Device(**way) for way in [*ways, {"pci_bus_id": device.pci_bus_id}]} == {device}

@@ -152,14 +152,18 @@ CUPOLA_API(cuDeviceGet, 2000, CUdevice* device, int ordinal) {
 CUPOLA_API(cuDeviceGetName, 2000, char* name, int length, CUdevice device) {
   check_device(device);
   require(name != nullptr && length > 0);
-  std::snprintf(name, length, "Cupola CPU device");
+  std::snprintf(name, length, "%s", device_name);
 }
 
-CUPOLA_API(cuDeviceGetUuid, 9020, CUuuid* uuid, CUdevice device) {
+CUuuid device_uuid(CUdevice device) {
   check_device(device);
-  std::memcpy(at(uuid).bytes, "cupola-cpu-dev-0", sizeof uuid->bytes);
-  uuid->bytes[sizeof uuid->bytes - 1] = "0123456789abcdef"[device];
+  CUuuid uuid;
+  std::memcpy(uuid.bytes, "cupola-cpu-dev-0", sizeof uuid.bytes);
+  uuid.bytes[sizeof uuid.bytes - 1] = "0123456789abcdef"[device];
+  return uuid;
 }
+
+CUPOLA_API(cuDeviceGetUuid, 9020, CUuuid* uuid, CUdevice device) { at(uuid) = device_uuid(device); }
 
 CUPOLA_API(cuDeviceTotalMem, 3020, std::size_t* bytes, CUdevice device) {
   check_device(device);
@@ -197,15 +201,18 @@ CUPOLA_API(cuDeviceGetPCIBusId, 4010, char* id, int length, CUdevice device) {
   std::snprintf(id, length, "0000:%02x:00.0", device);
 }
 
-CUPOLA_API(cuDeviceGetByPCIBusId, 4010, CUdevice* device, const char* id) {
+CUdevice device_on_bus(const char* id) {
   const std::string_view text = &at(id);
   const bool has_domain = std::ranges::count(text, ':') > 1;
   unsigned domain = 0, bus = 0, slot = 0, function = 0;
   require(has_domain ? std::sscanf(id, "%8x:%2x:%2x.%1x", &domain, &bus, &slot, &function) >= 3
                      : std::sscanf(id, "%2x:%2x.%1x", &bus, &slot, &function) >= 2);
   require((domain | slot | function) == 0, CUDA_ERROR_INVALID_DEVICE);
-  cuDeviceGet_2000(device, static_cast<int>(bus));
+  check_device(static_cast<CUdevice>(bus));
+  return static_cast<CUdevice>(bus);
 }
+
+CUPOLA_API(cuDeviceGetByPCIBusId, 4010, CUdevice* device, const char* id) { at(device) = device_on_bus(id); }
 
 CUPOLA_API(cuDeviceGetExecAffinitySupport, 11040, int* supported, CUexecAffinityType, CUdevice device) {
   check_device(device);

@@ -26,7 +26,12 @@ inline constexpr int highest_priority = -5;
 inline constexpr int texture_alignment = 512;
 inline constexpr int texture_pitch_alignment = 32;
 
+inline constexpr char device_name[] = "Cupola CPU device";
+
 void check_device(CUdevice device);
+CUuuid device_uuid(CUdevice device);
+/// The device that has this PCI bus ID.
+CUdevice device_on_bus(const char* id);
 
 /// Requires a device, the host or the host's NUMA node 0.
 void check_location(CUmemLocation location);

@@ -10,6 +10,7 @@
 #include "cpu/driver/context.hpp"
 #include "cpu/driver/executable.hpp"
 #include "cpu/driver/module.hpp"
+#include "cpu/driver/nvml.hpp"
 #include "cpu/driver/options.hpp"
 #include "cpu/driver/scheduler.hpp"
 #include "cpu/driver/tables.hpp"
@@ -151,6 +152,8 @@ CUdriverProcAddressQueryResult resolve(std::string_view name, int version, bool 
     function = per_thread ? best->per_thread : best->legacy;
   } else if (name == cpu_extension_name) {
     function = &extension;
+  } else if (name.starts_with("nvml")) {
+    function = nvml_function(name);
   } else if (const int since = first_release_with(name); since != 0 && since <= driver_version()) {
     known = true;
     if (since <= version) function = reinterpret_cast<void*>(refuse);

@@ -1,6 +1,6 @@
 """The machine's GPUs through NVML: memory, clocks, cooling, links and events. It never starts CUDA.
 
-Without NVIDIA's driver this module still imports, and its calls raise `LibraryNotFoundError`.
+With `CUPOLA_DEVICE=cpu`, or on a machine without NVIDIA's driver, it describes the CPU device instead.
 """
 
 from __future__ import annotations
