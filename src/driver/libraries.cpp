@@ -31,6 +31,7 @@ struct Description {
   const char* files[2];
   std::string_view advice;
   bool in_toolkit = true;
+  bool optional = false;  ///< Only the bindings use it, so nothing is amiss without it.
 };
 
 constexpr Description descriptions[] = {
@@ -40,6 +41,14 @@ constexpr Description descriptions[] = {
     {"CUDA runtime", {"libcudart.so.13", "libcudart.so.12"}, toolkit_advice},
     {"NVML", {"libnvidia-ml.so.1"}, "It is part of NVIDIA's driver", false},
     {"Cupola's LLVM", {"libcupola_llvm.so"}, "Reinstall Cupola", false},
+    {.name = "nvFatbin",
+     .files = {"libnvfatbin.so.13", "libnvfatbin.so.12"},
+     .advice = "Install it with `pip install nvidia-nvfatbin` (`nvidia-nvfatbin-cu12` for CUDA 12)",
+     .optional = true},
+    {.name = "cuFile",
+     .files = {"libcufile.so.0"},
+     .advice = "Install it with `pip install nvidia-cufile` (`nvidia-cufile-cu12` for CUDA 12)",
+     .optional = true},
 };
 
 std::atomic<void*> handles[std::size(descriptions)];
@@ -70,6 +79,7 @@ std::vector<Installation> matching_installations() {
 std::string first_file(std::initializer_list<std::string_view> folders, std::initializer_list<const char*> files) {
   for (const Installation& place : matching_installations()) {
     for (const char* file : files) {
+      if (file == nullptr) continue;
       if (const auto paths = place.find(folders, file); !paths.empty()) return paths.front();
     }
   }
@@ -113,6 +123,12 @@ void* find_nvjitlink_symbol(void* handle, const char* name) {
     if (void* found = dlsym(handle, concat("__", name, release).c_str())) return found;
   }
   return nullptr;
+}
+
+int one_part_version(Library library, const char* function) {
+  const auto get = reinterpret_cast<int (*)(int*)>(find_symbol(library, function));
+  int version = 0;
+  return get != nullptr && get(&version) == 0 ? version : 0;
 }
 
 int two_part_version(Library library, const char* function) {
@@ -189,10 +205,12 @@ int library_version(Library library) {
       return two_part_version(library, "nvJitLinkVersion");
     case Library::nvvm:
       return two_part_version(library, "nvvmVersion");
-    case Library::cudart: {
-      int version = 0;
-      return reinterpret_cast<int (*)(int*)>(require_symbol(library, "cudaRuntimeGetVersion"))(&version) ? 0 : version;
-    }
+    case Library::nvfatbin:
+      return two_part_version(library, "nvFatbinVersion");
+    case Library::cudart:
+      return one_part_version(library, "cudaRuntimeGetVersion");
+    case Library::cufile:
+      return one_part_version(library, "cuFileGetVersion");
     default:
       return 0;
   }
@@ -231,7 +249,10 @@ std::vector<Component> describe_components() {
   const NvidiaDriver& nvidia = nvidia_driver();
   components.push_back(
       {"driver", path_of(nvidia.handle), nvidia.version != 0 ? version_text(nvidia.version) : "", nvidia.problem});
-  for (size_t i = 0; i < std::size(descriptions); ++i) components.push_back(describe_library(static_cast<Library>(i)));
+  for (size_t i = 0; i < std::size(descriptions); ++i) {
+    const auto library = static_cast<Library>(i);
+    if (!describe(library).optional || has_library(library)) components.push_back(describe_library(library));
+  }
   try {
     components.push_back({"libdevice", libdevice_path()});
   } catch (const Error& error) {

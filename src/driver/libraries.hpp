@@ -13,7 +13,7 @@
 #pragma GCC visibility push(default)
 namespace cupola::driver {
 
-enum class Library { nvrtc, nvjitlink, nvvm, cudart, nvml, llvm };
+enum class Library { nvrtc, nvjitlink, nvvm, cudart, nvml, llvm, nvfatbin, cufile };
 
 /// "NVRTC".
 std::string_view library_name(Library library);
@@ -32,7 +32,7 @@ void* find_symbol(Library library, const char* name);
 /// As `find_symbol`, but a missing function throws too.
 void* require_symbol(Library library, const char* name);
 
-/// 12040 for 12.4; 0 if the library does not say. It opens the library. libNVVM has a numbering of its own.
+/// 12040 for 12.4; 0 if the library does not say. It opens the library. libNVVM and cuFile have their own numbering.
 int library_version(Library library);
 
 /// The path of libdevice.10.bc. Throws LibraryNotFoundError.

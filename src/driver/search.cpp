@@ -59,7 +59,8 @@ void add_wheels(std::vector<Installation>& found, const std::string& packages) {
   if (!path_exists(nvidia)) return;
   if (path_exists(nvidia + "cu13")) found.push_back({{nvidia + "cu13"}, 13});
   Installation cu12{.major = 12};
-  for (const char* wheel : {"cuda_nvrtc", "nvjitlink", "cuda_runtime", "cuda_nvcc", "cuda_cccl"}) {
+  for (const char* wheel :
+       {"cuda_nvrtc", "nvjitlink", "cuda_runtime", "cuda_nvcc", "cuda_cccl", "nvfatbin", "cufile"}) {
     if (path_exists(nvidia + wheel)) cu12.roots.push_back(nvidia + wheel);
   }
   if (!cu12.roots.empty()) found.push_back(std::move(cu12));

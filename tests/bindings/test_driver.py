@@ -245,3 +245,25 @@ def test_a_numpy_scalar_is_copied(memory, value):
     cu.cuMemcpyHtoD(memory, value, value.nbytes)
     cu.cuMemcpyDtoH(out, memory, value.nbytes)
     assert out[0] == value
+
+
+def test_a_ctypes_value_is_converted_to_the_type_beside_it(module, memory):
+    cu, result = driver.checked, np.zeros(2, np.int32)
+    arguments = ((memory, ctypes.c_byte(-3)), (None, ctypes.c_int))
+    cu.cuLaunchKernel(cu.cuModuleGetFunction(module, b"scale"), 1, 1, 1, 2, 1, 1, 0, 0, arguments, 0)
+    cu.cuMemcpyDtoH(result, memory, 8)
+    assert result.tolist() == [0, -3]
+
+
+def test_a_null_function_has_no_name(context):
+    for get_name in (driver.cuFuncGetName, driver.cuKernelGetName):
+        assert get_name(0) == (driver.CUresult.CUDA_ERROR_INVALID_VALUE, None)
+
+
+def test_only_the_counted_options_need_values(context, ptx):
+    module = driver.checked.cuModuleLoadDataEx(ptx, 0, [driver.CUjit_option.CU_JIT_LOG_VERBOSE], [])
+    assert driver.cuModuleUnload(module) == (driver.CUresult.CUDA_SUCCESS,)
+
+
+def test_bodies_that_the_driver_has_yet_to_make_are_null():
+    assert [int(body) for body in driver.CUDA_CONDITIONAL_NODE_PARAMS(size=2).phGraph_out] == [0, 0]

@@ -2,7 +2,7 @@ import os
 
 import pytest
 from cupola import _bindings, core
-from cupola.bindings import nvml
+from cupola.bindings import driver, nvml
 
 HAS_NVML = not next(row[3] for row in _bindings.describe_components() if row[0] == "NVML")
 
@@ -30,9 +30,19 @@ def test_each_status_has_its_error_class():
 
 
 @pytest.mark.skipif(HAS_NVML, reason="NVML is installed")
-def test_without_the_library():
-    with pytest.raises(nvml.LibraryNotFoundError, match="NVIDIA's driver"):
-        nvml.init_v2()
+def test_without_the_library(run_python):
+    done = run_python(script="from cupola.bindings import nvml; nvml.init_v2()", status=1, CUPOLA_DEVICE="gpu")
+    assert "LibraryNotFoundError" in done.stderr and "NVIDIA's driver" in done.stderr
+
+
+@pytest.mark.cpu
+def test_the_cpu_device(device):
+    assert nvml.device_get_name(device) == core.Device(0).name
+    assert nvml.device_get_memory_info(device).total == driver.checked.cuDeviceTotalMem(0)
+    with pytest.raises(nvml.NotSupportedError):
+        nvml.device_get_power_usage(device)
+    with pytest.raises(nvml.InvalidArgumentError):
+        nvml.device_get_name(0)
 
 
 @pytest.mark.gpu

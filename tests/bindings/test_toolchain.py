@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from cupola import core
 from cupola.bindings import driver, nvjitlink, nvrtc, nvvm, utils
+from cupola.bindings._v2 import nvrtc as short_nvrtc
 
 IR = b"""target triple = "nvptx64-nvidia-cuda"
 target datalayout = "e-p:64:64:64-i1:8:8-i8:8:8-i16:16:16-i32:32:32-i64:64:64-i128:128:128-f32:32:32-f64:64:64-v16:16:16-v32:32:32-v64:64:64-v128:128:128-n16:32:64"
@@ -71,3 +72,35 @@ def test_nvvm_compiles_ir():
     nvvm.destroy_program(program)
     assert b".entry empty" in ptx and nvvm.ir_version()[0] == 2
     assert nvvm.get_error_string(nvvm.Result.SUCCESS) == "NVVM_SUCCESS"
+
+
+def test_nvvm_says_which_options_it_takes():
+    assert utils.check_nvvm_compiler_options(["-arch=compute_90", "-g"]) and utils.check_nvvm_compiler_options([])
+    assert not utils.check_nvvm_compiler_options(["-arch=compute_99999"])
+
+
+@pytest.mark.cpu
+def test_a_runtime_that_is_newer_than_the_driver(run_python):
+    script = "from cupola.bindings.utils import warn_if_cuda_major_version_mismatch as check; check(); check()"
+    old = {"CUPOLA_CPU_DRIVER_VERSION": "12.4"}
+    assert run_python(script=script, **old).stderr.count("but the driver only of 12") == 1
+    assert run_python(script=script, **old, CUDA_PYTHON_DISABLE_MAJOR_VERSION_WARNING="1").stderr == ""
+    assert run_python(script=script).stderr == ""
+
+
+def test_nvrtc_under_short_names():
+    theirs = pytest.importorskip("cuda.bindings._v2.nvrtc")
+
+    def results(api):
+        program = api.create_program(b'#include "k.h"', b"k.cu", [b"template <int> __global__ void k() {}"], [b"k.h"])
+        api.add_name_expression(program, "k<3>")
+        api.compile_program(program, [b"-arch=compute_80"])
+        found = [api.get_ptx(program), api.get_program_log(program), api.get_lowered_name(program, "k<3>")]
+        found += [api.get_ltoir(program), api.version(), list(api.get_supported_archs())]
+        api.destroy_program(program)
+        with pytest.raises(api.CompilationError) as caught:
+            api.compile_program(api.create_program(b"syntax error", b"bad.cu"))
+        return [*found, caught.value.status, isinstance(caught.value, api.NvrtcError)]
+
+    assert results(short_nvrtc) == results(theirs)
+    assert {name for name in dir(theirs) if name.endswith("Error") or name.startswith("get_")} <= set(dir(short_nvrtc))

@@ -13,7 +13,7 @@ def parameters(function):
 @pytest.mark.parametrize("api", _tables.APIS)
 def test_every_name_of_every_api_can_be_made(api):
     module = __import__(f"cupola.bindings.{api}", fromlist=["*"])
-    for view in (module, module.at_version("12.0")):
+    for view in (module, module.at_version(max(12000, min(_tables.history(api))))):
         assert all(getattr(view, name) is not None for name in view.__all__)
 
 

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from cupola.bindings._tables import Table, version_number
+from cupola.bindings._tables import Table
 
 from . import ROOT, roles, signatures, stubs
 from .headers import APIS, Api, Reader
@@ -34,7 +34,7 @@ def to_json(value: Any, depth: int) -> str:
 
 def read_release(api: Api, release: str, cache: Path, rules: list[roles.Rule]) -> dict[str, Table]:
     """The release's table. For the oldest driver, also the tables of the releases before it."""
-    reader = Reader(api, headers(release, cache))
+    reader = Reader(api, headers(api.name, release, cache))
     table, tables = reader.table, {}
     if api.name == "driver":
         known = signatures.read_signatures(reader)
@@ -64,9 +64,8 @@ def main() -> None:
     cache, rules = options.headers.resolve(), roles.read_rules()
     for api in [api for api in APIS if options.api in (None, api.name)]:
         tables: dict[str, Table] = {}
-        for release in RELEASES:
-            if api.name != "nvjitlink" or version_number(release) >= 12000:
-                tables |= read_release(api, release, cache, rules)
+        for release in RELEASES[RELEASES.index(api.since) :]:
+            tables |= read_release(api, release, cache, rules)
         previous = [{}, *tables.values()]
         patches = {
             release: merge_patch(old, new) for old, (release, new) in zip(previous, tables.items(), strict=False)

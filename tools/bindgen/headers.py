@@ -22,6 +22,7 @@ class Api:
     status: str
     functions: str  # A pattern for the names of its functions.
     constants: str  # A pattern for the names of its macros.
+    since: str = "11.8"  # The first release that has a wheel of it.
 
 
 APIS = (
@@ -41,9 +42,11 @@ APIS = (
         "cuda[A-Z]|CUDART_VERSION|CUDA_(IPC|EGL)_|CU_UUID",
     ),
     Api("nvrtc", ("nvrtc.h",), "nvrtcResult", "nvrtc", "NVRTC_"),
-    Api("nvjitlink", ("nvJitLink.h",), "nvJitLinkResult", "nvJitLink", "NVJITLINK_"),
+    Api("nvjitlink", ("nvJitLink.h",), "nvJitLinkResult", "nvJitLink", "NVJITLINK_", "12.0"),
     Api("nvvm", ("nvvm.h",), "nvvmResult", "nvvm", "NVVM_"),
     Api("nvml", ("nvml.h",), "nvmlReturn_t", "nvml", "NVML_|nvml"),
+    Api("nvfatbin", ("nvFatbin.h",), "nvFatbinResult", "nvFatbin", "NVFATBIN_", "12.4"),
+    Api("cufile", ("cufile.h",), "CUfileError_t", "cuFile", "CU_?FILE(OP)?_", "12.6"),
 )
 
 
@@ -163,6 +166,8 @@ class Reader:
         if type.kind not in (TypeKind.RECORD, TypeKind.ENUM):
             return type.spelling.replace("volatile ", "").replace("_Bool", "bool")
         if declaration.hash not in self._names:
+            if type.kind == TypeKind.ENUM and not self._is_ours(declaration):
+                return const + "int"
             if not _is_unnamed(declaration) and self._plain_name(declaration.spelling) in self.table["structs"]:
                 return const + self._plain_name(declaration.spelling)
             if not declaration.is_definition():

@@ -28,7 +28,7 @@ _COUNTS = {
 }
 
 # Roles whose text after the colon names other parameters.
-_REFERRING = "array out_array out_bytes borrowed source target get gets set options".split()
+_REFERRING = "array out_array out_bytes borrowed source target get gets set options text row".split()
 
 
 @dataclass
@@ -68,7 +68,7 @@ def _default_role(api: str, table: Table, type: str, previous_role: str) -> str 
 
 def _suits(role: str, type: str) -> bool:
     """A rule is written for a family of functions, and some of them use the same name for something else."""
-    kind = role.partition(":")[0]
+    kind = role.partition(":")[0].rstrip("?")
     if kind in ("get", "set"):
         return type.endswith("void*")
     if kind == "in":
@@ -87,7 +87,7 @@ def _resolved(role: str, names: list[str]) -> str | None:
 
 def function_roles(api: str, table: Table, name: str, params: list[str], rules: list[Rule]) -> dict[str, str]:
     """The roles of those parameters that are not plain arguments."""
-    stem = re.sub(r"^(cuda|cu|nvrtc|nvJitLink|nvvm|nvml)|_v\d+$", "", name)
+    stem = re.sub(r"^(cuda|cuFile|cu|nvrtc|nvJitLink|nvvm|nvml|nvFatbin)|_v\d+$", "", name)
     applicable = [rule for rule in rules if api in rule.apis and re.fullmatch(rule.function, stem)]
     names = [split_param(param)[1] for param in params]
     roles: dict[str, str] = {}

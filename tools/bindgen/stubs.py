@@ -77,9 +77,9 @@ class _Writer:
             for param in params
             for each in param.arguments
         ]
-        results = (
-            [self.value(entry["returns"])] if "returns" in entry else [self.result(p) for p in params if p.is_result]
-        )
+        results = [self.result(param) for param in params if param.is_result]
+        if entry.get("returns", "void") != "void":
+            results = [self.value(entry["returns"])]
         if raises and len(results) < 2:
             returned = results[0] if results else "None"
         else:
@@ -101,7 +101,7 @@ class _Writer:
             )
             for field, it in entry["fields"].items()
         ]
-        return f"class {name}(_Struct): " + ("; ".join(fields) or "...")
+        return f"class {name}({'_Row' if self.api == 'cufile' else '_Struct'}): " + ("; ".join(fields) or "...")
 
     def lines(self) -> list[str]:
         table, short_names = self.table, _names.short_names(self.api, self.table)
@@ -122,10 +122,13 @@ class _Writer:
             if name.endswith("Error"):
                 base = "NvmlError" if self.api == "nvml" and name != "NvmlError" else "Exception"
                 lines.append(f"class {name}({base}): status: int")
+            elif name.endswith("_dtype"):
+                lines.append(f"{name}: Any")
             elif name not in table["functions"]:
                 lines.append(f"{name}: Callable[..., Any]")
         return lines
 
 
 def stub_file(api: str) -> str:
-    return _PREAMBLE + "\n".join(_Writer(api).lines()) + "\n"
+    row = "from cupola.bindings._rows import Row as _Row\n" * (api == "cufile")
+    return _PREAMBLE + row + "\n".join(_Writer(api).lines()) + "\n"

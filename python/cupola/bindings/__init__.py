@@ -1,4 +1,4 @@
-"""The CUDA C APIs, one to one: `driver`, `runtime`, `nvrtc`, `nvjitlink`, `nvvm` and `nvml`.
+"""The CUDA C APIs, one to one: `driver`, `runtime`, `nvrtc`, `nvjitlink`, `nvvm`, `nvfatbin`, `cufile` and `nvml`.
 
 Each module has a `checked` view that raises instead of returning a status, and `at_version`, which gives the API of one
 CUDA release.
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from cupola.bindings._errors import VersionError as VersionError
     from cupola.bindings._structs import Struct as Struct
 
-_SUBMODULES = ("driver", "nvjitlink", "nvml", "nvrtc", "nvvm", "runtime", "utils")
+_SUBMODULES = ("cufile", "driver", "nvfatbin", "nvjitlink", "nvml", "nvrtc", "nvvm", "runtime", "utils")
 _HOMES = {"Handle": "cupola._handles", "Struct": "cupola.bindings._structs", "VersionError": "cupola.bindings._errors"}
 
 

@@ -6,12 +6,15 @@ Each role is a method of `Call`. It sets the native argument, and returns what r
 from __future__ import annotations
 
 import inspect
+import operator
+import os
 from collections.abc import Callable
 from typing import Any
 
 from cupola.bindings import _names
 from cupola.bindings._api import NATIVE_ROLES, Api
 from cupola.bindings._attributes import attribute_type
+from cupola.bindings._rows import Row
 from cupola.bindings._signatures import STATUS_TYPES, Param, argument_list
 
 Reader = Callable[[], Any]
@@ -36,7 +39,7 @@ class Adapter:
         fail: Callable[[int], None] | None,
     ) -> None:
         self.view, self.name, self.params, self.fail = view, name, params, fail
-        self.returns_text = "returns" in entry
+        self.returns: str | None = entry.get("returns")
         # A size is worked out after the buffers that it describes.
         self.special = sorted((p for p in params if p.role not in NATIVE_ROLES), key=lambda p: p.role in _SIZES)
         self.lowered = [_lowered(param) for param in params]
@@ -44,16 +47,17 @@ class Adapter:
         self.success = view.types.get(STATUS_TYPES[view.api])(0)
 
     def as_function(self, shown: str, module: str, doc: str) -> Callable[..., Any]:
-        kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-        signature = inspect.Signature([inspect.Parameter(n, kind) for n in argument_list(self.view.api, self.params)])
+        signature = inspect.Signature([_parameter(each) for each in argument_list(self.view.api, self.params)])
         c_names = [name for param in self.params for name in param.arguments]
 
         def function(*args: Any, **keywords: Any) -> Any:
             if keywords or len(args) != len(c_names):
                 try:
-                    args = signature.bind(*args, **keywords).args
+                    bound = signature.bind(*args, **keywords)
                 except TypeError as error:
                     raise TypeError(f"{shown}(): {error}") from None
+                bound.apply_defaults()
+                args = bound.args
             return self._finish(Call(self, dict(zip(c_names, args, strict=True))).run())
 
         function.__name__ = function.__qualname__ = shown
@@ -68,6 +72,12 @@ class Adapter:
         if status != 0:
             self.fail(status)
         return tuple(results) if len(results) > 1 else results[0] if results else None
+
+
+def _parameter(text: str) -> inspect.Parameter:
+    name, _, default = text.partition("=")
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    return inspect.Parameter(name, kind, default=int(default) if default else inspect.Parameter.empty)
 
 
 def _lowered(param: Param) -> Param:
@@ -88,9 +98,9 @@ class Call:
 
     def run(self) -> tuple[Any, ...]:
         adapter = self.adapter
-        if adapter.returns_text:
-            return adapter.success, adapter.native(*self.values.values())
         readers = {param.name: getattr(self, f"_{param.role}")(param) for param in adapter.special}
+        if adapter.returns:
+            return self._with_status(self._invoke())
         status, *native_results = self._invoke()
         if self.again is not None and status in (0, _NVML_INSUFFICIENT_SIZE) and self.again():
             status, *native_results = self._invoke()
@@ -102,6 +112,17 @@ class Call:
             _linker_options[int(results[0])] = self.values
         return status, *results
 
+    def _with_status(self, returned: Any) -> tuple[Any, ...]:
+        """Of a function that returns something else: nothing, a text, or a count that is negative after a failure."""
+        success = self.adapter.success
+        if self.adapter.returns == "void":
+            return (success,)
+        if not isinstance(returned, int):
+            return success, "" if returned is None and self.types.api in _names.PREFIXES else returned
+        return (
+            (success, returned) if returned >= 0 else (type(success)._value2member_map_.get(-returned, -returned), None)
+        )
+
     def _invoke(self) -> Any:
         return self.adapter.native(*(self.values[param.name] for param in self.adapter.lowered if param.arguments))
 
@@ -110,10 +131,6 @@ class Call:
         if value is not None:
             box.value = value
         return box
-
-    def _list_box(self, item: str, count: int) -> Any:
-        """Room for at least `count` items. Sizes are rounded up, because each has a class of its own."""
-        return self.types.box(f"{item}[{1 << max(count - 1, 0).bit_length()}]")
 
     def _sibling(self, name: str, *args: Any) -> Any:
         return self.adapter.view.get(name, "", checked=False)(*args)
@@ -128,10 +145,10 @@ class Call:
             raise kind(f"{self.adapter.name}(): {error}") from None
         type = attribute_type(self.types.api, enum, member)
         if type == "int[]" or size > 4:
-            box = self._list_box("int", size // 4 + 1)
+            box = self.types.list_box("int", size // 4 + 1)
             return box, lambda: box.value[: size // 4] if type == "int[]" else box.value[0], type
         # The driver writes some of its booleans as four or eight bytes, so each value gets a generous slot.
-        box = self._list_box(type, 8) if "[" not in type else self.types.box(type)
+        box = self.types.list_box(type, 8) if "[" not in type else self.types.box(type)
         self.room = self.types.size(type)
         return box, lambda: box.value.partition(b"\0")[0] if "[" in type else box.value[0], type
 
@@ -154,7 +171,7 @@ class Call:
         boxes = [
             self._attribute_box(enum, each, int(size)) for each, size in zip(attributes or (), sizes or (), strict=True)
         ]
-        pointers = self.values[param.name] = self._list_box("void*", len(boxes))
+        pointers = self.values[param.name] = self.types.list_box("void*", len(boxes))
         pointers.value = [box for box, _, _ in boxes]
         return lambda: [read() for _, read, _ in boxes]
 
@@ -168,7 +185,8 @@ class Call:
 
     def _options(self, param: Param) -> None:
         enum, keys = self._selector(param)
-        keys, values = list(keys or ()), list(self.given[param.name] or ())
+        count = self.given[self.param_named[param.refers[0]].refers[0]]
+        keys, values = list(keys or ())[: max(int(count), 0)], list(self.given[param.name] or ())
         if len(values) < len(keys):
             raise ValueError(f"{self.adapter.name}(): {len(keys)} options come with {len(values)} values")
         by_name = {
@@ -177,13 +195,13 @@ class Call:
         for name, value in by_name.items():
             if name.endswith("logbuffer") and not isinstance(value, int | None):
                 self._check_room(value, int(by_name.get(f"{name}sizebytes", 0)))
-        box = self._list_box("void*", len(values))
+        box = self.types.list_box("void*", len(values))
         box.value = [self._option_value(value) for value in values]
         self.values[param.name] = box if values else None
 
     def _option_value(self, value: Any) -> Any:
         if isinstance(value, list | tuple):
-            box = self._list_box("void*", len(value))
+            box = self.types.list_box("void*", len(value))
             box.value = value
             return box
         return 0 if isinstance(value, float) else value  # A float is the wall time, which the driver only writes.
@@ -197,6 +215,10 @@ class Call:
             if not (contents := image.tobytes()).startswith(_BINARY_MAGICS):
                 self.values[param.name] = contents
 
+    def _string(self, param: Param) -> None:
+        if not isinstance(text := self.given[param.name], int):
+            self.values[param.name] = os.fsencode(text)
+
     # Results whose size is found out.
 
     def _check_room(self, buffer: Any, size: int) -> None:
@@ -208,12 +230,13 @@ class Call:
             raise ValueError(f"{self.adapter.name}(): the buffer has {room} bytes, but the call uses {size}")
 
     def _sized(self, param: Param) -> None:
-        status, size = self._sibling(f"{self.adapter.name}Size", self.given[self.adapter.params[0].name])
+        measure = param.refers[0] if param.refers else f"{self.adapter.name}Size"
+        status, size = self._sibling(measure, self.given[self.adapter.params[0].name])
         self._check_room(self.given[param.name], size if status == 0 else 0)
 
     def _counted(self, param: Param) -> Reader:
         count = self._sibling(param.refers[0])[1] or 0
-        box = self.values[param.name] = self._list_box(param.target, count)
+        box = self.values[param.name] = self.types.list_box(param.target, count)
         return lambda: box.value[:count]
 
     def _room(self, param: Param) -> None:
@@ -223,8 +246,23 @@ class Call:
             self.values[param.name] = self.room
 
     def _text(self, param: Param) -> Reader:
-        box, self.room = self._box(param, f"char[{_TEXT_ROOM}]"), _TEXT_ROOM
+        self.room = operator.index(self.given[param.refers[0]]) if param.refers else _TEXT_ROOM
+        if not 0 <= self.room < 2**31:
+            raise ValueError(f"{self.adapter.name}(): there cannot be room for {self.room} bytes of text")
+        box = self.values[param.name] = self.types.list_box("char", self.room)
         return lambda: box.value
+
+    def _row(self, param: Param) -> None:
+        row, cls = self.given[param.name], self.types.get(param.target.removeprefix("const "))
+        if param.refers and isinstance(row, int):  # An address.
+            return
+        if not isinstance(row, Row) or type(row).__name__ != cls.__name__:
+            raise TypeError(f"{self.adapter.name}(): expected {cls.__name__}(size), got {type(row).__name__}")
+        self.room = len(row)
+        if param.refers and self.room < (used := self.given[param.refers[0]]):
+            raise ValueError(
+                f"{self.adapter.name}(): there are {self.room} of {cls.__name__}, but the call uses {used}"
+            )
 
     def _query(self, param: Param) -> Reader:
         self.values[param.name] = None
@@ -240,7 +278,7 @@ class Call:
         count.value = count.value if status == 0 else count.value + 64
         for each in self.adapter.special:
             if each.role == "query":
-                self.values[each.name] = self._list_box(each.target, count.value)
+                self.values[each.name] = self.types.list_box(each.target, count.value)
 
     # NVML's structs that carry both arguments and results.
 
@@ -257,7 +295,9 @@ class Call:
                 name: field for name, field in lists.items() if getattr(struct, field[2]) and not getattr(struct, name)
             }
             for name, (type, _, count) in missing.items():
-                setattr(struct, name, self._list_box(type[:-1], getattr(struct, count)).value[: getattr(struct, count)])
+                setattr(
+                    struct, name, self.types.list_box(type[:-1], getattr(struct, count)).value[: getattr(struct, count)]
+                )
             return bool(missing)
 
         if not make_room():
@@ -267,7 +307,7 @@ class Call:
     def _field_values(self, param: Param) -> Reader:
         cls = self.types.get(param.target)
         pairs = [each if isinstance(each, cls | tuple | list) else (each, 0) for each in self.given[param.name]]
-        box, self.room = self._list_box(param.target, len(pairs)), len(pairs)
+        box, self.room = self.types.list_box(param.target, len(pairs)), len(pairs)
         box.value = [each if isinstance(each, cls) else cls(fieldId=each[0], scopeId=each[1]) for each in pairs]
         self.values[param.name] = box
         return lambda: box.value[: len(pairs)]

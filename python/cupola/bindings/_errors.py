@@ -28,3 +28,16 @@ class nvJitLinkError(_StatusError):
 
 class nvvmError(_StatusError):
     """A libNVVM call failed. `status` is its `nvvmResult`."""
+
+
+class nvFatbinError(_StatusError):
+    """An nvFatbin call failed. `status` is its `nvFatbinResult`."""
+
+
+class cuFileError(_StatusError):
+    """A cuFile call failed. `status` is its `CUfileOpError`, or the `errno` of a read or write that the system failed.
+
+    `cuda_error` is the driver's `CUresult` if the status is `CUDA_DRIVER_ERROR`, and otherwise None.
+    """
+
+    cuda_error: int | None = None

@@ -8,7 +8,8 @@ from typing import Any
 
 from cupola import _bindings
 from cupola.bindings._api import Api
-from cupola.bindings._names import CONSTRUCTORS
+from cupola.bindings._names import CONSTRUCTORS, DTYPES
+from cupola.bindings._rows import dtype_of
 from cupola.bindings._signatures import STATUS_TYPES
 
 
@@ -17,6 +18,10 @@ def get(view: Api, name: str, checked: bool) -> Any:
         return sizeof
     if name == "check_status":
         return partial(_check_status, view)
+    if name == "op_status_error":
+        return partial(_status_in_words, view)
+    if name in DTYPES:
+        return dtype_of(view.types, DTYPES[name])
     if name.endswith("Error"):
         from cupola.bindings import _errors, _nvml_errors
 
@@ -43,6 +48,11 @@ def _check_status(view: Api, status: int) -> int:
 
         raise failure(view, "NVML", status)
     return 0
+
+
+def _status_in_words(view: Api, status: int) -> str:
+    member = view.types.get(STATUS_TYPES[view.api])._value2member_map_.get(abs(status))
+    return f"unknown status {status}" if member is None else member.name.replace("_", " ").lower()
 
 
 def _constructor(view: Api, name: str) -> Callable[..., Any]:

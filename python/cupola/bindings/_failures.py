@@ -2,28 +2,33 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any
 
 from cupola import _bindings
-from cupola.bindings import _nvml_errors
+from cupola.bindings import _errors, _nvml_errors
 from cupola.bindings._api import Api
-from cupola.bindings._errors import VersionError, nvJitLinkError, nvvmError
+from cupola.bindings._errors import VersionError
+from cupola.bindings._names import PREFIXES
 from cupola.bindings._signatures import STATUS_TYPES
 from cupola.bindings._tables import history, version_text
 
 _OUT_OF_MEMORY = 2
 _NVML_LIBRARY_NOT_FOUND, _NVML_FUNCTION_NOT_FOUND = 12, 13
 _LIBRARIES = {"runtime": "CUDA runtime", "nvrtc": "NVRTC", "nvjitlink": "nvJitLink", "nvvm": "libNVVM", "nvml": "NVML"}
+_LIBRARIES |= {"nvfatbin": "nvFatbin", "cufile": "cuFile"}
 
 
 def failure(view: Api, call: str, status: int, program: Any = None) -> BaseException:
     """The exception for a status that is not success. It quotes the log of NVRTC's `program`."""
     status = view.types.get(STATUS_TYPES[view.api])._value2member_map_.get(status, status)
     name = getattr(status, "name", "unknown status")
-    if view.api in ("nvjitlink", "nvvm"):
-        return (nvvmError if view.api == "nvvm" else nvJitLinkError)(status, f"{call}: {name} ({int(status)})")
+    if view.api == "cufile":
+        return _cufile_failure(call, status)
     if view.api == "nvml":
         return _nvml_errors.make(status, f"{call}: {name.removeprefix('ERROR_').replace('_', ' ').lower()} ({name})")
+    if view.api in PREFIXES:
+        return getattr(_errors, f"{PREFIXES[view.api]}Error")(status, f"{call}: {name} ({int(status)})")
     from cupola.core import _errors as core_errors
 
     if view.api == "nvrtc":
@@ -38,6 +43,15 @@ def failure(view: Api, call: str, status: int, program: Any = None) -> BaseExcep
             "OutOfMemoryError" if status == _OUT_OF_MEMORY else "CUDAError", message, int(status), ""
         )
     error.status = status  # type: ignore[attr-defined]
+    return error
+
+
+def _cufile_failure(call: str, status: Any) -> _errors.cuFileError:
+    name = getattr(status, "name", None) or os.strerror(status)
+    error = _errors.cuFileError(status, f"{call}: {name} ({int(status)})")
+    if name == "CUDA_DRIVER_ERROR" and not call.endswith(("Read", "Write", "Readv", "Writev")):
+        error.cuda_error = _bindings.second_status()
+        error.args = (f"{error}, with CUresult {error.cuda_error}",)
     return error
 
 

@@ -13,7 +13,7 @@ from cupola.bindings._tables import c_declaration
 from cupola.bindings._types import value_type
 
 #: The process must not exit while a thread is in one of these.
-_COMPILERS = ("nvrtc", "nvJitLink", "nvvm", "cuLink", "cuModuleLoad", "cuLibraryLoad", "cudaLibraryLoad")
+_COMPILERS = ("nvrtc", "nvJitLink", "nvvm", "nvFatbin", "cuLink", "cuModuleLoad", "cuLibraryLoad", "cudaLibraryLoad")
 
 
 def make_function(view: Api, name: str, entry: dict[str, Any], shown: str, module: str, *, raises: bool) -> Any:
@@ -30,7 +30,8 @@ def make_function(view: Api, name: str, entry: dict[str, Any], shown: str, modul
 
     def native(params: list[Param], fail: Callable[..., None] | None) -> Any:
         described = [_describe(view, param, params) for param in params]
-        result = view.types.codec(entry.get("returns", STATUS_TYPES[view.api]))
+        returns = entry.get("returns", STATUS_TYPES[view.api])
+        result = view.types.codec("int" if returns == "void" else returns)
         text = f"{shown}({arguments})\n--\n\n{doc}"
         resolve = lambda: view.address_of(name, entry)  # noqa: E731
         compiles = name.startswith(_COMPILERS)

@@ -9,13 +9,24 @@ import re
 from cupola.bindings._tables import Table
 
 #: The APIs that also have short names (`nvml.device_get_name`), with the prefix that those leave out.
-PREFIXES = {"nvjitlink": "nvJitLink", "nvvm": "nvvm", "nvml": "nvml"}
+PREFIXES = {"nvjitlink": "nvJitLink", "nvvm": "nvvm", "nvml": "nvml", "nvfatbin": "nvFatbin", "cufile": "cuFile"}
 
 _PARAMETERS = {"len": "length", "type": "typename", "bytes": "numbytes", "format": "pformat", "input": "input_"}
 
 _IRREGULAR = {
     "device_get_min_max_clock_of_p_state": "nvmlDeviceGetMinMaxClockOfPState",
     "device_get_nv_link_telemetry_samples_v1": "nvmlDeviceGetNvLinkTelemetrySamples_v1",
+}
+
+#: cuFile's structs that have a NumPy type.
+DTYPES = {
+    "descr_dtype": "CUfileDescr_t",
+    "io_events_dtype": "CUfileIOEvents_t",
+    "io_params_dtype": "CUfileIOParams_t",
+    "io_vec_dtype": "CUfileIOVec_t",
+    "op_counter_dtype": "CUfileOpCounter_t",
+    "per_gpu_stats_dtype": "CUfilePerGpuStats_t",
+    **{f"stats_level{level}_dtype": f"CUfileStatsLevel{level}_t" for level in (1, 2, 3)},
 }
 
 #: NVML's groups of macros that are offered as enums, with the prefix that their members leave out.
@@ -81,6 +92,12 @@ def snake_case(name: str) -> str:
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name).lower()
 
 
+def type_name(api: str, name: str) -> str:
+    """ "Descr" for "CUfileDescr_t". cuFile writes its prefix in several ways."""
+    prefix = PREFIXES.get(api)
+    return re.sub(f"(?i)^{prefix}", "", name).removesuffix("_t") if prefix else name
+
+
 def identifier(name: str) -> str:
     return f"{name}_" if keyword.iskeyword(name) else name
 
@@ -94,7 +111,7 @@ def field_names(api: str, name: str) -> list[str]:
     if api not in PREFIXES:
         return [identifier(name)]
     short = identifier(snake_case(name))
-    reserved = [f"{short}_"] if short in ("data", "device", "flags", "max", "min", "size") else []
+    reserved = [f"{short}_"] if short in ("base", "data", "device", "flags", "max", "min", "size") else []
     return list(dict.fromkeys([short, identifier(name), short.replace("mhz", "m_hz"), *reserved]))
 
 
@@ -133,8 +150,8 @@ def short_names(api: str, table: Table) -> dict[str, str]:
     cut = len(PREFIXES[api])
     names = {name: name for name in _MACRO_ENUMS if api == "nvml" and _has_macros(name, table["constants"])}
     for name in [*table["enums"], *table["structs"], *table["aliases"]]:
-        if name.startswith(PREFIXES[api]) and not name.endswith(("_st", "_enum")):
-            names[name[cut:].removesuffix("_t")] = name
+        if name[:cut].lower() == api and not name.endswith(("_st", "_enum")):
+            names[type_name(api, name)] = name
     for name, function in table["functions"].items():
         names[snake_case(name[cut:])] = names[snake_case(function.get("symbol", name)[cut:])] = name
     names.update({name[cut + 1 :]: name for name in table["constants"] if name.startswith(f"{api.upper()}_")})
@@ -159,4 +176,6 @@ def extra_names(api: str) -> list[str]:
         from cupola.bindings._nvml_errors import CLASSES
 
         return ["sizeof", "check_status", *CLASSES]
-    return ["sizeof", *{"nvjitlink": ["nvJitLinkError"], "nvvm": ["nvvmError"]}.get(api, [])]
+    if api == "cufile":
+        return ["sizeof", "cuFileError", "op_status_error", *DTYPES]
+    return ["sizeof", f"{PREFIXES[api]}Error"] if api in PREFIXES else ["sizeof"]

@@ -14,10 +14,13 @@ STATUS_TYPES = {
     "nvjitlink": "nvJitLinkResult",
     "nvvm": "nvvmResult",
     "nvml": "nvmlReturn_t",
+    "nvfatbin": "nvFatbinResult",
+    "cufile": "CUfileOpError",
 }
 
 # tools/bindgen/roles.txt says what each role means.
 _ARGUMENTS = {"in", "inout", "array", "source", "target", "sized", "image", "set", "options", "field_values"}
+_ARGUMENTS |= {"row", "string"}
 _RESULTS = {"out", "inout", "out_array", "out_bytes", "borrowed", "counted", "get", "gets"}
 _RESULTS |= {"text", "query", "fields", "field_values", "pstates"}
 
@@ -42,7 +45,7 @@ class Param(NamedTuple):
 
     @property
     def has_default(self) -> bool:
-        return self.optional and self.role == "inout"
+        return self.optional and self.role in ("in", "inout")
 
     @property
     def is_result(self) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 #: Sections ("functions", "enums", "structs", "handles", "callbacks", "aliases", "constants"), each by name.
 Table = dict[str, dict[str, Any]]
 
-APIS = ("driver", "runtime", "nvrtc", "nvjitlink", "nvvm", "nvml")
+APIS = ("driver", "runtime", "nvrtc", "nvjitlink", "nvvm", "nvml", "nvfatbin", "cufile")
 
 #: C's own types, as their codes in the `struct` module.
 PRIMITIVES = {
@@ -33,6 +33,11 @@ def version_number(version: str | int | tuple[int, ...]) -> int:
 
 def version_text(version: int) -> str:
     return f"{version // 1000}.{version % 1000 // 10}"
+
+
+def cufile_version(release: int) -> int:
+    """1150 for 13000. cuFile counts on by one for each CUDA release, the unpublished 12.7 included."""
+    return release % 1000 + (1050 if release < 13000 else 1150)
 
 
 def patched(base: dict[str, Any], patch: dict[str, Any], *, keep: bool = False) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from typing import Any
 from cupola import _bindings, _handles
 from cupola._bindings import Kind
 from cupola.bindings import _names
+from cupola.bindings._rows import Row
 from cupola.bindings._structs import Struct, reduce_value
 from cupola.bindings._tables import PRIMITIVES, Table, history
 
@@ -122,14 +123,17 @@ class Types:
             self._add_struct(name, {"size": self.size(type), "fields": {"value": [type, 0]}})
         return self._classes[name]()
 
+    def list_box(self, item: str, count: int) -> Any:
+        """Room for at least `count` items. Sizes are rounded up, because each has a class of its own."""
+        return self.box(f"{item}[{1 << max(count - 1, 0).bit_length()}]")
+
     def codec(self, type: str) -> Any:
         if type not in self._codecs:
             self._codecs[type] = self._new_codec(type)
         return self._codecs[type]
 
     def _class_name(self, name: str) -> str:
-        prefix = _names.PREFIXES.get(self.api)
-        return name.removeprefix(prefix).removesuffix("_t") if prefix else name
+        return _names.type_name(self.api, name)
 
     def _spellings(self, name: str) -> list[str]:
         """The names that a class of this type may have, in another release or in cuda.bindings."""
@@ -154,7 +158,7 @@ class Types:
         shown = [field for field in shown if self._is_safe_to_read(field, fields)]
         members = {"__slots__": (), "__module__": self._module, "__doc__": f"The C type `{name}`."}
         members["_shown"] = tuple(_names.field_names(self.api, field)[0] for field in shown)
-        cls: Any = type(self._class_name(name), (Struct,), members)
+        cls: Any = type(self._class_name(name), (Row if self.api == "cufile" else Struct,), members)
         cls._release = self._release
         spellings = self._spellings(name)
         stamps = [self.find(each.removesuffix("_t")) for each in spellings if self.api == "nvml"]
@@ -172,6 +176,8 @@ class Types:
                 described = (self.codec(value_type(field, field_type, name)), offset, None, 0, "")
             for spelling in _names.field_names(self.api, field):
                 _bindings.add_field(cls, spelling, *described)
+        if issubclass(cls, Row) and not name.startswith("box of"):
+            cls._describe(self, name)
 
     def _is_safe_to_read(self, name: str, fields: dict[str, Any]) -> bool:
         """Not so for a pointer that may be another union member's number, or that nothing says is valid."""

@@ -11,7 +11,7 @@ from cupola import _bindings
 from cupola.bindings import _extras, _names
 from cupola.bindings._former import accepting_former_calls
 from cupola.bindings._functions import make_function
-from cupola.bindings._tables import Table, history, split_param, version_text
+from cupola.bindings._tables import Table, cufile_version, history, split_param, version_text
 from cupola.bindings._types import Types
 
 # Classes are made once, whichever thread asks first.
@@ -30,6 +30,14 @@ def _nearest_first(tables: dict[int, Table], version: int) -> list[Table]:
     return [tables[release] for release in earlier[:1] + [r for r in releases if r not in earlier] + earlier[1:]]
 
 
+def _release_of_types(api: str) -> int:
+    """The installed release of a library whose structs change. 0 for the rest, whose types only ever grow."""
+    if api != "cufile":
+        return _bindings.runtime_version() if api == "runtime" else 0
+    installed = _bindings.cufile_version()
+    return max((r for r in history(api) if cufile_version(r) <= installed), default=min(history(api)) * bool(installed))
+
+
 class View:
     """With no `release`, every name of every release is there, and means what it does in the installed one."""
 
@@ -41,19 +49,25 @@ class View:
             # No headers can be had from before 11.8, so its types stand in.
             self.types = Types(api, [self._history[max(release, 11080)]], release)
         else:
-            # The driver's types only ever grow, whereas the runtime's change from one major release to the next.
-            self._tables = _nearest_first(self._history, _bindings.runtime_version() if api == "runtime" else 0)
+            self._tables = _nearest_first(self._history, _release_of_types(api))
             self.types = Types(api, self._tables)
         self._made: dict[tuple[str, bool], Any] = {}
 
     @cached_property
     def _short_names(self) -> dict[str, str]:
-        return _names.short_names(self.api, self._tables[0])
+        tables = self._tables[::-1] if self.api == "cufile" else self._tables[:1]
+        return {short: name for table in tables for short, name in _names.short_names(self.api, table).items()}
+
+    @cached_property
+    def _extra_names(self) -> list[str]:
+        """A NumPy type is there only if its struct is."""
+        lacking = {name for name, struct in _names.DTYPES.items() if not self.types.find(struct)[0]}
+        return [name for name in _names.extra_names(self.api) if name not in lacking]
 
     def names(self) -> list[str]:
         table = self._tables[0] if self.release is None else self._history[max(self.release, 11080)]
         names = {name for section, entries in table.items() if section != "functions" for name in entries}
-        names |= {*self._tables[0]["functions"], *self._short_names, *_names.extra_names(self.api)}
+        names |= {*self._tables[0]["functions"], *self._short_names, *self._extra_names}
         return sorted(names)
 
     def get(self, name: str, module: str, *, checked: bool) -> Any:
@@ -63,7 +77,7 @@ class View:
             return self._made[name, checked]
 
     def _make(self, name: str, module: str, checked: bool) -> Any:
-        if name in _names.extra_names(self.api):
+        if name in self._extra_names:
             return _extras.get(self, name, checked)
         if name == "CUDA_VERSION":
             return self.release or min(_bindings.driver_version() or max(self._history), max(self._history))

@@ -385,6 +385,7 @@ CUPOLA_API(cuFuncGetModule, 11000, CUmodule* module, CUfunction function) {
 }
 
 CUPOLA_API(cuFuncGetName, 12030, const char** name, CUfunction function) {
+  require(function != nullptr);
   at(name) = find<Function>(function).info().name.c_str();
 }
 
@@ -426,6 +427,7 @@ CUPOLA_API(cuKernelSetCacheConfig, 12000, CUkernel kernel, CUfunc_cache config, 
 }
 
 CUPOLA_API(cuKernelGetName, 12030, const char** name, CUkernel kernel) {
+  require(kernel != nullptr);
   cuFuncGetName_12030(name, as_function(kernel));
 }
 

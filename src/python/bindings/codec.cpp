@@ -154,7 +154,7 @@ void store_chars(const Codec& codec, void* to, PyObject* value) {
   } else {
     bytes = encoded(value);
   }
-  const size_t length = nb::len(bytes), room = codec.size - (codec.kind == Kind::chars ? 0 : 1);
+  const size_t length = nb::len(bytes), room = codec.size - (codec.kind == Kind::inline_text ? 1 : 0);
   if (length > room) throw BadValue{PyExc_ValueError, concat(length, " bytes do not fit in ", codec.name)};
   std::memset(to, 0, codec.size);
   std::memcpy(to, PyBytes_AS_STRING(bytes.ptr()), length);

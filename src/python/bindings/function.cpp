@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstring>
 #include <cupola/error.hpp>
 #include <utility>
@@ -66,6 +67,8 @@ struct Plan {
 
 /// Counts forks. The addresses that a parent has resolved lead into a driver that the child cannot use.
 unsigned generation = 1;
+
+thread_local Word last_failure = 0;
 
 bool is_argument(Role role) {
   return role != Role::out && role != Role::out_array && role != Role::out_bytes && role != Role::borrowed;
@@ -203,6 +206,9 @@ class Call {
       return __builtin_mul_overflow(pitch, rows - 1, &size) || __builtin_add_overflow(size, width, &size) ? SIZE_MAX
                                                                                                           : size;
     }
+    if (size_t end = 0; param.sizes.size() == 2) {
+      return __builtin_add_overflow(count_in(param.sizes[0]), count_in(param.sizes[1]), &end) ? SIZE_MAX : end;
+    }
     const size_t count = param.sizes.empty() ? 0 : count_in(param.sizes[0]);
     return param.extra < 0 && count == 0 ? 0 : count + param.extra;
   }
@@ -304,9 +310,14 @@ nb::object recycled(Plan& plan, Call& call) {
 
 nb::object collect(Plan& plan, Call& call, Word returned, PyObject* first_argument) {
   const Signature& signature = plan.signature;
-  if (!plan.success.is_valid()) return signature.result->load(&returned);
+  if (!plan.success.is_valid()) {
+    // A count of bytes that is -1 leaves the cause in errno. Any other negative one is a status, and far larger.
+    if (returned == ~Word{0}) returned = -static_cast<Word>(std::max(errno, 1));
+    return signature.result->load(&returned);
+  }
   const bool succeeded = static_cast<int>(returned) == 0;
   if (succeeded && plan.recycles) return recycled(plan, call);
+  if (!succeeded) last_failure = returned;
   const bool with_status = !signature.fail.is_valid();
   if (!with_status) {
     if (!succeeded) return signature.fail(signature.result->load(&returned), nb::handle(first_argument));
@@ -348,6 +359,8 @@ PyObject* call_function(PyObject* holder, PyObject* const* args, Py_ssize_t coun
 }
 
 }  // namespace
+
+int second_status() { return static_cast<int>(last_failure >> 32); }
 
 nb::object make_function(Signature signature, nb::handle module_name) {
   [[maybe_unused]] static const int watching = pthread_atfork(nullptr, nullptr, [] { ++generation; });

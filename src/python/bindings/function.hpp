@@ -22,7 +22,7 @@ struct Param {
   std::string name;
   Role role = Role::in;
   const Codec* codec = nullptr;  ///< Of what it points to, unless the role is `in`.
-  /// The parameters that give the size: none, a count, or a pitch, a width and a height.
+  /// The parameters that give the size: none, a count, a count and an offset, or a pitch, a width and a height.
   std::vector<int> sizes;
   int extra = 0;          ///< Added to the size.
   bool optional = false;  ///< An `inout` that may be left out, or an `array` that may be empty whatever the size.
@@ -42,5 +42,8 @@ struct Signature {
 };
 
 nb::object make_function(Signature signature, nb::handle module_name);
+
+/// cuFile returns its own status and then the driver's. This is the latter, of this thread's last call that failed.
+int second_status();
 
 }  // namespace cupola::python::bindings

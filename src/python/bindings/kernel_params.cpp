@@ -57,7 +57,9 @@ void* typed_bytes(PyObject* value, PyObject* type, char* slot, Keep& keep) {
   if (!PyType_Check(type)) reject("a ctypes type or None as the type", type);
   if (PyObject_TypeCheck(value, reinterpret_cast<PyTypeObject*>(type))) return own_bytes(value, slot, keep);
   if (const Codec* codec = scalar_codec(type)) {
-    codec->store(slot, value, keep);
+    // A ctypes scalar of another type is converted as its number would be.
+    const bool is_ctypes = !PyNumber_Check(value) && scalar_codec(reinterpret_cast<PyObject*>(Py_TYPE(value)));
+    codec->store(slot, is_ctypes ? nb::getattr(value, "value").ptr() : value, keep);
     return slot;
   }
   const nb::object converted = nb::handle(type)(nb::handle(value));

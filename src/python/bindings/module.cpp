@@ -12,6 +12,7 @@
 #include "python/bindings/record.hpp"
 #include "python/common/interpreter_lock.hpp"
 #include "python/common/interrupt.hpp"
+#include "support/text.hpp"
 
 namespace cupola::python::bindings {
 namespace {
@@ -68,16 +69,27 @@ auto reaching_cuda(Work work) {
   }
 }
 
+/// cuFile starts on first use. Without a driver that fails, and the next attempt hangs.
+void require_driver_for_cufile(std::string_view function) {
+  const bool is_setting = function.find("Parameter") != function.npos || function == "cuFileGetVersion";
+  if (is_setting || driver::installed_version() != 0) return;
+  throw CudaSupportError(concat(function, " needs NVIDIA's driver, which is not installed"));
+}
+
 std::uintptr_t find_function(const std::string& api, const std::string& name, int version) {
   return reinterpret_cast<std::uintptr_t>(reaching_cuda([&] {
     using driver::Library;
     if (api == "driver") return driver::lookup(name.c_str(), version);
     if (api == "runtime") return driver::runtime_function(name.c_str());
-    const Library library = api == "nvrtc"  ? Library::nvrtc
-                            : api == "nvvm" ? Library::nvvm
-                            : api == "nvml" ? Library::nvml
-                                            : Library::nvjitlink;
-    return driver::find_symbol(library, name.c_str());
+    if (void* found = api == "nvml" ? driver::nvml_of_cpu_device(name.c_str()) : nullptr) return found;
+    if (api == "cufile") require_driver_for_cufile(name);
+    constexpr std::pair<std::string_view, Library> libraries[] = {
+        {"nvrtc", Library::nvrtc}, {"nvjitlink", Library::nvjitlink}, {"nvvm", Library::nvvm},
+        {"nvml", Library::nvml},   {"nvfatbin", Library::nvfatbin},   {"cufile", Library::cufile}};
+    for (const auto& [known, library] : libraries) {
+      if (known == api) return driver::find_symbol(library, name.c_str());
+    }
+    throw std::invalid_argument(concat("there is no API called ", api));
   }));
 }
 
@@ -134,6 +146,11 @@ void bind_libraries(nb::module_& m) {
       "driver_version", [] { return reaching_cuda(driver::expected_version); },
       "The CUDA version of the driver that is or would be used, or 0 without one. It does not start CUDA.");
   m.def("runtime_version", [] { return reaching_cuda(driver::runtime_version); });
+  m.def("cufile_version", [] {
+    constexpr auto library = driver::Library::cufile;
+    return reaching_cuda([] { return driver::has_library(library) ? driver::library_version(library) : 0; });
+  });
+  m.def("second_status", second_status, "Of this thread's last failure, for a function that returns two statuses.");
   m.def("device_kind", [] { return reaching_cuda(driver::is_cpu_device) ? "cpu" : "gpu"; }, "It starts CUDA.");
   m.def("call_in_callback", [](nb::handle function, const nb::args& arguments) {
     const InCallback in_callback;

@@ -79,6 +79,10 @@ PyObject* get_field(PyObject* object, void* closure) {
     const std::optional<OwnList> list = entry != nullptr ? own_list(entry, address) : std::nullopt;
     void* items;
     std::memcpy(&items, address, sizeof items);
+    if (items == nullptr && field.codec->kind == Kind::handle) {  // Results that the driver has yet to give.
+      const nb::object nulls = new_block(stated_count(field, address), field.codec->size);
+      return field.codec->load_list(data_of(nulls), stated_count(field, address), nullptr).release().ptr();
+    }
     return field.codec->load_list(items, list ? list->length : stated_count(field, address), holder.ptr())
         .release()
         .ptr();

@@ -1,0 +1,1 @@
+"""The APIs that cuda.bindings offers under this name since 13.4."""
