@@ -101,6 +101,9 @@ struct HostFunction {
   Owner owner;
 };
 
+/// Queues a call of `function`, which later work on `stream` waits for. Its owner is kept until it has run.
+void host_launch(const Stream& stream, const HostFunction& function);
+
 /// A kernel with its arguments.
 struct KernelCall {
   /// As for `launch`: a buffer, texture or surface passes as its handle and is kept alive, and the arguments are

@@ -14,6 +14,10 @@ struct Dim3 {
   unsigned x, y, z;
 };
 
+/// How the blocks of a cluster are placed. `unset` leaves that to the kernel; the rest are the driver's values plus
+/// one.
+enum class ClusterScheduling : std::uint8_t { unset, by_default, spread, load_balancing };
+
 struct LaunchConfig {
   /// Counts blocks, or clusters when `cluster` is set.
   Dim3 grid;
@@ -23,6 +27,9 @@ struct LaunchConfig {
   unsigned shmem_size = 0;
   bool is_cooperative = false;
   bool programmatic_stream_serialization = false;
+  ClusterScheduling cluster_scheduling_policy_preference = ClusterScheduling::unset;
+  /// Lower numbers run first, and the driver clamps them to its range. Zero leaves the kernel its stream's priority.
+  int priority = 0;
   friend bool operator==(const LaunchConfig&, const LaunchConfig&) = default;
 };
 

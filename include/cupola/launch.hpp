@@ -33,7 +33,7 @@ class NativeLaunchConfig {
 
  private:
   CUlaunchConfig native_;
-  CUlaunchAttribute attributes_[3];
+  CUlaunchAttribute attributes_[5];
 };
 
 /// What a kernel gets for an argument. An overload for your own type, found by its namespace, makes it an argument.

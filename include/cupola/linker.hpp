@@ -31,6 +31,8 @@ struct LinkerOptions {
   std::optional<int> split_compile;
   std::optional<int> split_compile_extended;
   bool no_cache = false;
+  /// The result may lack definitions, and goes into a later link. It needs nvJitLink 13.2.
+  bool incremental = false;
 
   /// The options as nvJitLink takes them.
   std::vector<std::string> flags() const;
@@ -48,7 +50,7 @@ class Linker : public detail::Handle<Linker, void*, detail::LinkerState> {
   explicit Linker(std::vector<ObjectCode> inputs, LinkerOptions options = {});
   static CompilerBackend which_backend();
 
-  /// The target is `cubin`, or `ptx` after link-time optimisation.
+  /// The target is `cubin` or, after link-time optimisation, `ptx` or `ltoir`. The last needs nvJitLink 13.3.
   ObjectCode link(CodeType target = CodeType::cubin) const;
   std::string error_log() const;
   std::string info_log() const;

@@ -36,6 +36,8 @@ bool is_read_mostly(const Buffer& buffer);
 void set_read_mostly(const Buffer& buffer, bool value);
 std::optional<Location> preferred_location(const Buffer& buffer);
 void set_preferred_location(const Buffer& buffer, std::optional<Location> location);
+/// Where the last prefetch was to move the pages. Nothing if there was none, or if they differ in that.
+std::optional<Location> last_prefetch_location(const Buffer& buffer);
 /// The places that keep the memory mapped wherever it moves.
 std::vector<Location> accessed_by(const Buffer& buffer);
 void set_accessed_by(const Buffer& buffer, Location location, bool value);

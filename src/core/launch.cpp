@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "core/kernel_state.hpp"
+#include "cupola/graph_definition.hpp"
 #include "driver/driver.hpp"
 #include "support/text.hpp"
 
@@ -93,6 +94,11 @@ NativeLaunchConfig::NativeLaunchConfig(const LaunchConfig& config, CUstream stre
   if (config.programmatic_stream_serialization) {
     add(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION).programmaticStreamSerializationAllowed = 1;
   }
+  if (const auto policy = config.cluster_scheduling_policy_preference; policy != ClusterScheduling::unset) {
+    add(CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE).clusterSchedulingPolicyPreference =
+        static_cast<CUclusterSchedulingPolicy>(static_cast<int>(policy) - 1);
+  }
+  if (config.priority != 0) add(CU_LAUNCH_ATTRIBUTE_PRIORITY).priority = config.priority;
   if (native_.numAttrs == 0) native_.attrs = nullptr;
 }
 
@@ -113,6 +119,14 @@ void launch_unchecked(Work& work, const Stream& stream, const LaunchConfig& conf
   if (result != CUDA_SUCCESS) [[unlikely]] {
     throw_launch_error(result, stream, config, kernel);
   }
+}
+
+void host_launch(const Stream& stream, const HostFunction& function) {
+  const Stream kept = stream;
+  const ContextScope scope(kept.context_to_enter());
+  Work work(kept);
+  if (function.owner) work.keeps(function.owner);
+  CUPOLA_CALL(cuLaunchHostFunc, kept.handle(), function.function, function.data);
 }
 
 void throw_launch_error(CUresult result, const Stream& stream, const LaunchConfig& config, const Kernel& kernel) {

@@ -1,13 +1,13 @@
 // Releasing, from a destructor, what takes more than one driver call.
 #pragma once
 
-#include <cstdio>
 #include <mutex>
 
 #include "cupola/capture.hpp"
 #include "cupola/error.hpp"
 #include "cupola/work.hpp"
 #include "driver/cpu_device.hpp"
+#include "driver/warnings.hpp"
 
 namespace cupola {
 
@@ -40,7 +40,7 @@ std::shared_ptr<State> state_in(const Owner& owner) {
   return std::static_pointer_cast<State>(std::const_pointer_cast<void>(owner));
 }
 
-/// Runs `action` and reports its failure on stderr, unless the resource is gone anyway.
+/// Runs `action` and warns of its failure, unless the resource is gone anyway.
 template <class Action>
 void release(const char* what, Action action) noexcept {
   const FaultsDeferred deferred;
@@ -53,7 +53,7 @@ void release(const char* what, Action action) noexcept {
   } catch (const CudaSupportError&) {
     // In a forked child, the resource is the parent's.
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "cupola: could not release %s: %s\n", what, error.what());
+    warn(std::string("could not release ") + what + ": " + error.what());
   }
 }
 

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "core/known_handles.hpp"
+#include "core/priority.hpp"
 #include "core/release.hpp"
 #include "core/work/watches.hpp"
 #include "cupola/capture.hpp"
@@ -26,25 +27,21 @@ struct detail::StreamState {
   CUstream owned = nullptr;
 };
 
-namespace {
-
-int checked_priority(std::optional<int> priority) {
-  if (!priority) return 0;
+int checked_priority(int priority) {
+  if (priority == 0) return 0;
   int lowest = 0;
   int highest = 0;
   CUPOLA_CALL(cuCtxGetStreamPriorityRange, &lowest, &highest);
-  if (*priority > lowest || *priority < highest) {
-    throw std::invalid_argument(concat("priority=", *priority, " is out of range [", highest, ", ", lowest, "]"));
+  if (priority > lowest || priority < highest) {
+    throw std::invalid_argument(concat("priority=", priority, " is out of range [", highest, ", ", lowest, "]"));
   }
-  return *priority;
+  return priority;
 }
-
-}  // namespace
 
 Stream::Stream(const Context& context, StreamOptions options) {
   context.require_alive("Context");
   const ContextScope scope(context.handle());
-  const int priority = checked_priority(options.priority);
+  const int priority = checked_priority(options.priority.value_or(0));
   state_ = make_state<detail::StreamState>();
   state_->context = context;
   if (context.is_green()) {

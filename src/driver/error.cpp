@@ -1,13 +1,17 @@
+#include <atomic>
 #include <cstdio>
 #include <cupola/error.hpp>
 
 #include "driver/cpu_device.hpp"
 #include "driver/session.hpp"
 #include "driver/table.hpp"
+#include "driver/warnings.hpp"
 #include "support/text.hpp"
 
 namespace cupola {
 namespace {
+
+std::atomic<bool (*)(const std::string&) noexcept> warning_handler;
 
 /// The detail, if any, must have been taken before: the CPU device appends one that nobody has taken.
 std::string describe(CUresult code, std::string_view call, std::string_view detail = {}) {
@@ -62,7 +66,14 @@ void throw_driver_error(CUresult code, std::string_view call) {
 void warn_on_failure(CUresult code, std::string_view call) noexcept {
   if (code == CUDA_SUCCESS || ends_context(code) || !driver::is_initialized()) return;
   const std::string detail = take_failure_detail(code);
-  std::fprintf(stderr, "cupola: warning: %s\n", describe(code, call, detail).c_str());
+  warn(describe(code, call, detail));
 }
+
+void warn(const std::string& message) noexcept {
+  if (const auto handler = warning_handler.load(); handler != nullptr && handler(message)) return;
+  std::fprintf(stderr, "cupola: warning: %s\n", message.c_str());
+}
+
+void set_warning_handler(bool (*handler)(const std::string&) noexcept) noexcept { warning_handler = handler; }
 
 }  // namespace cupola

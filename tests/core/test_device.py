@@ -109,6 +109,15 @@ def test_program_for_the_first_release(run_python):
         event = stream.record(options=EventOptions(enable_timing=True, busy_waited_sync=True))
         event.sync()
         assert not event.is_timing_disabled and event.is_sync_busy_waited
-        print(np.from_dlpack(buffer).view(np.int32)[0], StridedMemoryView(buffer, -1).shape)
+        print(np.from_dlpack(buffer).view(np.int32)[0], StridedMemoryView.from_any_interface(buffer, -1).shape)
     """
     assert run_python(script=script).stdout == "5 (4,)\n"
+
+
+@pytest.mark.cpu
+def test_a_pickled_device_is_known_by_its_uuid(run_python, tmp_path):
+    writing = "import pickle; from cupola.core import Device; pickle.dump(Device(1), open('device', 'wb'))"
+    reading = "import pickle; print(pickle.load(open('device', 'rb')).device_id)"
+    run_python(script=writing, CUPOLA_CPU_DEVICES="2")
+    assert run_python(script=reading, CUPOLA_CPU_DEVICES="2").stdout == "1\n"
+    assert "does not see the device" in run_python(script=reading, status=1, CUPOLA_CPU_DEVICES="1").stderr

@@ -1,10 +1,13 @@
 import ctypes
+import functools
 import gc
 import pickle
 
 import numpy as np
 import pytest
 from cupola import core
+from cupola.bindings import driver
+from cupola.core.graph import GraphDefinition
 from cupola.core.utils import StridedMemoryView
 
 ONE = core.LaunchConfig(grid=1, block=1)
@@ -225,3 +228,30 @@ def test_a_kernel_keeps_its_code_loaded(stream, pinned):
     core.launch(stream, ONE, k, out)
     stream.sync()
     assert values[0] == 3
+
+
+def test_hints_reach_the_driver(device, stream, kernel):
+    highest = driver.checked.cuCtxGetStreamPriorityRange()[1]
+    config = core.LaunchConfig(grid=1, block=1, priority=highest, cluster_scheduling_policy_preference="SPREAD")
+    assert pickle.loads(pickle.dumps(config)) == config != core.LaunchConfig(grid=1, block=1)
+    assert f"priority={highest}" in repr(config) and config.cluster_scheduling_policy_preference == "SPREAD"
+    builder = stream.create_graph_builder().begin_building()
+    core.launch(builder, config, kernel(""))
+    (captured,) = builder.end_building().graph_definition.nodes()
+    names, spread = driver.CUlaunchAttributeID, driver.CUclusterSchedulingPolicy.CU_CLUSTER_SCHEDULING_POLICY_SPREAD
+    for node in (captured, GraphDefinition().launch(config, kernel(""))):
+        read = functools.partial(driver.checked.cuGraphKernelNodeGetAttribute, node.handle)
+        assert read(names.CU_LAUNCH_ATTRIBUTE_PRIORITY).priority == node.config.priority == highest
+        policy = read(names.CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE)
+        assert policy.clusterSchedulingPolicyPreference == spread
+    for bad in ({"priority": highest - 1}, {"cluster_scheduling_policy_preference": "fast"}):
+        with pytest.raises(ValueError, match=next(iter(bad))):
+            core.LaunchConfig(grid=1, block=1, **bad)
+
+
+def test_whether_kernels_can_update_a_node(kernel):
+    if driver.CUDA_VERSION >= 13030:
+        assert kernel("").attributes.device_node_update_supported in (True, False)
+    else:
+        with pytest.raises(RuntimeError, match=r"CUDA 13\.3"):
+            _ = kernel("").attributes.device_node_update_supported

@@ -47,3 +47,11 @@ def test_what_no_layout_can_express():
     ):
         with pytest.raises(ValueError):
             wrong()
+
+
+@pytest.mark.parametrize("axes", [(0,), (1,), (3,), (0, 2, 5), (3, 4)])
+def test_new_axes_get_the_strides_that_numpy_gives(axes):
+    cut = (slice(None), slice(None, None, -1), slice(None, None, 3))
+    array, layout = np.zeros((4, 5, 9), np.int32)[cut], _StridedLayout.dense((4, 5, 9), 4)[cut]
+    assert layout.unsqueezed(axes).strides_in_bytes == np.expand_dims(array, axes).strides
+    assert layout[2:2].strides == (0, 0, 0)

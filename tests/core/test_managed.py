@@ -87,3 +87,18 @@ def test_host():
         assert pickle.loads(pickle.dumps(host)) is host
     with pytest.raises(ValueError, match="exclusive"):
         core.Host(0, is_numa_current=True)
+
+
+def test_the_last_prefetch(device, stream):
+    address = driver.checked.cuMemAllocManaged(4096, 1)
+    buffer = core.ManagedBuffer.from_handle(address, 4096)
+    assert buffer.last_prefetch_location is None
+    for place in (device, core.Host()):
+        buffer.prefetch(place, stream=stream)
+        stream.sync()
+        assert buffer.last_prefetch_location is place
+    with pytest.raises(ValueError, match="2 buffers and 1 locations"):
+        core.utils.prefetch_batch(stream, [buffer, buffer], [device])
+    with pytest.raises(ValueError, match="location is required"):
+        buffer.prefetch(None, stream=stream)
+    driver.checked.cuMemFree(address)

@@ -104,3 +104,30 @@ def test_a_buffer_dropped_during_capture_of_its_stream(device, stream, pinned, c
     builder.end_building().complete().launch(stream)
     stream.sync()
     assert (values == 4).all() and capfd.readouterr().err == ""
+
+
+def test_trimming(device, stream):
+    pool = core.DeviceMemoryResource(device, {})
+    pool.attributes.release_threshold = 1 << 40
+    pool.allocate(1 << 20, stream=stream).close()
+    stream.sync()
+    held = pool.attributes.reserved_mem_current
+    builder = device.create_graph_builder().begin_building("global")
+    pool.trim(held)
+    assert pool.attributes.reserved_mem_current == held >= 1 << 20
+    pool.trim()
+    assert pool.attributes.reserved_mem_current == 0 and builder.is_building
+    builder.end_building()
+
+
+def test_a_failed_release_is_a_warning(device):
+    buffer = core.Buffer.from_handle(1 << 21, 1 << 21, mr=core.VirtualMemoryResource(device))
+    with pytest.warns(core.CUDAWarning, match="could not release a buffer"):
+        buffer.close()
+    assert issubclass(core.CUDAOutOfMemoryError, MemoryError) and issubclass(core.CUDAOutOfMemoryError, core.CUDAError)
+
+
+def test_attributes_come_from_their_object():
+    for cls in (core.MemPoolAttributes, core.DeviceProperties, core.KernelOccupancy, core.DeviceResources):
+        with pytest.raises(RuntimeError, match="cannot be instantiated directly"):
+            cls()

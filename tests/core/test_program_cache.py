@@ -3,6 +3,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from cupola import core
 from cupola.core import Program, ProgramOptions
 from cupola.core.utils import FileStreamProgramCache, InMemoryProgramCache, make_program_cache_key
 
@@ -172,3 +173,15 @@ def test_a_header_beside_the_program_is_in_the_key(tmp_path, monkeypatch):
     for value in 1234, 5678:
         (tmp_path / "value.h").write_text(f"__device__ int value = {value};")
         assert b"%d" % value in Program('#include "value.h"', "c++", OPTIONS).compile("ptx", cache=cache).code
+
+
+def test_a_key_leaves_out_what_the_compiler_ignores():
+    def key(names=(), **options):
+        options = core.ProgramOptions(arch="sm_80", **options)
+        return core.utils.make_program_cache_key(
+            code=".version 7.0", code_type="ptx", options=options, target_type="cubin", name_expressions=names
+        )
+
+    assert key() == key(["k<int>"]) == key(use_libdevice=True) != key(max_register_count=32)
+    with pytest.raises(ValueError, match="only supported for NVVM"):
+        key(extra_sources=[("a", "b")])

@@ -148,3 +148,12 @@ def test_other_refusals(upload):
         upload(MATRIX[None]).as_im2col_tensor_map((8,), (-8,), 8, 4)
     with pytest.raises(TypeError, match="swizzle"):
         view.as_tensor_map((4, 8), swizzle=1)
+
+
+def test_bytes_are_read_as_the_data_type(device, stream):
+    if device.compute_capability < (9, 0):
+        pytest.skip("needs compute capability 9.0")
+    buffer = device.allocate(4096, stream=stream)
+    typed = core.utils.StridedMemoryView.from_buffer(buffer, (1024,), dtype=np.float32).as_tensor_map(box_dim=(64,))
+    raw = core.utils.StridedMemoryView.from_any_interface(buffer).as_tensor_map(box_dim=(64,), data_type=np.float32)
+    assert bytes(raw) == bytes(typed)

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from cupola import core
-from cupola.bindings import driver
+from cupola.bindings import driver, nvjitlink
 from cupola.core import Linker, LinkerOptions, ObjectCode, Program, ProgramOptions
 
 STORE = '// Café\nextern "C" __global__ void k(int* p) {\n#define SEVEN \\\n  7\n  *p = SEVEN;\n}\n'
@@ -278,3 +278,38 @@ def test_a_kernel_from_a_handle_keeps_its_code(result, by_bindings):
     del code
     gc.collect()
     assert result(SimpleNamespace(get_kernel=lambda name: kernel)) == 7
+
+
+PARTS = [
+    'extern __device__ int f(); extern "C" __global__ void k(int* out) { *out = f(); }',
+    "extern __device__ int g(); __device__ int f() { return g() + 1; }",
+    "__device__ int g() { return 41; }",
+]
+
+
+@pytest.mark.parametrize("middle", ["cubin", "ltoir"])
+def test_linking_in_two_steps(device, stream, pinned, middle):
+    if nvjitlink.version() < (13, 3):
+        pytest.skip("needs nvJitLink 13.3")
+    compiled = [core.Program(part, "c++", {"relocatable_device_code": True}).compile(middle) for part in PARTS]
+    partial = core.Linker(*compiled[:2], options={"incremental": True}).link(middle)
+    assert partial.code_type == middle
+    buffer, value = pinned([0], np.int32)
+    whole = core.Linker(partial, compiled[2]).link("cubin")
+    core.launch(stream, core.LaunchConfig(grid=1, block=1), whole.get_kernel("k"), buffer)
+    stream.sync()
+    assert value[0] == 42
+
+
+def test_only_ltoir_links_to_ltoir(device):
+    ptx = core.Program(PARTS[2], "c++", {"relocatable_device_code": True}).compile("ptx")
+    with pytest.raises(ValueError, match="cannot be linked to ltoir"):
+        core.Linker(ptx, options={"link_time_optimization": True}).link("ltoir")
+
+
+def test_options_that_are_switches_and_sequences():
+    flags = core.ProgramOptions(arch="sm_80", time=True, include_path=False, diag_suppress=range(2)).as_bytes("nvrtc")
+    assert flags == [b"-arch=sm_80", b"--diag-suppress=0", b"--diag-suppress=1", b"--time=-"]
+    for sources, error in [(42, TypeError), (["text"], TypeError), ([(1, "a")], TypeError), ([("a", b"")], ValueError)]:
+        with pytest.raises(error, match="extra_sources"):
+            core.ProgramOptions(extra_sources=sources)

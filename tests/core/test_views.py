@@ -1,3 +1,4 @@
+import ctypes
 import gc
 import weakref
 
@@ -136,3 +137,30 @@ def test_a_view_of_a_device_array_copies_from_and_to_numpy(stream):
     view.copy_from(BASE, stream)
     view.copy_to(back, stream)
     assert np.array_equal(back, BASE)
+
+
+def test_the_constructor_is_deprecated():
+    with pytest.deprecated_call(match="from_any_interface"):
+        view = StridedMemoryView(np.zeros((2, 3)), -1)
+    layout = view._layout[1:]
+    assert view.view() is view and view.view(layout)._layout is layout
+
+
+def test_the_exchange_table_of_dlpack():
+    """The table is read as dlpack.h lays it out, and NumPy takes the tensor that it gives."""
+    python = ctypes.PyDLL(None)
+    python.PyCapsule_GetPointer.restype, python.PyCapsule_New.restype = ctypes.c_void_p, ctypes.py_object
+    capsule = ctypes.py_object(StridedMemoryView.__dlpack_c_exchange_api__)
+    table = (ctypes.c_void_p * 7).from_address(python.PyCapsule_GetPointer(capsule, b"dlpack_exchange_api"))
+    give, take, lend = map(ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p), table[3:6])
+    array = np.arange(12.0).reshape(3, 4)[:, ::2]
+    view, tensor, made = StridedMemoryView.from_any_interface(array), ctypes.c_void_p(), ctypes.py_object()
+    assert give(id(view), ctypes.byref(tensor)) == 0 and take(tensor, ctypes.byref(made)) == 0
+    assert np.array_equal(np.from_dlpack(made.value), array) and made.value.ptr == array.ctypes.data
+    words = (ctypes.c_int64 * 6)()
+    assert lend(id(view), words) == 0 and words[0] == array.ctypes.data
+    assert [(ctypes.c_int64 * 2).from_address(words[at])[:] for at in (3, 4)] == [[3, 2], [4, 2]]
+    with pytest.raises(TypeError, match="must be a StridedMemoryView"):
+        lend(id(array), words)
+    with pytest.raises(BufferError, match="max_version"):
+        view.__dlpack__(max_version=())

@@ -49,7 +49,7 @@ USES = {
     "ufunc": lambda x, out, stream: same(x, out=out, stream=stream),
     "gufunc": lambda x, out, stream: same_line(x, out=out, stream=stream),
     "reduction": lambda x, out, stream: total(x, res=out, stream=stream),
-    "core": lambda x, out, stream: core.utils.StridedMemoryView(x, -1).copy_to(out, stream),
+    "core": lambda x, out, stream: core.utils.StridedMemoryView.from_any_interface(x, -1).copy_to(out, stream),
 }
 
 

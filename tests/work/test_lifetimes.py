@@ -55,7 +55,9 @@ USES = {
     "target of a copy": lambda x, stream, kernel: cuda.as_cuda_array(x).copy_to_device(cuda.device_array(1), stream),
     "fill": lambda x, stream, kernel: cuda.as_cuda_array(x).gpu_data.memset(0, stream=stream),
     "core launch": lambda x, stream, kernel: core.launch(stream, ONE, kernel, x),
-    "core copy": lambda x, stream, kernel: StridedMemoryView(x, -1).copy_to(cuda.device_array(1), stream),
+    "core copy": lambda x, stream, kernel: StridedMemoryView.from_any_interface(x, -1).copy_to(
+        cuda.device_array(1), stream
+    ),
     "borrowed buffer": lambda x, stream, kernel: core.launch(stream, ONE, kernel, as_buffer(x)),
     "fill of a borrowed buffer": lambda x, stream, kernel: as_buffer(x).fill(0, stream=stream),
 }

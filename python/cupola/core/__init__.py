@@ -27,6 +27,7 @@ from cupola._core import (
     SMResource,
     Stream,
     TensorMapDescriptor,
+    VirtualMemoryBuffer,
     VirtualMemoryResource,
     WorkqueueResource,
     launch,
@@ -35,8 +36,16 @@ from cupola._core import (
 if TYPE_CHECKING:
     from cupola.core._attributes import DeviceResources, GraphMemoryResourceAttributes, MemPoolAttributes
     from cupola.core._device_properties import DeviceProperties
-    from cupola.core._errors import CompileError, CUDAError, NVRTCError, OutOfMemoryError
+    from cupola.core._errors import (
+        CompileError,
+        CUDAError,
+        CUDAOutOfMemoryError,
+        CUDAWarning,
+        NVRTCError,
+        OutOfMemoryError,
+    )
     from cupola.core._graphics import GraphicsResource
+    from cupola.core._host_calls import HOST_COPY_FN, host_launch, pack_host_copy_args
     from cupola.core._ipc import IPCAllocationHandle, IPCBufferDescriptor, IPCEventDescriptor
     from cupola.core._kernel import KernelAttributes, KernelOccupancy, MaxPotentialBlockSizeOccupancyResult, ParamInfo
     from cupola.core._locations import Host
@@ -61,13 +70,15 @@ if TYPE_CHECKING:
     )
     from cupola.core._toolchain import Linker, Program
     from cupola.core._toolchain_options import LinkerOptions, ProgramOptions
+    from cupola.core._virtual_ipc import VirtualMemoryFabricBufferDescriptor, VirtualMemoryFdBufferDescriptor
 
 # The names that are written in Python, by module. Each module loads when one of its names is first used.
 _LAZY = {
     "_attributes": ("DeviceResources", "GraphMemoryResourceAttributes", "MemPoolAttributes"),
     "_device_properties": ("DeviceProperties",),
-    "_errors": ("CUDAError", "CompileError", "NVRTCError", "OutOfMemoryError"),
+    "_errors": ("CUDAError", "CUDAOutOfMemoryError", "CUDAWarning", "CompileError", "NVRTCError", "OutOfMemoryError"),
     "_graphics": ("GraphicsResource",),
+    "_host_calls": ("HOST_COPY_FN", "host_launch", "pack_host_copy_args"),
     "_ipc": ("IPCAllocationHandle", "IPCBufferDescriptor", "IPCEventDescriptor"),
     "_kernel": ("KernelAttributes", "KernelOccupancy", "MaxPotentialBlockSizeOccupancyResult", "ParamInfo"),
     "_locations": ("Host",),
@@ -92,6 +103,7 @@ _LAZY = {
     ),
     "_toolchain": ("Linker", "Program"),
     "_toolchain_options": ("LinkerOptions", "ProgramOptions"),
+    "_virtual_ipc": ("VirtualMemoryFabricBufferDescriptor", "VirtualMemoryFdBufferDescriptor"),
 }
 _HOMES = {name: module for module, names in _LAZY.items() for name in names}
 # Before 1.0 these were at the top level too.
@@ -108,6 +120,8 @@ sys.modules.update({f"{__name__}.{name}": sys.modules[__name__] for name in _PRI
 __all__ = [
     "Buffer",
     "CUDAError",
+    "CUDAOutOfMemoryError",
+    "CUDAWarning",
     "CompileError",
     "Context",
     "ContextOptions",
@@ -121,6 +135,7 @@ __all__ = [
     "GraphMemoryResource",
     "GraphMemoryResourceAttributes",
     "GraphicsResource",
+    "HOST_COPY_FN",
     "Host",
     "IPCAllocationHandle",
     "IPCBufferDescriptor",
@@ -159,11 +174,16 @@ __all__ = [
     "TensorMapL2Promotion",
     "TensorMapOOBFill",
     "TensorMapSwizzle",
+    "VirtualMemoryBuffer",
+    "VirtualMemoryFabricBufferDescriptor",
+    "VirtualMemoryFdBufferDescriptor",
     "VirtualMemoryResource",
     "VirtualMemoryResourceOptions",
     "WorkqueueResource",
     "WorkqueueResourceOptions",
+    "host_launch",
     "launch",
+    "pack_host_copy_args",
 ]
 
 

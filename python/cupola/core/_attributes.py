@@ -8,6 +8,7 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar, overload
 from cupola._core import Context, Device, MemoryResource, SMResource, WorkqueueResource
 
 _Value = TypeVar("_Value", int, bool)
+_Owner = TypeVar("_Owner")
 
 
 class Attribute(Generic[_Value]):
@@ -37,11 +38,20 @@ class Attribute(Generic[_Value]):
         view._write(self._number, int(value))
 
 
+def owner_given(view: object, owner: _Owner | None) -> _Owner:
+    """Refuses to make a view of nothing."""
+    if owner is None:
+        raise RuntimeError(
+            f"{type(view).__name__} cannot be instantiated directly: get it from the object it describes"
+        )
+    return owner
+
+
 class AttributeView:
     """Reads from the driver at each access."""
 
-    def __init__(self, source: Any) -> None:
-        self._source = source
+    def __init__(self, source: Any = None) -> None:
+        self._source = owner_given(self, source)
 
     def _read(self, number: int) -> int:
         value: int = self._source._attribute(number)
@@ -54,7 +64,7 @@ class AttributeView:
         return value
 
     def __repr__(self) -> str:
-        names = [name for name, member in vars(type(self)).items() if isinstance(member, Attribute)]
+        names = sorted(name for name, member in vars(type(self)).items() if isinstance(member, Attribute))
         return f"{type(self).__name__}({', '.join(f'{name}={getattr(self, name)}' for name in names)})"
 
 
@@ -92,8 +102,8 @@ class ComputeCapability(NamedTuple):
 class DeviceResources:
     """The hardware that a device has, or that a context may use."""
 
-    def __init__(self, source: Device | Context) -> None:
-        self._source = source
+    def __init__(self, source: Device | Context | None = None) -> None:
+        self._source = owner_given(self, source)
 
     @property
     def sm(self) -> SMResource:

@@ -27,6 +27,13 @@ class OutOfMemoryError(CUDAError, MemoryError):
     """An allocation failed. The program can free memory and go on."""
 
 
+CUDAOutOfMemoryError = OutOfMemoryError
+
+
+class CUDAWarning(RuntimeWarning):
+    """Something could not be released, and may have leaked. That happened where no exception can be raised."""
+
+
 class CompileError(CUDAError):
     """A compiler or linker rejected its input. `log` is what it printed, which the message quotes too."""
 
@@ -56,12 +63,20 @@ class GridTooLargeError(CUDAError, ValueError):
     """A cooperative launch has more blocks than the device can run at once."""
 
 
+class InvalidValueError(CUDAError, ValueError):
+    """An argument that the driver would have refused."""
+
+
+class ArgumentError(TypeError, ValueError):
+    """An argument is missing, of no kind that is taken, or at odds with another."""
+
+
+class ClosedArgumentError(RuntimeError, ValueError):
+    """An object that has been closed was given to a graph."""
+
+
 class AbstractMemberError(NotImplementedError, TypeError):
     """A subclass of `MemoryResource` lacks a member."""
-
-
-class NotAwaitableError(TypeError, ValueError):
-    """A stream was to wait for something that is neither an event nor a stream."""
 
 
 class SourceTypeError(ValueError, RuntimeError):

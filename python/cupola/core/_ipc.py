@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 import weakref
-from multiprocessing import reduction
+from multiprocessing import context, reduction
 from typing import Any, Self
 from uuid import UUID, uuid4
 
@@ -68,7 +68,7 @@ class IPCEventDescriptor(_Descriptor):
 
 
 class IPCAllocationHandle:
-    """The file descriptor of an IPC pool. It can be sent through `multiprocessing`."""
+    """The file descriptor of an IPC pool, or of virtual memory. It can be sent through `multiprocessing`."""
 
     _descriptor: int
     _uuid: UUID | None
@@ -184,7 +184,15 @@ def _shared_uuid(pool: MemoryPool) -> UUID:
 
 
 def reduce_device(device: Device) -> tuple[Any, ...]:
-    return versioned(Device, device.device_id)
+    return versioned(device_with_uuid, device.uuid)
+
+
+def device_with_uuid(uuid: str) -> Device:
+    """Processes may number their devices differently. Stored pickles name this function."""
+    for device in Device.get_all_devices():
+        if device.uuid == uuid:
+            return device
+    raise RuntimeError(f"this process does not see the device {uuid}")
 
 
 def reduce_event(event: Event) -> tuple[Any, ...]:
@@ -209,6 +217,8 @@ def _receive_buffer(pool: MemoryPool, descriptor: IPCBufferDescriptor) -> Buffer
 
 
 def _send_handle(handle: IPCAllocationHandle) -> tuple[Any, ...]:
+    if starter := context.get_spawning_popen():  # A child inherits the file descriptor only later, when it starts.
+        vars(starter).setdefault("_cupola_handles", []).append(handle)
     return versioned(_receive_handle, reduction.DupFd(int(handle)), handle.uuid, handle._is_pinned)
 
 
@@ -218,16 +228,16 @@ def _receive_handle(duplicate: Any, uuid: UUID | None, is_pinned: bool) -> IPCAl
 
 def _send_pool(pool: MemoryPool) -> tuple[Any, ...]:
     _shared_uuid(pool)
-    return versioned(_receive_pool, pool.device_id, allocation_handle(pool))
+    return versioned(_receive_pool, Device(pool.device_id) if pool.device_id >= 0 else None, allocation_handle(pool))
 
 
-def _receive_pool(device_id: int, handle: IPCAllocationHandle) -> Any:
+def _receive_pool(device: Device | None, handle: IPCAllocationHandle) -> Any:
     known = _pools.get(handle.uuid) if handle.uuid else None
     if known is not None and not known.is_closed:
         return known
-    if device_id < 0:
+    if device is None:
         return PinnedMemoryResource.from_allocation_handle(handle)
-    return DeviceMemoryResource.from_allocation_handle(device_id, handle)
+    return DeviceMemoryResource.from_allocation_handle(device, handle)
 
 
 reduction.register(IPCAllocationHandle, _send_handle)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple, SupportsInt
 
 from cupola._core import Device, Kernel, LaunchConfig
-from cupola.core._attributes import Attribute, AttributeView
+from cupola.core._attributes import Attribute, AttributeView, owner_given
 
 
 class ParamInfo(NamedTuple):
@@ -49,7 +49,7 @@ class KernelAttributes(AttributeView):
 
     _source: Kernel
 
-    def __init__(self, source: Kernel, device: Device | None = None) -> None:
+    def __init__(self, source: Kernel | None = None, device: Device | None = None) -> None:
         super().__init__(source)
         self._device = device
 
@@ -86,6 +86,15 @@ class KernelAttributes(AttributeView):
     non_portable_cluster_size_allowed = Attribute(14, bool, "Whether clusters may exceed 8 blocks.", writable=True)
     cluster_scheduling_policy_preference = Attribute(15, int, "A CUclusterSchedulingPolicy.", writable=True)
 
+    @property
+    def device_node_update_supported(self) -> bool:
+        """Whether kernels can update a graph's node that runs this one. It needs CUDA 13.3."""
+        from cupola.bindings import VersionError, driver
+
+        if driver.CUDA_VERSION < 13030:
+            raise VersionError("device_node_update_supported needs a driver of CUDA 13.3")
+        return bool(self._read(driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_DEVICE_NODE_UPDATE_SUPPORTED))
+
 
 def _function_in(handle: Any) -> int:
     """cuda.core takes a function's own address as `_ptr`, which elsewhere is where the address is stored."""
@@ -101,8 +110,8 @@ def _function_in(handle: Any) -> int:
 class KernelOccupancy:
     """How many of a kernel's blocks and clusters the current device runs at once."""
 
-    def __init__(self, kernel: Kernel) -> None:
-        self._kernel = kernel
+    def __init__(self, kernel: Kernel | None = None) -> None:
+        self._kernel = owner_given(self, kernel)
 
     def max_active_blocks_per_multiprocessor(self, block_size: int, dynamic_shared_memory_size: int) -> int:
         """How many blocks of this size fit on one multiprocessor."""

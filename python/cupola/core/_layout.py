@@ -37,7 +37,10 @@ def _placed(shape: Sequence[int], strides: Sequence[int] | None, itemsize: int, 
 
 
 class _StridedLayout:
-    """Strides and offsets count items. Strides of None mean C order. A layout never changes."""
+    """Strides and offsets count items. A layout never changes.
+
+    Strides of None mean C order. Those of a layout without items are zero.
+    """
 
     def __init__(
         self, shape: Sequence[int], strides: Sequence[int] | None, itemsize: int, divide_strides: bool = False
@@ -52,6 +55,8 @@ class _StridedLayout:
             if any(stride % itemsize for stride in self._strides):
                 raise ValueError(f"the strides {strides} must be divisible by the itemsize {itemsize}")
             self._strides = tuple(stride // itemsize for stride in self._strides)
+        if self._strides is not None and self.volume == 0:
+            self._strides = (0,) * self.ndim
 
     @classmethod
     def dense(cls, shape: Sequence[int], itemsize: int, stride_order: str | Sequence[int] = "C") -> _StridedLayout:
@@ -66,7 +71,8 @@ class _StridedLayout:
     @classmethod
     def dense_like(cls, other: _StridedLayout, stride_order: str | Sequence[int] = "K") -> _StridedLayout:
         """As `dense`, with the shape and the itemsize of `other`. "K" keeps the order of its strides."""
-        if stride_order == "K" and other.is_dense:
+        has_order = {"K": other.is_contiguous_any, "C": other.is_contiguous_c, "F": other.is_contiguous_f}
+        if isinstance(stride_order, str) and has_order.get(stride_order) and other.slice_offset == 0:
             return other
         return cls.dense(other.shape, other.itemsize, other.stride_order if stride_order == "K" else stride_order)
 
@@ -186,11 +192,10 @@ class _StridedLayout:
         places = sorted({_axis_number(each, self.ndim + len(given)) for each in given})
         if len(places) != len(given):
             raise ValueError(f"an axis is repeated in {axis}")
-        axes = self._axes
+        shape = list(self._shape)
         for place in places:
-            following = axes[place] if place < len(axes) else (1, 1)
-            axes.insert(place, (1, following[0] * following[1]))
-        return self._with(axes)
+            shape.insert(place, 1)
+        return self.reshaped(shape) if places else self
 
     def broadcast_to(self, shape: Sequence[int]) -> _StridedLayout:
         axes = [(1, 0)] * (len(shape) - self.ndim) + self._axes
@@ -227,7 +232,7 @@ class _StridedLayout:
         runs, axes = self.squeezed().flattened()._axes, []
         left, stride = runs.pop()
         for extent in reversed(extents):
-            if left == 1 and runs:
+            if left == 1 and runs and extent != 1:
                 left, stride = runs.pop()
             if left % extent:
                 raise ValueError(f"the strides {self._strides} cannot give the shape {shape} without a copy")

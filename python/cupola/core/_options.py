@@ -111,7 +111,10 @@ class ManagedMemoryResourceOptions:
 
 @dataclass
 class VirtualMemoryResourceOptions:
-    """Where pages live, who may use them, and where their addresses are reserved. An access of None grants none."""
+    """Where pages live, who may use them, and where their addresses are reserved. An access of None grants none.
+
+    `numa_id` is the node for the location "host_numa". Device memory with a `handle_type` can go to other processes.
+    """
 
     allocation_type: VirtualMemoryAllocationType | str = VirtualMemoryAllocationType.PINNED
     location_type: VirtualMemoryLocationType | str = VirtualMemoryLocationType.DEVICE
@@ -123,6 +126,10 @@ class VirtualMemoryResourceOptions:
     peers: Iterable[int] = field(default_factory=tuple)
     self_access: VirtualMemoryAccessType | str | None = VirtualMemoryAccessType.READ_WRITE
     peer_access: VirtualMemoryAccessType | str | None = VirtualMemoryAccessType.READ_WRITE
+    numa_id: int | None = None
+
+    def __post_init__(self) -> None:
+        self.peers = tuple(self.peers)
 
 
 @dataclass(frozen=True)
@@ -175,6 +182,7 @@ class ContextOptions:
 
 
 def create_context(device: Device, options: object = None) -> Context:
-    if options is None:
+    resources = None if options is None else coerce(ContextOptions, options).resources
+    if resources is None:
         raise ValueError("options with the context's resources must be given")
-    return _create_green_context(device, coerce(ContextOptions, options).resources)
+    return _create_green_context(device, resources)

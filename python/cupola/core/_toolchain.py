@@ -131,7 +131,7 @@ class Linker:
         self._last_logs = ("", "")
 
     def link(self, target_type: ObjectCodeFormatType | str) -> ObjectCode:
-        """Link to "cubin" or, from LTO-IR, to "ptx".
+        """Link to "cubin" or, from LTO-IR, to "ptx" or "ltoir". The last needs nvJitLink 13.3.
 
         Raises:
             CompileError: With the linker's log.

@@ -20,6 +20,19 @@ def _describe(options: Any) -> str:
     return f"{type(options).__name__}({', '.join(f'{name}={value!r}' for name, value in changed)})"
 
 
+def _check_sources(sources: object) -> None:
+    if not isinstance(sources, Sequence):
+        raise TypeError(f"extra_sources must be a sequence of pairs of name and code, got {type(sources).__name__}")
+    for pair in sources:
+        if not isinstance(pair, tuple | list) or len(pair) != 2:
+            raise TypeError("extra_sources must hold pairs of name and code")
+        name, code = pair
+        if not isinstance(name, str | bytes) or not isinstance(code, str | bytes | bytearray | memoryview):
+            raise TypeError(f"extra_sources holds a {type(name).__name__} and a {type(code).__name__}, not two texts")
+        if not code:
+            raise ValueError(f"the module {name!r} of extra_sources is empty")
+
+
 @dataclass(repr=False)
 class ProgramOptions:
     """How a `Program` is compiled.
@@ -88,6 +101,8 @@ class ProgramOptions:
     def __post_init__(self) -> None:
         if self.name is None:
             self.name = "default_program"
+        if self.extra_sources is not None:
+            _check_sources(self.extra_sources)
 
     def as_bytes(self, backend: str, target_type: str | None = None) -> list[bytes]:
         """The flags that `backend`, "nvrtc" or "nvvm", gets for these options."""
@@ -98,7 +113,10 @@ class ProgramOptions:
 
 @dataclass(repr=False)
 class LinkerOptions:
-    """How a `Linker` works. `arch` is by default the current device's. LTO-IR inputs turn on link-time optimisation."""
+    """How a `Linker` works. `arch` is by default the current device's. LTO-IR inputs turn on link-time optimisation.
+
+    The result of an `incremental` link may lack definitions, and goes into a later one. That needs nvJitLink 13.2.
+    """
 
     name: str | None = "<default linker>"
     arch: str | None = None
@@ -122,6 +140,7 @@ class LinkerOptions:
     split_compile_extended: int | None = None
     no_cache: bool | None = None
     numba_debug: bool | None = None
+    incremental: bool | None = None
 
     def __post_init__(self) -> None:
         if self.numba_debug is not None:

@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "core/graph/state.hpp"
+#include "core/invalid_value.hpp"
 #include "core/release.hpp"
 #include "cupola/capture.hpp"
 #include "driver/driver.hpp"
@@ -102,7 +103,7 @@ KernelNode GraphPosition::launch(const LaunchConfig& config, const KernelCall& c
 }
 
 AllocNode GraphPosition::allocate(std::size_t size, const GraphAllocOptions& options) const {
-  if (size == 0) throw std::invalid_argument("the size of a graph's allocation must be positive");
+  if (size == 0) throw InvalidValue("the size of a graph's allocation must be positive");
   std::vector<CUmemAccessDesc> grants;
   for (const Device peer : options.peer_access) {
     grants.push_back({{CU_MEM_LOCATION_TYPE_DEVICE, peer.id()}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE});
@@ -158,7 +159,7 @@ ChildGraphNode GraphPosition::embed(const GraphDefinition& child) const {
 EmptyNode GraphPosition::join(const std::vector<GraphNode>& others) const {
   std::vector<CUgraphNode> after = after_;
   for (const GraphNode& other : others) {
-    if (other.graph_ != graph_) throw std::invalid_argument("nodes must belong to the same GraphDefinition");
+    if (other.graph_ != graph_) throw InvalidValue("nodes must belong to the same GraphDefinition");
     if (std::find(after.begin(), after.end(), other.handle()) == after.end()) after.push_back(other.handle());
   }
   const auto add_empty = [&](CUgraphNode* node) {
@@ -169,7 +170,7 @@ EmptyNode GraphPosition::join(const std::vector<GraphNode>& others) const {
 
 GraphNode GraphPosition::add_conditional(GraphCondition condition, CUgraphConditionalNodeType type,
                                          unsigned count) const {
-  if (count == 0) throw std::invalid_argument("a switch needs at least one branch");
+  if (count == 0) throw InvalidValue("a switch needs at least one branch");
   if ((count > 1 || type == CU_GRAPH_COND_TYPE_SWITCH) && driver::version() < 12080) {
     throw std::runtime_error(concat("if-else and switch nodes need a driver for CUDA 12.8, and this one is for ",
                                     driver::version_text(driver::version())));
@@ -277,7 +278,7 @@ std::vector<GraphNode> GraphNode::successors() const {
 }
 
 bool GraphNode::connect(const GraphNode& next) const {
-  if (next.graph_ != graph_) throw std::invalid_argument("nodes must belong to the same GraphDefinition");
+  if (next.graph_ != graph_) throw InvalidValue("nodes must belong to the same GraphDefinition");
   const CUgraphNode from = handle(), to = next.handle();
   EdgeData edges;
   const std::vector<CUgraphNode> existing = successors_of(from, edges);

@@ -32,12 +32,17 @@ void set_cluster(CUgraphNode node, Dim3 cluster) {
   CUPOLA_CALL(cuGraphKernelNodeSetAttribute, node, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, &value);
 }
 
-/// Sets what of `config` the driver keeps apart from a node's parameters.
+/// Sets what of `config` the driver keeps apart from a node's parameters. A hint that it lacks stays as it is.
 void set_attributes(CUgraphNode node, const LaunchConfig& config) {
   if (config.cluster != cluster_of(node)) set_cluster(node, config.cluster.value_or(Dim3()));
   if (config.is_cooperative != (attribute_of(node, CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative != 0)) {
     const CUkernelNodeAttrValue value{.cooperative = config.is_cooperative};
     CUPOLA_CALL(cuGraphKernelNodeSetAttribute, node, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, &value);
+  }
+  const NativeLaunchConfig native(config, nullptr);
+  for (const CUlaunchAttribute& hint : std::span(native.get().attrs, native.get().numAttrs)) {
+    if (hint.id == CU_LAUNCH_ATTRIBUTE_PRIORITY || hint.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE)
+      CUPOLA_CALL(cuGraphKernelNodeSetAttribute, node, hint.id, &hint.value);
   }
 }
 
@@ -76,7 +81,8 @@ LaunchConfig KernelNode::config() const {
           .block = {native.blockDimX, native.blockDimY, native.blockDimZ},
           .cluster = cluster,
           .shmem_size = native.sharedMemBytes,
-          .is_cooperative = attribute_of(handle(), CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative != 0};
+          .is_cooperative = attribute_of(handle(), CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative != 0,
+          .priority = attribute_of(handle(), CU_LAUNCH_ATTRIBUTE_PRIORITY).priority};
 }
 
 Kernel KernelNode::kernel() const {
@@ -103,7 +109,7 @@ std::span<const Owner> KernelNode::owners() const {
 void KernelNode::remember(const LaunchConfig& config, const KernelCall& call) const {
   keep({call.kernel.share(), all_of(call.owners)});
   state().kernel = call.kernel;
-  if (config.cluster || config.is_cooperative) set_attributes(handle(), config);
+  if (NativeLaunchConfig(config, nullptr).get().numAttrs != 0) set_attributes(handle(), config);
 }
 
 void KernelNode::update(const LaunchConfig& config) const {

@@ -181,17 +181,20 @@ void MemoryPool::deallocate(CUdeviceptr pointer, std::size_t, const Stream& stre
 std::uint64_t MemoryPool::attribute(CUmemPool_attribute which) const {
   int flag = 0;
   cuuint64_t amount = 0;
+  const CaptureRelaxed relaxed;
   CUPOLA_CALL(cuMemPoolGetAttribute, handle(), which, is_flag(which) ? static_cast<void*>(&flag) : &amount);
   return is_flag(which) ? flag : amount;
 }
 
 void MemoryPool::set_attribute(CUmemPool_attribute which, std::uint64_t value) const {
   int flag = value != 0;
+  const CaptureRelaxed relaxed;
   CUPOLA_CALL(cuMemPoolSetAttribute, handle(), which, is_flag(which) ? static_cast<void*>(&flag) : &value);
 }
 
 void MemoryPool::trim(std::size_t bytes_to_keep) const {
   const auto pool = state();
+  const CaptureRelaxed relaxed;
   CUPOLA_CALL(cuMemPoolTrimTo, pool->raw, bytes_to_keep);
 }
 

@@ -93,6 +93,14 @@ int range_attribute(const Buffer& buffer, CUmem_range_attribute which) {
   return value;
 }
 
+std::optional<Location> range_location(const Buffer& buffer, CUmem_range_attribute of_type,
+                                       CUmem_range_attribute of_id) {
+  const auto type = static_cast<CUmemLocationType>(range_attribute(buffer, of_type));
+  if (type == CU_MEM_LOCATION_TYPE_INVALID) return {};
+  if (type == CU_MEM_LOCATION_TYPE_HOST) return Location::host();
+  return Location({type, range_attribute(buffer, of_id)});
+}
+
 }  // namespace
 
 void copy_batch(const Stream& stream, std::span<const Buffer> sources, std::span<const Buffer> destinations,
@@ -167,11 +175,13 @@ void set_read_mostly(const Buffer& buffer, bool value) {
 }
 
 std::optional<Location> preferred_location(const Buffer& buffer) {
-  const auto type =
-      static_cast<CUmemLocationType>(range_attribute(buffer, CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_TYPE));
-  if (type == CU_MEM_LOCATION_TYPE_INVALID) return {};
-  if (type == CU_MEM_LOCATION_TYPE_HOST) return Location::host();
-  return Location({type, range_attribute(buffer, CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_ID)});
+  return range_location(buffer, CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_TYPE,
+                        CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_ID);
+}
+
+std::optional<Location> last_prefetch_location(const Buffer& buffer) {
+  return range_location(buffer, CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION_TYPE,
+                        CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION_ID);
 }
 
 void set_preferred_location(const Buffer& buffer, std::optional<Location> location) {

@@ -33,6 +33,14 @@ std::string JitLink::complete(CodeType target, std::string_view what) const {
     code.resize(size);
     CUPOLA_NVJITLINK_CALL(nvJitLinkGetLinkedPtx, handle(), code.data());
     code.resize(code.find_last_not_of('\0') + 1);
+  } else if (target == CodeType::ltoir) {
+    // The headers of CUDA 13.0 lack these two, which have the signatures of those for cubins.
+    check(
+        CUPOLA_LIBRARY_FUNCTION(nvjitlink, nvJitLinkGetLinkedCubinSize, "nvJitLinkGetLinkedLTOIRSize")(handle(), &size),
+        "nvJitLinkGetLinkedLTOIRSize", handle());
+    code.resize(size);
+    check(CUPOLA_LIBRARY_FUNCTION(nvjitlink, nvJitLinkGetLinkedCubin, "nvJitLinkGetLinkedLTOIR")(handle(), code.data()),
+          "nvJitLinkGetLinkedLTOIR", handle());
   } else {
     check(CUPOLA_NVJITLINK_TRY(nvJitLinkGetLinkedCubinSize, handle(), &size), "nvJitLinkGetLinkedCubin", handle());
     code.resize(size);

@@ -14,7 +14,7 @@ class JitLink {
   nvJitLinkHandle handle() const { return owner_.raw; }
   /// PTX ends with a NUL, which `image` counts. nvJitLink keeps `name` without copying it.
   void add(CodeType type, const std::string& image, const char* name) const;
-  /// `target` is PTX if the flags asked for it, and else a cubin.
+  /// `target` is PTX if the flags asked for it, and else a cubin or LTO-IR.
   std::string complete(CodeType target, std::string_view what = "nvJitLinkComplete") const;
 
  private:

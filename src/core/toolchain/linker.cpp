@@ -19,7 +19,7 @@ struct detail::LinkerState {
   virtual ~LinkerState() = default;
   virtual void* handle() const = 0;
   virtual void add(LinkInput& input) = 0;
-  virtual std::string complete() = 0;
+  virtual std::string complete(CodeType target) = 0;
   virtual std::string error_log() const = 0;
   virtual std::string info_log() const = 0;
 
@@ -46,9 +46,7 @@ class JitLinkRun final : public detail::LinkerState {
   void* handle() const override { return link_.handle(); }
   void add(LinkInput& input) override { link_.add(input.type, input.image, input.label.c_str()); }
 
-  std::string complete() override {
-    return link_.complete(options.ptx ? CodeType::ptx : CodeType::cubin, with_labels("nvJitLinkComplete"));
-  }
+  std::string complete(CodeType target) override { return link_.complete(target, with_labels("nvJitLinkComplete")); }
 
   std::string error_log() const override { return cupola::error_log(link_.handle()); }
   std::string info_log() const override { return cupola::info_log(link_.handle()); }
@@ -90,7 +88,7 @@ class DriverLinkRun final : public detail::LinkerState {
                concat("cuLinkAddData('", input.label, "')"));
   }
 
-  std::string complete() override {
+  std::string complete(CodeType) override {
     const ContextScope scope(context_);
     const driver::CompilerCall compiling;
     void* code = nullptr;
@@ -125,6 +123,23 @@ class DriverLinkRun final : public detail::LinkerState {
   char notes_[1 << 14] = {};
 };
 
+void require_nvjitlink(int needed, std::string_view what) {
+  if (driver::library_version(driver::Library::nvjitlink) >= needed) return;
+  throw LibraryNotFoundError(concat(what, " needs nvJitLink ", driver::version_text(needed), ", which is newer than ",
+                                    driver::library_path(driver::Library::nvjitlink)));
+}
+
+/// nvJitLink would leave out of its result, without a word, all that is not LTO-IR.
+void check_for_ltoir(const detail::LinkerState& run) {
+  for (const LinkInput& input : run.images) {
+    if (input.type != CodeType::ptx && input.type != CodeType::cubin) continue;
+    throw std::invalid_argument(
+        concat("'", input.label, "' is ", to_string(input.type), ", which cannot be linked to ltoir"));
+  }
+  if (!run.options.link_time_optimization) throw std::invalid_argument("linking to ltoir needs link_time_optimization");
+  require_nvjitlink(13030, "linking to ltoir");
+}
+
 }  // namespace
 
 CompilerBackend Linker::which_backend() {
@@ -137,6 +152,7 @@ Linker::Linker(std::vector<ObjectCode> inputs, LinkerOptions options) {
                                       return input.type() == CodeType::ltoir;
                                     });
   const BlockingScope blocking;
+  if (options.incremental) require_nvjitlink(13020, "an incremental link");
   if (which_backend() == CompilerBackend::nvjitlink) {
     state_ = std::make_shared<JitLinkRun>(options);
   } else {
@@ -158,16 +174,18 @@ Linker::Linker(std::vector<ObjectCode> inputs, LinkerOptions options) {
 }
 
 ObjectCode Linker::link(CodeType target) const {
-  if (target != CodeType::cubin && target != CodeType::ptx) {
-    throw std::invalid_argument(concat("Unsupported target type: ", to_string(target), " (use cubin or ptx)"));
+  if (target != CodeType::cubin && target != CodeType::ptx && target != CodeType::ltoir) {
+    throw std::invalid_argument(concat("Unsupported target type: ", to_string(target), " (use cubin, ptx or ltoir)"));
   }
   const LockedState locked(state_, kind);
   detail::LinkerState& run = *locked;
   if (!run.conflicts.empty())
     throw LinkError("the inputs cannot be linked", run.conflicts, NVJITLINK_ERROR_INVALID_INPUT);
-  if (run.options.ptx != (target == CodeType::ptx)) {
+  if (target == CodeType::ltoir) check_for_ltoir(run);
+  // A run of the library yields one result.
+  if (run.options.ptx != (target == CodeType::ptx) || (run.result && run.result.type() != target)) {
     LinkerOptions options = run.options;
-    options.ptx = !options.ptx;
+    options.ptx = target == CodeType::ptx;
     return Linker(run.inputs, std::move(options)).link(target);
   }
   if (!run.result) {
@@ -175,7 +193,7 @@ ObjectCode Linker::link(CodeType target) const {
     for (const ObjectCode& input : run.inputs) {
       symbols.insert(symbols.end(), input.symbol_mapping().begin(), input.symbol_mapping().end());
     }
-    run.result = ObjectCode(target, run.complete(), run.options.name, std::move(symbols));
+    run.result = ObjectCode(target, run.complete(target), run.options.name, std::move(symbols));
   }
   return run.result;
 }

@@ -177,10 +177,17 @@ std::vector<Option> rows_of(LinkerOptions& options) {
       ROW(split_compile, "-split-compile="),
       ROW(split_compile_extended, "-split-compile-extended="),
       ROW(no_cache, "-no-cache"),
+      ROW(incremental, "-r"),
   };
 }
 
 #undef ROW
+
+void check_options(SourceType type, const ProgramOptions& options) {
+  if (type != SourceType::nvvm && !options.extra_sources.empty()) {
+    throw std::invalid_argument("extra_sources is only supported for NVVM IR");
+  }
+}
 
 std::string real_arch(const std::string& arch) { return "sm_" + arch_number(arch); }
 std::string virtual_arch(const std::string& arch) { return "compute_" + arch_number(arch); }
@@ -194,6 +201,7 @@ std::vector<std::string> ProgramOptions::flags(CompilerBackend backend, std::opt
 std::vector<std::string> LinkerOptions::flags() const {
   Words flags{"-arch=" + (ptx && arch.starts_with("compute_") ? virtual_arch(arch) : real_arch(arch))};
   LinkerOptions copy = *this;
+  copy.no_cache |= incremental && link_time_optimization;  // Before 13.6, nvJitLink's cache is wrong for such links.
   add_flags(flags, rows_of(copy));
   return flags;
 }

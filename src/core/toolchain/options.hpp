@@ -7,6 +7,9 @@
 
 namespace cupola {
 
+/// Throws `std::invalid_argument` for options that the language's compiler cannot take.
+void check_options(SourceType type, const ProgramOptions& options);
+
 struct Option {
   const char* name;
   std::variant<bool*, std::optional<bool>*, std::optional<int>*, std::string*, std::vector<std::string>*,

@@ -217,9 +217,7 @@ class NvvmProgram final : public detail::ProgramState {
 }  // namespace
 
 Program::Program(std::string code, SourceType type, ProgramOptions options) {
-  if (type != SourceType::nvvm && !options.extra_sources.empty()) {
-    throw std::invalid_argument("extra_sources is only supported for NVVM IR");
-  }
+  check_options(type, options);
   if (type == SourceType::cxx) {
     state_ = std::make_shared<CxxProgram>();
     code = source_text(code, options.name);

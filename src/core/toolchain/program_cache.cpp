@@ -117,6 +117,7 @@ std::unique_ptr<ProgramCache> make_memory_cache(std::size_t max_bytes) {
 std::string program_cache_key(const std::string& code, SourceType type, const ProgramOptions& options, CodeType target,
                               std::vector<std::string> name_expressions,
                               const std::optional<std::string>& extra_digest) {
+  check_options(type, options);
   require_cacheable(type, options, extra_digest.has_value());
   using driver::Library;
   const auto [backend, library] = type == SourceType::cxx ? std::pair(CompilerBackend::nvrtc, Library::nvrtc)
@@ -131,9 +132,10 @@ std::string program_cache_key(const std::string& code, SourceType type, const Pr
   const BlockingScope blocking;
   const int version = driver::has_library(library) ? driver::library_version(library) : -driver::version();
   add({concat(key_format, ' ', static_cast<int>(type), ' ', to_string(target), ' ', version, ' ',
-              int{runs_machine_code()}, int{wants_line_info()}, int{options.use_libdevice}),
+              int{runs_machine_code()}, int{wants_line_info()}, int{type == SourceType::nvvm && options.use_libdevice}),
        driver::library_path(library), options.name, code});
   add(options.flags(backend, target));
+  if (type != SourceType::cxx) name_expressions.clear();
   std::sort(name_expressions.begin(), name_expressions.end());
   add(name_expressions);
   add(extra_digest ? std::vector{*extra_digest} : std::vector<std::string>());

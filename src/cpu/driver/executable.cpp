@@ -45,6 +45,19 @@ struct Executable : Object {
   TaskPtr last_launch;
 };
 
+/// A GPU's driver lets any node into a body, and objects only when the graph is instantiated.
+void check_bodies(const Plan::Step& holder) {
+  if (holder.operation->type != CU_GRAPH_NODE_TYPE_CONDITIONAL) return;
+  for (const Plan& body : holder.bodies) {
+    body.for_each([](const Plan::Step& step) {
+      const CUgraphNodeType type = step.operation->type;
+      require(type == CU_GRAPH_NODE_TYPE_CONDITIONAL ||
+                  (type <= CU_GRAPH_NODE_TYPE_EMPTY && type != CU_GRAPH_NODE_TYPE_HOST),
+              "the body of a conditional node holds only kernels, copies, fills, empty nodes and other graphs");
+    });
+  }
+}
+
 std::vector<Plan> plans_of(const Operation& operation);
 
 Plan plan_of(const Graph& graph) {
@@ -244,6 +257,8 @@ CUPOLA_API(cuGraphInstantiateWithParams, 12000, CUgraphExec* handle, CUgraph sou
   const auto executable = std::make_shared<Executable>(current_context().root);
   options->result_out = CUDA_GRAPH_INSTANTIATE_INVALID_STRUCTURE;
   executable->plan = std::make_shared<Plan>(plan_of(graph));
+  options->result_out = CUDA_GRAPH_INSTANTIATE_NODE_OPERATION_NOT_SUPPORTED;
+  executable->plan->for_each(check_bodies);
   options->result_out = CUDA_GRAPH_INSTANTIATE_CONDITIONAL_HANDLE_UNUSED;
   for_each_condition(*executable->plan, [](Condition& condition) {
     require(condition.is_used, "a condition of the graph decides no node");

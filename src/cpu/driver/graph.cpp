@@ -32,16 +32,6 @@ bool has_memory_nodes(const Graph& graph) {
   return graph.has(CU_GRAPH_NODE_TYPE_MEM_ALLOC) || graph.has(CU_GRAPH_NODE_TYPE_MEM_FREE);
 }
 
-bool fits_a_body(const Operation& operation) {
-  for (const auto& body : bodies_of(operation)) {
-    for (const auto& node : body->nodes) {
-      if (!fits_a_body(*node->operation)) return false;
-    }
-  }
-  return operation.type == CU_GRAPH_NODE_TYPE_CONDITIONAL ||
-         (operation.type <= CU_GRAPH_NODE_TYPE_EMPTY && operation.type != CU_GRAPH_NODE_TYPE_HOST);
-}
-
 /// Answers a query for a list: its length if `out` is null, and otherwise as much of it as `count` has room for.
 void list(std::span<const Node::Edge> found, CUgraphNode* out, CUgraphEdgeData* data, std::size_t* count) {
   const std::size_t room = std::exchange(at(count), found.size());
@@ -84,8 +74,9 @@ UserObject::~UserObject() {
 }
 
 Node& Graph::add(OperationPtr operation, std::span<const CUgraphNode> dependencies, const CUgraphEdgeData* edges) {
-  require(!is_body || fits_a_body(*operation),
-          "the body of a conditional node holds only kernels, copies, fills, empty nodes and other graphs");
+  require(
+      !is_body || (operation->type != CU_GRAPH_NODE_TYPE_MEM_ALLOC && operation->type != CU_GRAPH_NODE_TYPE_MEM_FREE),
+      "the body of a conditional node cannot allocate or free");
   if (operation->type == CU_GRAPH_NODE_TYPE_MEM_FREE) {
     for (const auto& other : nodes) {
       const auto* free = dynamic_cast<const GraphFree*>(other->operation.get());

@@ -3,13 +3,16 @@
 
 #include "cupola/memory_pool.hpp"
 #include "cupola/transfer.hpp"
+#include "cupola/virtual_memory.hpp"
 #include "python/core/module.hpp"
 #include "python/support/array_export.hpp"
+#include "python/support/raise_error.hpp"
 
 namespace cupola::python {
 namespace {
 
 struct ManagedBuffer : Buffer {};
+struct VirtualMemoryBuffer : Buffer {};
 
 const Lazy descriptor_class("_ipc", "IPCBufferDescriptor");
 
@@ -17,6 +20,7 @@ const Lazy host_class("_locations", "Host");
 
 Location to_location(nb::handle place) {
   if (nb::isinstance<Device>(place)) return nb::cast<Device>(place);
+  if (place.is_none()) raise_error("ArgumentError", "a location is required: a Device or a Host");
   if (!nb::isinstance(place, host_class.get())) {
     nb::raise_type_error("a location must be a Device or a Host, got %s", nb::repr(place).c_str());
   }
@@ -91,8 +95,9 @@ Anything to_dlpack(const Buffer& self, nb::handle stream, nb::handle max_version
   return export_dlpack(layout, dlpack_device(self), nb::cast(Buffer(self)), max_version, device, copy);
 }
 
-Buffer from_ipc_descriptor(nb::handle resource, nb::handle described, nb::handle stream) {
+Typed<"Buffer"> from_ipc_descriptor(nb::handle resource, nb::handle described, nb::handle stream) {
   if (!nb::isinstance(described, descriptor_class.get())) nb::raise_type_error("expected an IPCBufferDescriptor");
+  if (nb::hasattr(described, "_import")) return described.attr("_import")(resource, stream);
   const auto pool = std::dynamic_pointer_cast<MemoryPool>(to_resource(resource));
   if (!pool) nb::raise_type_error("mr must be a DeviceMemoryResource or a PinnedMemoryResource");
   IpcBufferDescriptor descriptor{.size = to_unsigned(described.attr("size"), "size")};
@@ -100,11 +105,21 @@ Buffer from_ipc_descriptor(nb::handle resource, nb::handle described, nb::handle
   if (bytes.size() != sizeof descriptor.data) throw nb::value_error("the IPC descriptor is damaged");
   std::memcpy(&descriptor.data, bytes.data(), bytes.size());
   const ContextScope scope(Device().context());
-  return pool->import_buffer(descriptor, stream.is_none() ? Stream::default_stream() : to_stream(stream));
+  return buffer_object(
+      pool->import_buffer(descriptor, stream.is_none() ? Stream::default_stream() : to_stream(stream)));
+}
+
+Typed<"cupola.core.IPCBufferDescriptor"> ipc_descriptor(nb::pointer_and_handle<Buffer> self) {
+  static const Lazy of_virtual_memory("_virtual_ipc", "describe");
+  if (dynamic_cast<const VirtualMemoryResource*>(self.p->memory_resource().get())) return of_virtual_memory(self.h);
+  const IpcBufferDescriptor descriptor = MemoryPool::export_buffer(*self.p);
+  return descriptor_class.get().attr("_of")(bytes_object(&descriptor.data, sizeof descriptor.data), descriptor.size);
 }
 
 bool is_mapped(const Buffer& self) {
-  const auto* pool = dynamic_cast<const MemoryPool*>(self.memory_resource().get());
+  const auto resource = self.memory_resource();
+  if (const auto* pages = dynamic_cast<const VirtualMemoryResource*>(resource.get())) return pages->is_imported(self);
+  const auto* pool = dynamic_cast<const MemoryPool*>(resource.get());
   return pool && pool->is_mapped();
 }
 
@@ -116,7 +131,7 @@ void bind_plain(nb::class_<Buffer>& type) {
                   nb::kw_only(), "stream"_a = nb::none(),
                   "Wrap an address. With `mr`, that resource frees it on `stream`; with `owner`, that is kept alive.")
       .def_static("from_ipc_descriptor", from_ipc_descriptor, "mr"_a, "ipc_descriptor"_a, "stream"_a = nb::none(),
-                  "Map a buffer of another process through `mr`, the mapping of its pool.")
+                  "Map a buffer of another process through `mr`, the mapping of its pool or a VirtualMemoryResource.")
       .def_prop_ro(
           "handle", [](const Buffer& self)->Typed<"int"> {
             static nb::handle type;
@@ -138,13 +153,7 @@ void bind_plain(nb::class_<Buffer>& type) {
       .def_prop_ro(
           "owner", [](const Buffer& self) -> Anything { return kept_object(self.owner()); },
           "What `from_handle` was to keep alive.")
-      .def_prop_ro(
-          "ipc_descriptor", [](const Buffer& self)->Typed<"cupola.core.IPCBufferDescriptor"> {
-            const IpcBufferDescriptor descriptor = MemoryPool::export_buffer(self);
-            return descriptor_class.get().attr("_of")(bytes_object(&descriptor.data, sizeof descriptor.data),
-                                                      descriptor.size);
-          },
-          "What another process maps this buffer from.")
+      .def_prop_ro("ipc_descriptor", ipc_descriptor, "What another process maps this buffer from.")
       .def(
           "get_ipc_descriptor", [](nb::handle self)->Typed<"cupola.core.IPCBufferDescriptor"> {
             return nb::object(self.attr("ipc_descriptor"));
@@ -183,7 +192,7 @@ void bind_plain(nb::class_<Buffer>& type) {
           })
       .def("__repr__", [](nb::pointer_and_handle<Buffer> object) {
         const Buffer& self = *object.p;
-        const char* name = nb::isinstance<ManagedBuffer>(object.h) ? "<ManagedBuffer" : "<Buffer";
+        const std::string name = concat('<', nb::str(object.h.type().attr("__name__")).c_str());
         if (!self) return concat(name, " closed>");
         return concat(name, " ptr=", hex(self.handle()), " size=", self.size(),
                       is_mapped(self) ? " is_mapped=True>" : ">");
@@ -214,6 +223,15 @@ std::vector<Buffer> to_buffers(nb::handle values, const char* what) {
 
 std::vector<Location> to_locations(nb::handle places) { return each(places, "locations", true, to_location); }
 
+/// A list names a location for each buffer, even if it has only one.
+std::vector<Location> locations_for(nb::handle buffers, nb::handle places) {
+  if (PySequence_Check(places.ptr()) && PySequence_Check(buffers.ptr()) && nb::len(places) != nb::len(buffers)) {
+    throw std::invalid_argument(
+        concat("the lengths differ: ", nb::len(buffers), " buffers and ", nb::len(places), " locations"));
+  }
+  return to_locations(places);
+}
+
 void bind_managed(nb::module_& m) {
   static const Lazy accessed_by_set("_locations", "AccessedBy");
   nb::class_<ManagedBuffer, Buffer> type(m, "ManagedBuffer",
@@ -239,6 +257,12 @@ void bind_managed(nb::module_& m) {
             set_preferred_location(self, place.is_none() ? std::nullopt : std::optional(to_location(place)));
           },
           nb::for_setter("value"_a.none()), "The Device or Host where the pages should stay, or None.")
+      .def_prop_ro(
+          "last_prefetch_location", [](const Buffer& self)->Typed<"Device | cupola.core.Host | None"> {
+            const auto location = last_prefetch_location(self);
+            return location ? location_object(*location) : nb::none();
+          },
+          "Where the last prefetch was to move the pages. None if there was none, or if they differ in that.")
       .def_prop_rw(
           "accessed_by", [](nb::handle self) -> Anything { return accessed_by_set(self); },
           [](nb::handle self, nb::handle places) { accessed_by_set(self).attr("_assign")(places); },
@@ -280,7 +304,7 @@ void bind_batches(nb::module_& m) {
   m.def(
       "prefetch_batch",
       [](nb::handle stream, nb::handle buffers, nb::handle places) {
-        prefetch(to_stream(stream), to_buffers(buffers, "buffers"), to_locations(places));
+        prefetch(to_stream(stream), to_buffers(buffers, "buffers"), locations_for(buffers, places));
       },
       "stream"_a.none(), "buffers"_a, "locations"_a.none(),
       "Prefetch managed buffers to one location, or to one each.");
@@ -291,7 +315,7 @@ void bind_batches(nb::module_& m) {
   m.def(
       "discard_prefetch_batch",
       [](nb::handle stream, nb::handle buffers, nb::handle places) {
-        discard_and_prefetch(to_stream(stream), to_buffers(buffers, "buffers"), to_locations(places));
+        discard_and_prefetch(to_stream(stream), to_buffers(buffers, "buffers"), locations_for(buffers, places));
       },
       "stream"_a.none(), "buffers"_a, "locations"_a.none(), "`discard_batch`, then `prefetch_batch`.");
 }
@@ -299,7 +323,10 @@ void bind_batches(nb::module_& m) {
 }  // namespace
 
 DLDevice dlpack_device(const Buffer& buffer) {
-  if (!buffer.is_host_accessible()) return {kDLCUDA, buffer.device_id()};
+  if (!buffer.is_host_accessible()) {
+    if (!buffer.is_device_accessible()) throw nb::buffer_error("neither the host nor a device can reach the buffer");
+    return {kDLCUDA, buffer.device_id()};
+  }
   if (!buffer.is_device_accessible()) return {kDLCPU, 0};
   return {buffer.is_managed() ? kDLCUDAManaged : kDLCUDAHost, 0};
 }
@@ -314,6 +341,8 @@ void order_consumer(const Buffer& buffer, nb::handle stream) {
 nb::object buffer_object(Buffer buffer) {
   const MemoryResource* resource = buffer.memory_resource().get();
   if (resource && typeid(*resource) == typeid(ManagedMemoryResource)) return nb::cast(ManagedBuffer{std::move(buffer)});
+  if (resource && typeid(*resource) == typeid(VirtualMemoryResource))
+    return nb::cast(VirtualMemoryBuffer{std::move(buffer)});
   return nb::cast(std::move(buffer));
 }
 
@@ -322,6 +351,9 @@ void bind_buffer(nb::module_& m) {
                           nb::pooled());
   bind_plain(type);
   bind_managed(m);
+  refuse_construction(
+      nb::class_<VirtualMemoryBuffer, Buffer>(m, "VirtualMemoryBuffer", "A buffer of mapped pages, which can grow."),
+      "use VirtualMemoryResource.allocate");
   bind_batches(m);
 }
 

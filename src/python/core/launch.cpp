@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "core/priority.hpp"
 #include "cupola/object_code.hpp"
 #include "python/core/module.hpp"
 #include "python/support/kernel_arguments.hpp"
@@ -35,10 +36,28 @@ void set_shared_memory(LaunchConfig& config, nb::handle value) {
   config.shmem_size = value.is_none() ? 0 : to_unsigned(value, "shmem_size", INT32_MAX);
 }
 
+const std::initializer_list<std::string_view> scheduling_policies = {"DEFAULT", "SPREAD", "LOAD_BALANCING"};
+
+void set_scheduling(LaunchConfig& config, nb::handle value) {
+  config.cluster_scheduling_policy_preference = static_cast<ClusterScheduling>(
+      value.is_none() ? 0 : 1 + choose(value, "cluster_scheduling_policy_preference", scheduling_policies));
+}
+
+Typed<"str | None"> scheduling_of(const LaunchConfig& config) {
+  const auto policy = static_cast<std::size_t>(config.cluster_scheduling_policy_preference);
+  return policy == 0 ? nb::object(nb::none()) : nb::object(text_object(scheduling_policies.begin()[policy - 1]));
+}
+
+void set_priority(LaunchConfig& config, nb::handle value) {
+  const int priority = value.is_none() ? 0 : to_int(value, "priority");
+  const ContextScope scope(priority != 0 ? Device().context() : Context());
+  config.priority = checked_priority(priority);
+}
+
 nb::tuple fields_of(const LaunchConfig& config) {
   return nb::make_tuple(dim3_object(config.grid), config.cluster ? dim3_object(*config.cluster) : nb::none(),
                         dim3_object(config.block), config.shmem_size, config.is_cooperative,
-                        config.programmatic_stream_serialization);
+                        config.programmatic_stream_serialization, scheduling_of(config), config.priority);
 }
 
 void bind_config(nb::module_& m) {
@@ -50,19 +69,22 @@ void bind_config(nb::module_& m) {
   type.def(
           "__init__",
           [](nb::pointer_and_handle<LaunchConfig> self, nb::handle grid, nb::handle cluster, nb::handle block,
-             nb::handle shared, nb::handle cooperative, nb::handle overlapping, nb::handle former_cooperative,
-             nb::handle stream) {
+             nb::handle shared, nb::handle cooperative, nb::handle overlapping, nb::handle scheduling,
+             nb::handle priority, nb::handle former_cooperative, nb::handle stream) {
             LaunchConfig config{.grid = to_dim3(grid, "grid"),
                                 .block = to_dim3(block, "block"),
                                 .is_cooperative = truth(cooperative) || truth(former_cooperative),
                                 .programmatic_stream_serialization = truth(overlapping)};
             set_cluster(config, cluster);
             set_shared_memory(config, shared);
+            set_scheduling(config, scheduling);
+            set_priority(config, priority);
             if (!stream.is_none()) self.h.attr("stream") = stream;
             new (self.p) LaunchConfig(config);
           },
           "grid"_a = nb::none(), "cluster"_a = nb::none(), "block"_a = nb::none(), "shmem_size"_a = nb::none(),
-          "is_cooperative"_a.none() = false, "programmatic_stream_serialization"_a.none() = false, nb::kw_only(),
+          "is_cooperative"_a.none() = false, "programmatic_stream_serialization"_a.none() = false,
+          "cluster_scheduling_policy_preference"_a = nb::none(), "priority"_a = nb::none(), nb::kw_only(),
           "cooperative_launch"_a = nb::none(), "stream"_a = nb::none())
       .def_prop_rw(
           "grid", [](const LaunchConfig& self)->Typed<"tuple[int, int, int]"> { return dim3_object(self.grid); },
@@ -82,6 +104,11 @@ void bind_config(nb::module_& m) {
       .def_rw("cooperative_launch", &LaunchConfig::is_cooperative, "The former name of `is_cooperative`.")
       .def_rw("programmatic_stream_serialization", &LaunchConfig::programmatic_stream_serialization,
               "Whether the kernel may start before the previous one of its stream ends, when that signals it.")
+      .def_prop_rw("cluster_scheduling_policy_preference", scheduling_of, set_scheduling,
+                   nb::for_setter("value"_a.none()), "'DEFAULT', 'SPREAD', 'LOAD_BALANCING', or None for the kernel's.")
+      .def_prop_rw(
+          "priority", [](const LaunchConfig& self) { return self.priority; }, set_priority,
+          nb::for_setter("value"_a.none()), "Lower numbers run first. 0 is the stream's priority.")
       .def(
           "__eq__", [](const LaunchConfig& a, const LaunchConfig& b) { return a == b; }, nb::is_operator())
       .def("__hash__", [](const LaunchConfig& self) { return nb::hash(fields_of(self)); })
@@ -91,10 +118,13 @@ void bind_config(nb::module_& m) {
            })
       .def(
           "__repr__", [](const LaunchConfig& self)->Typed<"str"> {
-            return nb::str(
-                       "LaunchConfig(grid={}, cluster={}, block={}, shmem_size={}, is_cooperative={}, "
-                       "programmatic_stream_serialization={})")
-                .attr("format")(*fields_of(self));
+            // The hints are shown only where they are set.
+            const std::string format =
+                concat("LaunchConfig(grid={0}, cluster={1}, block={2}, shmem_size={3}, is_cooperative={4}",
+                       self.programmatic_stream_serialization ? ", programmatic_stream_serialization={5}" : "",
+                       scheduling_of(self).is_none() ? "" : ", cluster_scheduling_policy_preference={6!r}",
+                       self.priority != 0 ? ", priority={7})" : ")");
+            return nb::str(format.c_str()).attr("format")(*fields_of(self));
           });
 }
 

@@ -5,7 +5,6 @@
 
 #include "core/memory/buffer_state.hpp"
 #include "cupola/memory_pool.hpp"
-#include "cupola/virtual_memory.hpp"
 #include "python/common/interpreter_lock.hpp"
 #include "python/core/module.hpp"
 
@@ -139,6 +138,12 @@ void bind_pool(nb::module_& m) {
           [](const MemoryPool& self) -> Anything { return handle_object(HandleKind::memory_pool, self.handle()); },
           "The CUmemoryPool.")
       .def("close", &MemoryPool::close, "Stop allocating. An owned pool is destroyed with its last buffer.")
+      .def(
+          "trim",
+          [](const MemoryPool& self, nb::handle kept) {
+            self.trim(to_unsigned(kept, "min_bytes_to_keep", UINT64_MAX));
+          },
+          "min_bytes_to_keep"_a = 0, "Return unused memory to the system. A free counts once a wait has covered it.")
       .def_prop_ro("is_closed", &MemoryPool::is_closed, "Whether an owned pool has been closed.")
       .def_prop_ro("is_handle_owned", &MemoryPool::is_handle_owned, "False for the driver's pool, which stays open.")
       .def_prop_ro("is_ipc_enabled", &MemoryPool::is_ipc_enabled, "Whether processes can share the pool.")
@@ -299,41 +304,6 @@ void bind_host_pools(nb::module_& m) {
           "None, or the kind of place and its device ordinal or NUMA node.");
 }
 
-const Lazy virtual_options("_options", "VirtualMemoryResourceOptions");
-
-VirtualMemoryResourceOptions to_virtual_options(nb::handle given) {
-  VirtualMemoryResourceOptions native;
-  const nb::object options = as_options(given, virtual_options);
-  if (options.is_none()) return native;
-  // Each list of choices is in the order of the driver's values.
-  const auto pick = [&](const char* name, std::initializer_list<std::string_view> choices) {
-    return choose(options.attr(name), name, choices);
-  };
-  const auto access = [&](const char* name) {
-    if (options.attr(name).is_none()) return CU_MEM_ACCESS_FLAGS_PROT_NONE;
-    return pick(name, {"r", "rw"}) ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE : CU_MEM_ACCESS_FLAGS_PROT_READ;
-  };
-  const auto number = [&](const char* name) {
-    return options.attr(name).is_none() ? 0 : to_unsigned(options.attr(name), name);
-  };
-  native.allocation_type = static_cast<CUmemAllocationType>(1 + pick("allocation_type", {"pinned", "managed"}));
-  native.location_type =
-      static_cast<CUmemLocationType>(1 + pick("location_type", {"device", "host", "host_numa", "host_numa_current"}));
-  native.granularity = static_cast<CUmemAllocationGranularity_flags>(pick("granularity", {"minimum", "recommended"}));
-  if (options.attr("handle_type").is_none()) {
-    native.handle_type = CU_MEM_HANDLE_TYPE_NONE;
-  } else if (pick("handle_type", {"posix_fd", "fabric"})) {
-    native.handle_type = CU_MEM_HANDLE_TYPE_FABRIC;
-  }
-  native.gpu_direct_rdma = truth(options.attr("gpu_direct_rdma"));
-  native.addr_hint = number("addr_hint");
-  native.addr_align = number("addr_align");
-  for (const nb::handle peer : options.attr("peers")) native.peers.push_back(to_device(peer));
-  native.self_access = access("self_access");
-  native.peer_access = access("peer_access");
-  return native;
-}
-
 void bind_others(nb::module_& m) {
   static const Lazy graph_attributes("_attributes", "GraphMemoryResourceAttributes");
   refuse_construction(nb::class_<SynchronousMemoryResource, MemoryResource>(
@@ -364,27 +334,6 @@ void bind_others(nb::module_& m) {
         if (value != 0) throw nb::attribute_error("a high-water mark may only be set to zero");
         self.reset_attribute(static_cast<CUgraphMem_attribute>(which));
       });
-
-  nb::class_<VirtualMemoryResource, MemoryResource>(m, "VirtualMemoryResource",
-                                                    "Mapped pages, whose allocations can grow without a copy.")
-      .def(
-          "__init__",
-          [](nb::pointer_and_handle<VirtualMemoryResource> self, nb::handle device, nb::handle config) {
-            self.h.attr("config") = config.is_none() ? virtual_options() : as_options(config, virtual_options);
-            self.h.attr("device") = device_object(to_device(device));
-            new (self.p) VirtualMemoryResource(to_device(device), to_virtual_options(config));
-          },
-          "device_id"_a, "config"_a = nb::none())
-      .def(
-          "modify_allocation",
-          [](VirtualMemoryResource & self, Buffer & buffer, nb::handle size, nb::handle config)->Typed<"Buffer"> {
-            self.grow(buffer, to_unsigned(size, "new_size"),
-                      config.is_none() ? std::nullopt : std::optional(to_virtual_options(config)));
-            return nb::find(buffer);
-          },
-          "buf"_a, "new_size"_a, "config"_a = nb::none(),
-          "Grow `buf` to at least `new_size` bytes and return it. It keeps its contents, and its address if the range "
-          "behind it is free.");
 }
 
 }  // namespace
@@ -393,6 +342,8 @@ Stream allocation_stream(nb::handle stream) {
   const bool old_api = stream.is_none() && PyDict_GetItemString(PyImport_GetModuleDict(), "cupola.core.experimental");
   return old_api ? Stream::default_stream() : to_stream(stream);
 }
+
+std::shared_ptr<MemoryResource> native_resource(nb::handle resource) { return native(resource); }
 
 std::shared_ptr<MemoryResource> to_resource(nb::handle resource) {
   auto inner = native(resource);

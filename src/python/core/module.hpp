@@ -32,6 +32,7 @@ void bind_streams(nb::module_& m);
 void bind_device(nb::module_& m);
 void bind_buffer(nb::module_& m);
 void bind_memory_resources(nb::module_& m);
+void bind_virtual_memory(nb::module_& m);
 void bind_green_contexts(nb::module_& m);
 void bind_toolchain(nb::module_& m);
 void bind_launch(nb::module_& m);
@@ -40,9 +41,11 @@ void bind_tensor_map(nb::module_& m);
 
 EventOptions to_event_options(nb::handle options);
 StreamOptions to_stream_options(nb::handle options);
+/// The library's own part of a resource, without what a subclass in Python overrides.
+std::shared_ptr<MemoryResource> native_resource(nb::handle resource);
 std::shared_ptr<MemoryResource> to_resource(nb::handle resource);
 nb::object resource_object(const std::shared_ptr<MemoryResource>& resource);
-/// A Buffer, or a ManagedBuffer if it comes from a ManagedMemoryResource.
+/// A Buffer, or the subclass that goes with its resource.
 nb::object buffer_object(Buffer buffer);
 
 DLDevice dlpack_device(const Buffer& buffer);

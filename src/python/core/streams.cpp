@@ -3,6 +3,7 @@
 
 #include "core/known_handles.hpp"
 #include "python/core/module.hpp"
+#include "python/support/raise_error.hpp"
 
 namespace cupola::python {
 namespace {
@@ -113,14 +114,12 @@ void bind_event(nb::class_<Event>& type) {
 }
 
 Stream awaited_stream(nb::handle object) {
-  static const Lazy error("_errors", "NotAwaitableError");
   try {
     return to_stream(object);
   } catch (const nb::builtin_exception& thrown) {
     if (thrown.type() != nb::exception_type::type_error) throw;
-    PyErr_Format(error.get().ptr(), "only an Event or a stream can be waited for, got %s",
-                 Py_TYPE(object.ptr())->tp_name);
-    throw nb::python_error();
+    raise_error("ArgumentError",
+                concat("only an Event or a stream can be waited for, got ", Py_TYPE(object.ptr())->tp_name).c_str());
   }
 }
 
@@ -192,7 +191,12 @@ void bind_stream(nb::class_<Stream>& type) {
       .def("__repr__", [](const Stream& self) {
         if (!self) return concat("<Stream closed>");
         const char* role = self.handle() == CU_STREAM_PER_THREAD ? " per-thread default" : " legacy default";
-        return concat("<Stream handle=", address_of(self.handle()), self.is_default() ? role : "", ">");
+        // A borrowed stream may be gone, so the driver is not asked about it.
+        const std::string place = self.is_default() ? role
+                                  : self.is_kept_alive() && !self.is_lost()
+                                      ? concat(" context=", address_of(self.context_handle()))
+                                      : "";
+        return concat("<Stream handle=", address_of(self.handle()), place, ">");
       });
 }
 
@@ -202,6 +206,9 @@ EventOptions to_event_options(nb::handle given) {
   static const Lazy dataclass("_options", "EventOptions");
   if (given.is_none()) return {};
   const nb::object options = as_options(given, dataclass);
+  if (truth(options.attr("timing_enabled")) && truth(options.attr("ipc_enabled"))) {
+    raise_error("ArgumentError", "an event cannot have both ipc_enabled and timing_enabled");
+  }
   return {truth(options.attr("timing_enabled")), truth(options.attr("blocking_sync")),
           truth(options.attr("ipc_enabled"))};
 }

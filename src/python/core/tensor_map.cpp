@@ -39,14 +39,19 @@ TensorView to_tensor(nb::handle object, nb::handle data_type) {
   tensor.data_type = PyLong_Check(data_type.ptr())
                          ? static_cast<CUtensorMapDataType>(to_unsigned(data_type, "data_type", 15))
                          : data_type_of(data_type.is_none() ? *array.item : item_type(to_dtype(data_type)));
-  if (size_of(tensor.data_type) != array.item->size) {
-    throw std::invalid_argument(
-        concat("data_type has ", size_of(tensor.data_type), " bytes, but the tensor's items have ", array.item->size));
-  }
   for (const Axis& axis : array.axes()) {
     tensor.shape.push_back(axis.extent);
     tensor.strides.push_back(axis.stride);
   }
+  const auto size = static_cast<std::int64_t>(size_of(tensor.data_type));
+  if (size == array.item->size) return tensor;
+  // Bytes, such as a Buffer's, are read as items of `data_type` along the last axis.
+  if (array.item->size != 1 || array.rank == 0 || tensor.strides.back() != 1 || tensor.shape.back() % size != 0) {
+    throw std::invalid_argument(
+        concat("data_type has ", size, " bytes, but the tensor's items have ", array.item->size));
+  }
+  tensor.shape.back() /= size;
+  tensor.strides.back() = size;
   return tensor;
 }
 

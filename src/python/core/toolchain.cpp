@@ -22,7 +22,9 @@ const char* backend_name(CompilerBackend backend) {
   return names[static_cast<int>(backend)];
 }
 
-bool is_list(nb::handle value) { return PyList_Check(value.ptr()) || PyTuple_Check(value.ptr()); }
+bool is_list(nb::handle value) {
+  return PySequence_Check(value.ptr()) && !PyUnicode_Check(value.ptr()) && !PyObject_CheckBuffer(value.ptr());
+}
 
 /// Stores a Python value in whichever kind of field an option has.
 struct Assign {
@@ -32,7 +34,10 @@ struct Assign {
   void operator()(bool* field) const { *field = truth(value); }
   void operator()(std::optional<bool>* field) const { *field = truth(value); }
   void operator()(std::optional<int>* field) const { *field = to_int(value, name); }
-  void operator()(std::string* field) const { *field = text(value); }
+  /// To the compilers, a `time` of "-" is the standard output.
+  void operator()(std::string* field) const {
+    *field = value.is(Py_True) && std::string_view(name) == "time" ? "-" : text(value);
+  }
   void operator()(std::vector<int>* field) const {
     for (const nb::handle item : items()) field->push_back(to_int(item, name));
   }
@@ -62,7 +67,9 @@ struct Assign {
 void read_options(const std::vector<Option>& rows, nb::handle options) {
   for (const Option& row : rows) {
     const nb::object value = nb::getattr(options, row.name, nb::none());
-    if (!value.is_none()) std::visit(Assign{row.name, value}, row.field);
+    const bool is_text =
+        std::holds_alternative<std::string*>(row.field) || std::holds_alternative<std::vector<std::string>*>(row.field);
+    if (!value.is_none() && !(is_text && value.is(Py_False))) std::visit(Assign{row.name, value}, row.field);
   }
 }
 
@@ -71,12 +78,22 @@ ProgramOptions to_program_options(nb::handle given) {
   read_options(rows_of(options), given);
   if (const nb::object sources = given.attr("extra_sources"); !sources.is_none()) {
     for (const nb::handle source : sources) {
-      if (!is_list(source) || nb::len(source) != 2)
-        nb::raise_type_error("extra_sources must hold pairs of name and code");
       options.extra_sources.emplace_back(to_bytes(source[0], "a module's name"), to_bytes(source[1], "a module"));
     }
   }
   return options;
+}
+
+std::vector<std::string> to_name_expressions(nb::handle given) {
+  std::vector<std::string> names;
+  const Assign assign{"name_expressions", given};
+  for (const nb::handle name : assign.items()) {
+    if (!PyUnicode_Check(name.ptr()) && !PyBytes_Check(name.ptr())) {
+      nb::raise_type_error("name_expressions must hold str or bytes, got %s", Py_TYPE(name.ptr())->tp_name);
+    }
+    names.push_back(assign.text(name));
+  }
+  return names;
 }
 
 LinkerOptions to_linker_options(nb::handle given) {
@@ -185,8 +202,7 @@ void bind_program(nb::module_& m) {
            })
       .def("compile",
            [](const Program& self, nb::handle target, nb::handle name_expressions) {
-             std::vector<std::string> names;
-             Assign{"name_expressions", name_expressions}(&names);
+             const std::vector<std::string> names = to_name_expressions(name_expressions);
              const CodeType type = to_code_type(target, "target_type");
              return driver::interruptibly([self, type, names] { return self.compile(type, names); });
            })
@@ -249,9 +265,9 @@ void bind_caches(nb::module_& m) {
       "_program_cache_key",
       [](nb::handle code, nb::handle type, nb::handle options, nb::handle target, nb::handle name_expressions,
          nb::handle digest) {
-        std::vector<std::string> names;
-        Assign{"name_expressions", name_expressions}(&names);
-        return program_cache_key(to_bytes(code, "code"), to_source_type(type), to_program_options(options),
+        const SourceType language = to_source_type(type);
+        auto names = language == SourceType::cxx ? to_name_expressions(name_expressions) : std::vector<std::string>();
+        return program_cache_key(to_bytes(code, "code"), language, to_program_options(options),
                                  to_code_type(target, "target_type"), std::move(names),
                                  digest.is_none() ? std::nullopt : std::optional(to_bytes(digest, "extra_digest")));
       },

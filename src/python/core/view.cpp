@@ -4,6 +4,7 @@
 #include "python/support/array_export.hpp"
 #include "python/support/array_uses.hpp"
 #include "python/support/copier.hpp"
+#include "python/support/view_tensor.hpp"
 
 namespace cupola::python {
 namespace {
@@ -147,7 +148,10 @@ void retype(ArrayView& array, const ItemType& item) {
 }
 
 View reinterpret(const View& self, nb::handle layout, nb::handle dtype) {
+  static const Lazy layout_class("_layout", "_StridedLayout");
   View view = self;
+  view.layout = nb::isinstance(layout, layout_class.get()) ? nb::borrow(layout) : nb::object();
+  view.lent_axes.clear();
   const ItemType& item = dtype.is_none() ? *self.array.item : item_type(to_dtype(dtype));
   view.has_dtype |= !dtype.is_none();
   if (layout.is_none()) {
@@ -230,23 +234,14 @@ Typed<"tuple[int, ...] | None"> strides_of(const View& self) {
   return nb::tuple(strides);
 }
 
-Anything to_dlpack(nb::pointer_and_handle<View> self, nb::handle stream, nb::handle max_version, nb::handle device,
-                   nb::handle copy) {
-  const View& view = *self.p;
-  if (!view.has_dtype) throw nb::buffer_error("a view without a dtype cannot be exported");
-  if (view.buffer) {
-    order_consumer(view.buffer, stream);
-  } else {
-    const bool means_legacy = stream.is_none() && view.array.device.device_type == kDLCUDA;
-    order_after_producer(view.array, means_legacy ? CU_STREAM_LEGACY : to_consumer(stream));
-  }
-  return export_dlpack(view.array, view.array.device, self.h, max_version, device, copy);
-}
-
 void bind_sources(nb::class_<View>& type) {
   type.def(
       "__init__",
       [](View* self, nb::handle object, nb::handle stream) {
+        if (PyErr_WarnEx(PyExc_DeprecationWarning,
+                         "StridedMemoryView(obj) is deprecated: call StridedMemoryView.from_any_interface", 1) != 0) {
+          throw nb::python_error();
+        }
         View view;
         read(view, object, stream, ArrayProtocol::any);
         new (self) View(std::move(view));
@@ -283,6 +278,18 @@ nb::object StridedMemoryView::of(nb::handle object) {
   return nb::isinstance<View>(object) ? nb::borrow(object) : view_of(object, nb::none(), ArrayProtocol::any);
 }
 
+nb::object export_view(nb::handle self, nb::handle stream, nb::handle max_version, nb::handle device, nb::handle copy) {
+  const View& view = nb::cast<const View&>(self);
+  if (!view.has_dtype) throw nb::buffer_error("a view without a dtype cannot be exported");
+  if (view.buffer) {
+    order_consumer(view.buffer, stream);
+  } else {
+    const bool means_legacy = stream.is_none() && view.array.device.device_type == kDLCUDA;
+    order_after_producer(view.array, means_legacy ? CU_STREAM_LEGACY : to_consumer(stream));
+  }
+  return export_dlpack(view.array, view.array.device, self, max_version, device, copy);
+}
+
 void bind_views(nb::module_& m) {
   nb::class_<View> type(
       m, "StridedMemoryView",
@@ -291,6 +298,8 @@ void bind_views(nb::module_& m) {
       "skip that.",
       nb::is_weak_referenceable());
   bind_sources(type);
+  type.attr("__dlpack_c_exchange_api__") = view_exchange_table();
+  type.attr(orders_by_dlpack_name) = true;
   type.def_prop_ro(
           "ptr", [](const View& self) { return self.array.data; }, "The address of the first item.")
       .def_prop_ro(
@@ -317,11 +326,18 @@ void bind_views(nb::module_& m) {
       .def_prop_ro("_layout",
                    [](const View& self) -> Anything {
                      static const Lazy make("_layout", "_placed");
+                     if (self.layout) return self.layout;
                      const std::int64_t size = std::max<std::int64_t>(self.array.item->size, 1);
                      return make(self.array.shape_tuple(), strides_of(self), size, self.offset / size);
                    })
-      .def("view", reinterpret, "layout"_a = nb::none(), "dtype"_a = nb::none(),
-           "The same memory with another dtype or layout: a shape, or an object with `shape` and `strides`.")
+      .def(
+          "view",
+          [](nb::pointer_and_handle<View> self, nb::handle layout, nb::handle dtype)->Typed<"StridedMemoryView"> {
+            return layout.is_none() && dtype.is_none() ? nb::borrow(self.h)
+                                                       : nb::cast(reinterpret(*self.p, layout, dtype));
+          },
+          "layout"_a = nb::none(), "dtype"_a = nb::none(),
+          "The same memory with another dtype or layout: a shape, or an object with `shape` and `strides`.")
       .def(
           "copy_from",
           [](const View& self, nb::handle other, nb::handle stream, nb::handle allocator, nb::handle blocking) {
@@ -337,8 +353,12 @@ void bind_views(nb::module_& m) {
           },
           "other"_a, "stream"_a = nb::none(), "allocator"_a = nb::none(), "blocking"_a = nb::none(),
           "`copy_from` the other way round.")
-      .def("__dlpack__", to_dlpack, nb::kw_only(), "stream"_a = nb::none(), "max_version"_a = nb::none(),
-           "dl_device"_a = nb::none(), "copy"_a = nb::none())
+      .def(
+          "__dlpack__",
+          [](nb::handle_t<View> self, nb::handle stream, nb::handle max_version, nb::handle device,
+             nb::handle copy) -> Anything { return export_view(self, stream, max_version, device, copy); },
+          nb::kw_only(), "stream"_a = nb::none(), "max_version"_a = nb::none(), "dl_device"_a = nb::none(),
+          "copy"_a = nb::none())
       .def(
           "__dlpack_device__", [](const View& self)->Typed<"tuple[int, int]"> {
             return nb::make_tuple(static_cast<int>(self.array.device.device_type), self.array.device.device_id);

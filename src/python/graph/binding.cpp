@@ -3,6 +3,7 @@
 #include "python/common/interpreter_lock.hpp"
 #include "python/support/array_view.hpp"
 #include "python/support/kernel_arguments.hpp"
+#include "python/support/raise_error.hpp"
 
 namespace cupola::python {
 namespace {
@@ -40,7 +41,15 @@ struct PythonCall {
 
 }  // namespace
 
+std::uint64_t driver_id(const char* function, const void* handle) {
+  const nb::object calls = nb::module_::import_("cupola.bindings.driver").attr("checked");
+  return nb::cast<std::uint64_t>(calls.attr(function)(reinterpret_cast<std::uintptr_t>(handle)));
+}
+
 GraphOperand to_operand(nb::handle memory, nb::handle owner, const char* what) {
+  if (nb::isinstance<Buffer>(memory) && nb::cast<const Buffer&>(memory).is_closed()) {
+    raise_error("ClosedArgumentError", concat(what, " is a Buffer that has been closed").c_str());
+  }
   if (const auto operand =
           nb::isinstance<Buffer>(memory) ? nb::cast<const Buffer&>(memory) : array_operand(memory, what)) {
     if (owner.is_none()) return *operand;

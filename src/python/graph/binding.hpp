@@ -10,6 +10,10 @@ void bind_definition(nb::module_& m);
 void bind_nodes(nb::module_& m);
 void bind_executable(nb::module_& m);
 void bind_builder(nb::module_& m);
+void bind_host_calls(nb::module_& m);
+
+/// What the driver's `function` of CUDA 13.1 numbers this object as. With an older driver it raises VersionError.
+std::uint64_t driver_id(const char* function, const void* handle);
 
 /// The one Python object for `node`, of the class for its type.
 nb::object node_object(const GraphNode& node);

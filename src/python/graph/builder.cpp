@@ -1,5 +1,6 @@
 // Graph and GraphBuilder.
 #include "python/graph/binding.hpp"
+#include "python/support/raise_error.hpp"
 
 namespace cupola::python {
 namespace {
@@ -16,7 +17,8 @@ void update_from(const Graph& self, nb::handle source) {
     nb::raise_type_error("expected GraphBuilder or GraphDefinition, got %s", Py_TYPE(source.ptr())->tp_name);
   }
   const auto& builder = nb::cast<const GraphBuilder&>(source);
-  if (!builder.is_closed() && !builder.is_finished()) throw std::invalid_argument("Graph has not finished building.");
+  if (builder.is_closed()) raise_error("ClosedArgumentError", "the source GraphBuilder has been closed");
+  if (!builder.is_finished()) throw std::invalid_argument("Graph has not finished building.");
   self.update(builder.definition());
 }
 
@@ -60,6 +62,9 @@ void bind_executable(nb::module_& m) {
       .def_prop_ro("is_closed", [](Self self) { return self.is_closed(); })
       .def_prop_ro("handle",
                    [](Self self) { return handle_object(HandleKind::graph_exec, self ? self.handle() : nullptr); })
+      .def_prop_ro(
+          "id", [](Self self) { return driver_id("cuGraphExecGetId", Graph(self).handle()); },
+          "The driver's number for the graph. It needs CUDA 13.1.")
       .def("__repr__", handle_repr<Graph>)
       .def("_is_enabled", &Graph::is_enabled)
       .def("_set_enabled", &Graph::set_enabled)

@@ -44,7 +44,8 @@ void bind_condition(nb::module_& m) {
   nb::class_<GraphCondition> type(
       m, "GraphCondition",
       "What decides a conditional node. Pass it to a kernel, which sets it with `cuda.set_conditional` in Python or "
-      "`cudaGraphSetConditional` in C++.");
+      "`cudaGraphSetConditional` in C++.",
+      nb::is_weak_referenceable());
   refuse_construction(type, "use create_condition() of a GraphBuilder or a GraphDefinition");
   const auto number = [](GraphCondition self) { return self.handle; };
   type.def_prop_ro("handle",
@@ -145,6 +146,9 @@ void bind_definition(nb::module_& m) {
       .def_prop_ro(
           "handle",
           [](Self self) { return handle_object(HandleKind::graph, self.is_valid() ? self.handle() : nullptr); })
+      .def_prop_ro(
+          "id", [](Self self) { return driver_id("cuGraphGetId", self.handle()); },
+          "The driver's number for the graph, as drawings show it. It needs CUDA 13.1.")
       .def(
           "empty", [](Self self) { return node_object(self.join({})); }, "Add a node that does nothing.")
       .def(

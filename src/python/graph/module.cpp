@@ -10,4 +10,5 @@ NB_MODULE(_graph, m) {
   bind_nodes(m);
   bind_executable(m);
   bind_builder(m);
+  bind_host_calls(m);
 }

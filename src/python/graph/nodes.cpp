@@ -83,6 +83,12 @@ void bind_base(nb::module_& m) {
                    [](const GraphNode& self) {
                      return self.is_valid() ? type_member(static_cast<int>(self.type())) : nb::none();
                    })
+      .def_prop_ro(
+          "local_id", [](const GraphNode& self) { return driver_id("cuGraphNodeGetLocalId", self.handle()); },
+          "The driver's number for the node within its graph. It needs CUDA 13.1.")
+      .def_prop_ro(
+          "tools_id", [](const GraphNode& self) { return driver_id("cuGraphNodeGetToolsId", self.handle()); },
+          "The number by which profilers know the node. It needs CUDA 13.1.")
       .def_prop_ro("handle",
                    [](const GraphNode& self) {
                      return self.is_valid() ? handle_object(HandleKind::graph_node, self.handle()) : nb::none();

@@ -68,6 +68,9 @@ nb::object export_dlpack(const ArrayLayout& layout, DLDevice device, nb::handle 
     throw nb::buffer_error("the memory can be exported only on the device that holds it");
   }
   if (copy.is(Py_True) && !is_copy) throw nb::buffer_error("the memory can be exported only without a copy");
+  if (!max_version.is_none() && (!PySequence_Check(max_version.ptr()) || nb::len(max_version) != 2)) {
+    throw nb::buffer_error("max_version must be a pair of a major and a minor version");
+  }
   if (!max_version.is_none() && !(nb::object(max_version[0]) < nb::int_(1))) {
     return make_capsule<DLManagedTensorVersioned>(layout, device, owner, is_copy);
   }

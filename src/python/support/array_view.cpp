@@ -7,6 +7,7 @@
 #include "python/support/lazy_tensors.hpp"
 #include "python/support/library_streams.hpp"
 #include "python/support/type_cache.hpp"
+#include "python/support/view_tensor.hpp"
 #include "support/text.hpp"
 
 namespace cupola::python {
@@ -51,6 +52,7 @@ void* capsule_attribute(nb::handle type, const char* attribute, const char* name
 }
 
 const Exchange* find_exchange(nb::handle type) {
+  if (nb::hasattr(type, orders_by_dlpack_name)) return nullptr;
   const auto* header = static_cast<DLPackExchangeAPIHeader*>(
       capsule_attribute(type, "__dlpack_c_exchange_api__", "dlpack_exchange_api"));
   while (header && header->version.major != DLPACK_MAJOR_VERSION) header = header->prev_api;
@@ -195,6 +197,8 @@ void view_by_dlpack(nb::handle object, ArrayView& view, const ViewRequest& reque
 }
 
 }  // namespace
+
+void view_tensor(DLManagedTensorVersioned* tensor, ArrayView& view) { adopt_tensor(tensor, view); }
 
 [[gnu::hot]] bool view_in_place(nb::handle object, ArrayView& view) {
   const Reader reader = reader_of(object);

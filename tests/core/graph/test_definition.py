@@ -10,6 +10,7 @@ import pytest
 from cupola import core
 from cupola.bindings import driver
 from cupola.core import graph as graphs
+from cupola.core.graph import GraphDefinition
 
 ONE = core.LaunchConfig(grid=1, block=1)
 HOST_FUNCTION = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
@@ -355,3 +356,31 @@ def test_exit_with_graphs_alive(run_python):
         building = device.create_graph_builder().begin_building()
     """
     assert run_python(script=script).stderr == ""
+
+
+def test_the_drivers_numbers(device):
+    definition = GraphDefinition()
+    first, second = definition.empty(), definition.empty()
+    graph = definition.instantiate()
+    reads = [lambda: definition.id, lambda: graph.id, lambda: first.local_id, lambda: first.tools_id]
+    if driver.CUDA_VERSION >= 13010:
+        assert all(read() >= 0 for read in reads) and first.local_id != second.local_id
+        return
+    for read in reads:
+        with pytest.raises(RuntimeError, match=r"needs CUDA 13\.1"):
+            read()
+
+
+def test_a_body_is_judged_when_it_is_instantiated(device):
+    definition = GraphDefinition()
+    condition = definition.create_condition(1)
+    assert weakref.ref(condition)() is condition
+    definition.if_then(condition).then.callback(print)
+    with pytest.raises(core.CUDAError):
+        definition.instantiate()
+
+
+def test_what_the_driver_would_refuse_is_a_cuda_error(device):
+    with pytest.raises(core.CUDAError, match="same GraphDefinition") as caught:
+        GraphDefinition().empty().succ.add(GraphDefinition().empty())
+    assert isinstance(caught.value, ValueError) and caught.value.code == driver.CUresult.CUDA_ERROR_INVALID_VALUE

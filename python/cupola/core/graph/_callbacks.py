@@ -6,6 +6,8 @@ import ctypes
 import operator
 from typing import Any
 
+from cupola.core._host_calls import check_user_data
+
 
 def foreign_function(fn: Any, user_data: Any) -> tuple[int, int, object] | None:
     """For a ctypes function: its address, its argument, and what must outlive it. None for a Python callable."""
@@ -20,6 +22,7 @@ def foreign_function(fn: Any, user_data: Any) -> tuple[int, int, object] | None:
     address = ctypes.cast(fn, ctypes.c_void_p).value
     if not address:
         raise ValueError("the callback is a null pointer")
+    check_user_data(address, user_data)
     if user_data is None or isinstance(user_data, int):
         return address, operator.index(user_data or 0), fn
     copy = ctypes.create_string_buffer(memoryview(user_data).tobytes())

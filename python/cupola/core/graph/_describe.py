@@ -9,7 +9,9 @@ from typing import Any
 known_nodes: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
 _ADDRESSES = ("dptr", "dst", "src")
-_DETAILS = ("grid", "block", "bytesize", "size", "value", "width", "height", "event", "callback_fn", "condition")
+_NUMBERS = {"grid": "grid", "block": "block", "bytesize": "size", "size": "size"}
+_NUMBERS |= {"value": "value", "width": "width", "height": "height"}
+_OBJECTS = {"event": "event", "condition": "condition", "child_graph": "child"}
 
 
 def describe(node: Any) -> str:
@@ -17,7 +19,11 @@ def describe(node: Any) -> str:
     if not node.is_valid:
         return f"<{cls.__name__} destroyed>"
     details = [f"{name}={getattr(node, name):#x}" for name in _ADDRESSES if hasattr(cls, name)]
-    details += [f"{name}={getattr(node, name)!r}" for name in _DETAILS if hasattr(cls, name)]
+    details += [f"{shown}={getattr(node, name)}" for name, shown in _NUMBERS.items() if hasattr(cls, name)]
+    objects = {shown: getattr(node, name, None) for name, shown in _OBJECTS.items()}
+    details += [f"{shown}={int(each.handle):#x}" for shown, each in objects.items() if each is not None]
+    if callback := getattr(node, "callback_fn", None):
+        details.append(f"callback={getattr(callback, '__name__', callback)}")
     return f"<{' '.join([cls.__name__, f'handle={int(node.handle):#x}', *details])}>"
 
 

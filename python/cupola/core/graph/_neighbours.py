@@ -6,6 +6,9 @@ from collections.abc import Iterable, Iterator, MutableSet
 from typing import Any
 
 from cupola._graph import GraphNode
+from cupola.core import _errors
+
+_INVALID_VALUE = 1
 
 
 class Neighbours(MutableSet[GraphNode]):
@@ -31,7 +34,9 @@ class Neighbours(MutableSet[GraphNode]):
             if not (node.is_valid and self._node.is_valid):
                 raise RuntimeError("a GraphNode has been destroyed, and can have no edges")
             if node.graph != self._node.graph:
-                raise ValueError("nodes must belong to the same GraphDefinition")
+                raise _errors.make(
+                    "InvalidValueError", "nodes must belong to the same GraphDefinition", _INVALID_VALUE, ""
+                )
         return nodes
 
     def _replace(self, nodes: Iterable[GraphNode]) -> None:
