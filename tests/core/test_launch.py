@@ -255,3 +255,9 @@ def test_whether_kernels_can_update_a_node(kernel):
     else:
         with pytest.raises(RuntimeError, match=r"CUDA 13\.3"):
             _ = kernel("").attributes.device_node_update_supported
+
+
+def test_a_kernel_that_is_wrapped_with_other_code(kernel):
+    other = core.Program("__global__ void other() {}", "c++").compile("cubin")
+    with pytest.warns(UserWarning, match="does not match"):
+        assert core.Kernel.from_handle(kernel("").handle, other).name == "k"

@@ -131,3 +131,11 @@ def test_attributes_come_from_their_object():
     for cls in (core.MemPoolAttributes, core.DeviceProperties, core.KernelOccupancy, core.DeviceResources):
         with pytest.raises(RuntimeError, match="cannot be instantiated directly"):
             cls()
+
+
+def test_attributes_keep_their_pool(device, stream):
+    pool = core.DeviceMemoryResource(device, {})
+    attributes = pool.attributes
+    pool.allocate(4096, stream=stream).close()
+    pool.close()
+    assert attributes.used_mem_high >= 4096

@@ -176,12 +176,14 @@ def test_a_header_beside_the_program_is_in_the_key(tmp_path, monkeypatch):
 
 
 def test_a_key_leaves_out_what_the_compiler_ignores():
-    def key(names=(), **options):
+    def key(names=(), target="cubin", **options):
         options = core.ProgramOptions(arch="sm_80", **options)
         return core.utils.make_program_cache_key(
-            code=".version 7.0", code_type="ptx", options=options, target_type="cubin", name_expressions=names
+            code=".version 7.0", code_type="ptx", options=options, target_type=target, name_expressions=names
         )
 
     assert key() == key(["k<int>"]) == key(use_libdevice=True) != key(max_register_count=32)
     with pytest.raises(ValueError, match="only supported for NVVM"):
         key(extra_sources=[("a", "b")])
+    with pytest.raises(ValueError, match="Unsupported target_type"):
+        key(target="ltoir")

@@ -148,3 +148,7 @@ def test_a_stream_from_one_of_our_handles_keeps_it_alive(device):
     original.close()
     again.record().sync()
     assert again.is_nonblocking
+
+
+def test_the_default_streams_differ_in_their_hash():
+    assert hash(core.LEGACY_DEFAULT_STREAM) != hash(core.PER_THREAD_DEFAULT_STREAM)

@@ -1,5 +1,6 @@
 import ctypes
 import gc
+import types
 import weakref
 
 import numpy as np
@@ -164,3 +165,9 @@ def test_the_exchange_table_of_dlpack():
         lend(id(array), words)
     with pytest.raises(BufferError, match="max_version"):
         view.__dlpack__(max_version=())
+
+
+def test_an_array_of_another_kind_of_device_is_refused():
+    vulkan = types.SimpleNamespace(__dlpack_device__=lambda: (7, 0), __dlpack__=np.zeros(1).__dlpack__)
+    with pytest.raises(BufferError, match="CUDA cannot reach"):
+        StridedMemoryView.from_dlpack(vulkan)

@@ -80,7 +80,7 @@ class AbstractMemberError(NotImplementedError, TypeError):
 
 
 class SourceTypeError(ValueError, RuntimeError):
-    """A `Program` was given an unknown `code_type`."""
+    """A `Program` was given an unknown `code_type`, or a macro of the wrong form."""
 
 
 _COOPERATIVE_LAUNCH_TOO_LARGE = 720

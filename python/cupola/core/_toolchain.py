@@ -120,7 +120,8 @@ class Program:
         return PCHStatusType(status) if status else None
 
     def __repr__(self) -> str:
-        return "<Program closed>" if self.is_closed else f"<Program {self._options.name!r} backend='{self.backend}'>"
+        name = "" if self._options.name == ProgramOptions.name else f" {self._options.name!r}"
+        return "<Program closed>" if self.is_closed else f"<Program{name} backend='{self.backend}'>"
 
 
 class Linker:

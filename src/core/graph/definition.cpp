@@ -51,6 +51,25 @@ CUmemPoolProps pool_properties(const GraphAllocOptions& options) {
           .location = location};
 }
 
+/// Tells the nodes of `clone` what those of `original` keep alive, so that each can let go of that by itself.
+/// Whatever the driver cannot find in the clone lives as long as the clone does.
+void inherit(GraphState& clone, const GraphState& original) {
+  for (const auto& [raw, node] : original.nodes) {
+    CUgraphNode found = nullptr;
+    if (node->attachment == nullptr && node->bodies.empty()) continue;
+    if (CUPOLA_TRY(cuGraphNodeFindInClone, &found, raw, clone.raw) != CUDA_SUCCESS) continue;
+    NodeState& copy = *(clone.nodes[found] = std::make_shared<NodeState>(*node));
+    copy.raw = found;
+    copy.is_copy = true;
+    for (auto& body : copy.bodies) {
+      CUgraph child = nullptr;
+      CUPOLA_CALL(cuGraphChildGraphNodeGetGraph, found, &child);
+      const auto source = std::exchange(body, make_state<GraphState>(child));
+      inherit(*body, *source);
+    }
+  }
+}
+
 }  // namespace
 
 bool GraphPosition::is_valid() const noexcept { return graph_->raw != nullptr && (!node_ || node_->raw != nullptr); }
@@ -153,7 +172,9 @@ EventWaitNode GraphPosition::wait(const Event& event) const {
 
 ChildGraphNode GraphPosition::embed(const GraphDefinition& child) const {
   if (child.graph_ == graph_) throw std::invalid_argument("a graph cannot be embedded in itself");
-  return CUPOLA_ADD(cuGraphAddChildGraphNode, child.handle()).as<ChildGraphNode>();
+  const GraphNode node = CUPOLA_ADD(cuGraphAddChildGraphNode, child.handle());
+  inherit(*node.bodies().front().graph_, *child.graph_);
+  return node.as<ChildGraphNode>();
 }
 
 EmptyNode GraphPosition::join(const std::vector<GraphNode>& others) const {
@@ -323,7 +344,10 @@ void GraphNode::keep(std::array<Owner, 2> owners) const {
   const Owner both = owners[0] || owners[1] ? std::make_shared<const std::array<Owner, 2>>(owners) : nullptr;
   const CUuserObject former = std::exchange(node.attachment, keep_alive(graph_->raw, both));
   node.owners.swap(owners);
-  if (former != nullptr) CUPOLA_CALL(cuGraphReleaseUserObject, graph_->raw, former, 1);
+  const bool was_copy = std::exchange(node.is_copy, false);
+  if (former == nullptr) return;
+  const CUresult status = CUPOLA_TRY(cuGraphReleaseUserObject, graph_->raw, former, 1);
+  if (!was_copy) check(status, "cuGraphReleaseUserObject");
 }
 
 }  // namespace cupola

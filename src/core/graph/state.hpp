@@ -16,6 +16,7 @@ struct detail::NodeState {
   std::array<Owner, 2> owners;
   std::array<std::size_t, 2> operand_sizes{SIZE_MAX, SIZE_MAX};
   CUuserObject attachment = nullptr;  ///< The graph's reference to `owners`.
+  bool is_copy = false;               ///< Whether that reference came with a clone, and not from us.
   Kernel kernel;
   Event event;
   std::optional<GraphCondition> condition;

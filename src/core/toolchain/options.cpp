@@ -183,6 +183,14 @@ std::vector<Option> rows_of(LinkerOptions& options) {
 
 #undef ROW
 
+void check_target(SourceType type, CodeType target) {
+  const bool is_ptx = type == SourceType::ptx;
+  if (target == CodeType::cubin || target == CodeType::ptx || (target == CodeType::ltoir && !is_ptx)) return;
+  const char* language = is_ptx ? "ptx" : type == SourceType::cxx ? "c++" : "nvvm";
+  throw std::invalid_argument(concat("Unsupported target_type=\"", to_string(target), "\" for code_type=\"", language,
+                                     "\" (use ", is_ptx ? "cubin or ptx" : "cubin, ptx or ltoir", ")"));
+}
+
 void check_options(SourceType type, const ProgramOptions& options) {
   if (type != SourceType::nvvm && !options.extra_sources.empty()) {
     throw std::invalid_argument("extra_sources is only supported for NVVM IR");

@@ -7,7 +7,8 @@
 
 namespace cupola {
 
-/// Throws `std::invalid_argument` for options that the language's compiler cannot take.
+/// These throw `std::invalid_argument` for what the language's compiler cannot make or take.
+void check_target(SourceType type, CodeType target);
 void check_options(SourceType type, const ProgramOptions& options);
 
 struct Option {

@@ -36,11 +36,6 @@ namespace {
 
 void drop_terminator(std::string& text) { text.resize(text.find_last_not_of('\0') + 1); }
 
-[[noreturn]] void refuse_target(CodeType target, const char* language, const char* possible) {
-  throw std::invalid_argument(concat("Unsupported target_type=\"", to_string(target), "\" for code_type=\"", language,
-                                     "\" (use ", possible, ")"));
-}
-
 class CxxProgram final : public detail::ProgramState {
  public:
   ~CxxProgram() override { destroy(); }
@@ -49,9 +44,7 @@ class CxxProgram final : public detail::ProgramState {
   void open() override { create(code, {}); }
 
   ObjectCode compile(CodeType target, const std::vector<std::string>& name_expressions) override {
-    if (target != CodeType::cubin && target != CodeType::ptx && target != CodeType::ltoir) {
-      refuse_target(target, "c++", "cubin, ptx or ltoir");
-    }
+    check_target(SourceType::cxx, target);
     run(target, name_expressions);
     if (options.pch || !options.create_pch.empty()) {
       if (ask_pch_status() == NVRTC_ERROR_PCH_CREATE_HEAP_EXHAUSTED && enlarge_pch_heap())
@@ -168,7 +161,7 @@ class PtxProgram final : public detail::ProgramState {
 
   ObjectCode compile(CodeType target, const std::vector<std::string>&) override {
     if (target == CodeType::ptx) return {target, code, options.name};
-    if (target != CodeType::cubin) refuse_target(target, "ptx", "cubin or ptx");
+    check_target(SourceType::ptx, target);
     open();
     ObjectCode result = linker_.link(target);
     log = linker_.info_log();
@@ -194,7 +187,7 @@ class NvvmProgram final : public detail::ProgramState {
     if (target == CodeType::cubin) {
       return Linker({compile(CodeType::ptx, {})}, {.name = options.name, .arch = options.arch}).link();
     }
-    if (target != CodeType::ptx && target != CodeType::ltoir) refuse_target(target, "nvvm", "cubin, ptx or ltoir");
+    check_target(SourceType::nvvm, target);
     const std::vector<std::string> flags = options.flags(backend(), target);
     open();
     std::string bytes = unit_->compile(flags);

@@ -117,6 +117,7 @@ std::unique_ptr<ProgramCache> make_memory_cache(std::size_t max_bytes) {
 std::string program_cache_key(const std::string& code, SourceType type, const ProgramOptions& options, CodeType target,
                               std::vector<std::string> name_expressions,
                               const std::optional<std::string>& extra_digest) {
+  check_target(type, target);
   check_options(type, options);
   require_cacheable(type, options, extra_digest.has_value());
   using driver::Library;

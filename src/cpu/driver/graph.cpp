@@ -187,8 +187,9 @@ CUPOLA_API(cuGraphClone, 10000, CUgraph* copy, CUgraph graph) {
 }
 
 CUPOLA_API(cuGraphNodeFindInClone, 10000, CUgraphNode* copy, CUgraphNode original, CUgraph clone) {
+  const std::uint64_t wanted = node_of(original).id();
   for (const auto& node : graph_of(clone).nodes) {
-    if (node->cloned_from == node_of(original).id()) return give(&at(copy), node->handle());
+    if (node->cloned_from == wanted) return give(&at(copy), node->handle());
   }
   fail(CUDA_ERROR_INVALID_VALUE);
 }

@@ -1,4 +1,6 @@
 // The parameters of nodes. Each kind's own calls are spellings of the three that take CUgraphNodeParams.
+#include <algorithm>
+
 #include "cpu/driver/copy.hpp"
 #include "cpu/driver/event.hpp"
 #include "cpu/driver/executable.hpp"
@@ -135,6 +137,10 @@ CUPOLA_API(cuGraphAddNode, 12030, CUgraphNode* node, CUgraph handle, const CUgra
   require(at(parameters).type != CU_GRAPH_NODE_TYPE_GRAPH || parameters->graph.graph != handle,
           "a graph cannot be its own child");
   const OperationPtr operation = operation_of(*parameters);
+  if (operation->type == CU_GRAPH_NODE_TYPE_CONDITIONAL && !graph.is_nested) {
+    require(std::ranges::count(graph.conditions, static_cast<const Nested&>(*operation).condition) != 0,
+            "the condition belongs to another graph");
+  }
   *node = graph.add(operation, items(dependencies, count), edges).handle();
   if (operation->type == CU_GRAPH_NODE_TYPE_CONDITIONAL)
     static_cast<const Nested&>(*operation).condition->is_used = true;

@@ -91,8 +91,9 @@ Anything to_dlpack(const Buffer& self, nb::handle stream, nb::handle max_version
   layout.readonly = false;
   layout.rank = 1;
   layout.axis[0] = {static_cast<std::int64_t>(self.size()), 1};
+  const DLDevice home = dlpack_device(self);
   order_consumer(self, stream);
-  return export_dlpack(layout, dlpack_device(self), nb::cast(Buffer(self)), max_version, device, copy);
+  return export_dlpack(layout, home, nb::cast(Buffer(self)), max_version, device, copy);
 }
 
 Typed<"Buffer"> from_ipc_descriptor(nb::handle resource, nb::handle described, nb::handle stream) {

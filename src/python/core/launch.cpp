@@ -5,6 +5,7 @@
 
 #include "core/priority.hpp"
 #include "cupola/object_code.hpp"
+#include "driver/driver.hpp"
 #include "python/core/module.hpp"
 #include "python/support/kernel_arguments.hpp"
 #include "python/support/slots.hpp"
@@ -128,6 +129,14 @@ void bind_config(nb::module_& m) {
           });
 }
 
+/// Drivers before CUDA 12.5 cannot say.
+void warn_unless_part_of(const Kernel& kernel, const ObjectCode& code) {
+  CUlibrary home = nullptr;
+  if (CUPOLA_TRY(cuKernelGetLibrary, &home, kernel.handle()) != CUDA_SUCCESS || home == code.handle()) return;
+  if (PyErr_WarnEx(PyExc_UserWarning, "`mod` does not match the kernel, so it cannot keep that loaded", 1) != 0)
+    throw nb::python_error();
+}
+
 void bind_kernel(nb::module_& m) {
   static const Lazy attributes("_kernel", "KernelAttributes");
   static const Lazy occupancy("_kernel", "KernelOccupancy");
@@ -138,8 +147,10 @@ void bind_kernel(nb::module_& m) {
   type.def_static(
           "from_handle",
           [](nb::handle handle, const ObjectCode* code) {
-            return Kernel::from_handle(reinterpret_cast<CUkernel>(to_unsigned(handle, "handle")),
-                                       code ? code->share() : nullptr);
+            const Kernel kernel = Kernel::from_handle(reinterpret_cast<CUkernel>(to_unsigned(handle, "handle")),
+                                                      code ? code->share() : nullptr);
+            if (code) warn_unless_part_of(kernel, ObjectCode(*code));
+            return kernel;
           },
           "handle"_a, "mod"_a = nb::none(), "Wrap a CUkernel, and keep `mod`, its code, loaded.")
       .def_prop_ro(

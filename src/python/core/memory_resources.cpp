@@ -128,6 +128,16 @@ void bind_base(nb::module_& m) {
   def_forwarded(m.attr("MemoryResource"), "__repr__", {"_attributes", "describe_resource"}, "(self) -> str", "");
 }
 
+/// Another reference to a pool, for its attributes, which outlast `close` as its buffers do.
+struct PoolReference final : MemoryPool {
+  explicit PoolReference(const MemoryPool& pool)
+      : MemoryPool(pool), on_host(pool.is_host_accessible()), device(pool.device_id()) {}
+  bool is_host_accessible() const override { return on_host; }
+  int device_id() const override { return device; }
+  bool on_host;
+  int device;
+};
+
 void bind_pool(nb::module_& m) {
   static const Lazy attributes("_attributes", "MemPoolAttributes");
   static const Lazy allocation_handle("_ipc", "allocation_handle");
@@ -149,7 +159,9 @@ void bind_pool(nb::module_& m) {
       .def_prop_ro("is_ipc_enabled", &MemoryPool::is_ipc_enabled, "Whether processes can share the pool.")
       .def_prop_ro("is_mapped", &MemoryPool::is_mapped, "Whether the pool is another process's, and cannot allocate.")
       .def_prop_ro(
-          "attributes", [](nb::handle self)->Typed<"cupola.core.MemPoolAttributes"> { return attributes(self); },
+          "attributes", [](const MemoryPool& self)->Typed<"cupola.core.MemPoolAttributes"> {
+            return attributes(std::shared_ptr<MemoryPool>(std::make_shared<PoolReference>(self)));
+          },
           "The pool's policy and usage.")
       .def_prop_ro(
           "uuid", [](nb::handle self) -> Anything { return uuid(self); },

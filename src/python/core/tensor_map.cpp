@@ -2,6 +2,7 @@
 #include "cupola/tensor_map.hpp"
 
 #include "python/core/view.hpp"
+#include "python/support/raise_error.hpp"
 
 namespace cupola::python {
 namespace {
@@ -35,6 +36,8 @@ const ArrayView& device_array(nb::handle view) {
 TensorView to_tensor(nb::handle object, nb::handle data_type) {
   const nb::object view = StridedMemoryView::of(object);
   const ArrayView& array = device_array(view);
+  if (PyLong_Check(data_type.ptr()) && data_type > nb::int_(15))
+    raise_error("ArgumentError", "data_type must be a dtype or a TensorMapDataType");
   TensorView tensor{.data = array.data, .owner = keep(view)};
   tensor.data_type = PyLong_Check(data_type.ptr())
                          ? static_cast<CUtensorMapDataType>(to_unsigned(data_type, "data_type", 15))

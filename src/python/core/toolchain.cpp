@@ -5,6 +5,7 @@
 #include "driver/compiler_call.hpp"
 #include "driver/interruptible.hpp"
 #include "python/core/module.hpp"
+#include "python/support/raise_error.hpp"
 
 namespace cupola::python {
 namespace {
@@ -44,7 +45,7 @@ struct Assign {
   void operator()(std::vector<std::string>* field) const {
     for (const nb::handle item : items()) {
       if (std::string_view(name) == "define_macro" && is_list(item)) {
-        if (nb::len(item) != 2) throw nb::value_error("a macro is a string, or a pair of name and value");
+        if (nb::len(item) != 2) raise_error("SourceTypeError", "a macro is a string, or a pair of name and value");
         field->push_back(concat(text(item[0]), "=", text(nb::str(nb::object(item[1])))));
       } else {
         field->push_back(text(item));

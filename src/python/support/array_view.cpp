@@ -132,7 +132,12 @@ template <class Managed>
 }
 
 nb::object stream_argument(nb::handle object, const ViewRequest& request) {
-  if (!works_on_streams(nb::cast<int>(nb::int_(object.attr("__dlpack_device__")()[0])))) return nb::none();
+  const int device_type = nb::cast<int>(nb::int_(object.attr("__dlpack_device__")()[0]));
+  if (device_type == kDLCPU || device_type == kDLCUDAHost) return nb::none();
+  if (!works_on_streams(device_type)) {
+    throw nb::buffer_error(
+        concat("the array is on a device that CUDA cannot reach, of DLPack's type ", device_type).c_str());
+  }
   if (!request.consumer) return nb::int_(-1);
   return nb::int_(reinterpret_cast<std::uintptr_t>(*request.consumer ? *request.consumer : CU_STREAM_LEGACY));
 }

@@ -4,6 +4,7 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/string.h>
 
+#include <bit>
 #include <initializer_list>
 #include <string_view>
 #include <vector>
@@ -69,7 +70,8 @@ FillValue to_fill_value(nb::handle value);
 template <class T, class... Bases>
 void def_identity(nb::class_<T, Bases...>& type) {
   type.def("__eq__", [](const T& a, const T& b) { return a == b; }, nb::is_operator());
-  type.def("__hash__", [](const T& self) { return static_cast<Py_hash_t>((std::uintptr_t)self.identity() >> 3); });
+  type.def("__hash__",
+           [](const T& self) { return static_cast<Py_hash_t>(std::rotr((std::uintptr_t)self.identity(), 3)); });
 }
 
 }  // namespace cupola::python

@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import sys
+import time
 import weakref
 
 import numpy as np
@@ -384,3 +385,27 @@ def test_what_the_driver_would_refuse_is_a_cuda_error(device):
     with pytest.raises(core.CUDAError, match="same GraphDefinition") as caught:
         GraphDefinition().empty().succ.add(GraphDefinition().empty())
     assert isinstance(caught.value, ValueError) and caught.value.code == driver.CUresult.CUDA_ERROR_INVALID_VALUE
+
+
+def test_an_embedded_node_lets_go_of_what_it_kept(device):
+    def call():
+        pass
+
+    alive, inner, middle, outer = weakref.ref(call), GraphDefinition(), GraphDefinition(), GraphDefinition()
+    inner.callback(call)
+    middle.embed(inner)
+    (holder,) = outer.embed(middle).child_graph.nodes()
+    (node,) = holder.child_graph.nodes()
+    del call, inner, middle
+    assert alive() is not None
+    node.destroy()
+    deadline = time.monotonic() + 10
+    while alive() is not None and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert alive() is None
+
+
+def test_a_condition_belongs_to_its_graph(device):
+    first, second = GraphDefinition(), GraphDefinition()
+    with pytest.raises(core.CUDAError):
+        second.if_then(first.create_condition())
