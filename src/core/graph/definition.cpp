@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "core/graph/state.hpp"
+#include "core/invalid_value.hpp"
 #include "core/release.hpp"
 #include "cupola/capture.hpp"
 #include "driver/driver.hpp"
@@ -48,6 +49,25 @@ CUmemPoolProps pool_properties(const GraphAllocOptions& options) {
           : CUmemLocation{CU_MEM_LOCATION_TYPE_DEVICE, options.device.value_or(Device()).id()};
   return {.allocType = is_managed ? CU_MEM_ALLOCATION_TYPE_MANAGED : CU_MEM_ALLOCATION_TYPE_PINNED,
           .location = location};
+}
+
+/// Tells the nodes of `clone` what those of `original` keep alive, so that each can let go of that by itself.
+/// Whatever the driver cannot find in the clone lives as long as the clone does.
+void inherit(GraphState& clone, const GraphState& original) {
+  for (const auto& [raw, node] : original.nodes) {
+    CUgraphNode found = nullptr;
+    if (node->attachment == nullptr && node->bodies.empty()) continue;
+    if (CUPOLA_TRY(cuGraphNodeFindInClone, &found, raw, clone.raw) != CUDA_SUCCESS) continue;
+    NodeState& copy = *(clone.nodes[found] = std::make_shared<NodeState>(*node));
+    copy.raw = found;
+    copy.is_copy = true;
+    for (auto& body : copy.bodies) {
+      CUgraph child = nullptr;
+      CUPOLA_CALL(cuGraphChildGraphNodeGetGraph, found, &child);
+      const auto source = std::exchange(body, make_state<GraphState>(child));
+      inherit(*body, *source);
+    }
+  }
 }
 
 }  // namespace
@@ -102,7 +122,7 @@ KernelNode GraphPosition::launch(const LaunchConfig& config, const KernelCall& c
 }
 
 AllocNode GraphPosition::allocate(std::size_t size, const GraphAllocOptions& options) const {
-  if (size == 0) throw std::invalid_argument("the size of a graph's allocation must be positive");
+  if (size == 0) throw InvalidValue("the size of a graph's allocation must be positive");
   std::vector<CUmemAccessDesc> grants;
   for (const Device peer : options.peer_access) {
     grants.push_back({{CU_MEM_LOCATION_TYPE_DEVICE, peer.id()}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE});
@@ -152,13 +172,15 @@ EventWaitNode GraphPosition::wait(const Event& event) const {
 
 ChildGraphNode GraphPosition::embed(const GraphDefinition& child) const {
   if (child.graph_ == graph_) throw std::invalid_argument("a graph cannot be embedded in itself");
-  return CUPOLA_ADD(cuGraphAddChildGraphNode, child.handle()).as<ChildGraphNode>();
+  const GraphNode node = CUPOLA_ADD(cuGraphAddChildGraphNode, child.handle());
+  inherit(*node.bodies().front().graph_, *child.graph_);
+  return node.as<ChildGraphNode>();
 }
 
 EmptyNode GraphPosition::join(const std::vector<GraphNode>& others) const {
   std::vector<CUgraphNode> after = after_;
   for (const GraphNode& other : others) {
-    if (other.graph_ != graph_) throw std::invalid_argument("nodes must belong to the same GraphDefinition");
+    if (other.graph_ != graph_) throw InvalidValue("nodes must belong to the same GraphDefinition");
     if (std::find(after.begin(), after.end(), other.handle()) == after.end()) after.push_back(other.handle());
   }
   const auto add_empty = [&](CUgraphNode* node) {
@@ -169,7 +191,7 @@ EmptyNode GraphPosition::join(const std::vector<GraphNode>& others) const {
 
 GraphNode GraphPosition::add_conditional(GraphCondition condition, CUgraphConditionalNodeType type,
                                          unsigned count) const {
-  if (count == 0) throw std::invalid_argument("a switch needs at least one branch");
+  if (count == 0) throw InvalidValue("a switch needs at least one branch");
   if ((count > 1 || type == CU_GRAPH_COND_TYPE_SWITCH) && driver::version() < 12080) {
     throw std::runtime_error(concat("if-else and switch nodes need a driver for CUDA 12.8, and this one is for ",
                                     driver::version_text(driver::version())));
@@ -277,7 +299,7 @@ std::vector<GraphNode> GraphNode::successors() const {
 }
 
 bool GraphNode::connect(const GraphNode& next) const {
-  if (next.graph_ != graph_) throw std::invalid_argument("nodes must belong to the same GraphDefinition");
+  if (next.graph_ != graph_) throw InvalidValue("nodes must belong to the same GraphDefinition");
   const CUgraphNode from = handle(), to = next.handle();
   EdgeData edges;
   const std::vector<CUgraphNode> existing = successors_of(from, edges);
@@ -322,7 +344,10 @@ void GraphNode::keep(std::array<Owner, 2> owners) const {
   const Owner both = owners[0] || owners[1] ? std::make_shared<const std::array<Owner, 2>>(owners) : nullptr;
   const CUuserObject former = std::exchange(node.attachment, keep_alive(graph_->raw, both));
   node.owners.swap(owners);
-  if (former != nullptr) CUPOLA_CALL(cuGraphReleaseUserObject, graph_->raw, former, 1);
+  const bool was_copy = std::exchange(node.is_copy, false);
+  if (former == nullptr) return;
+  const CUresult status = CUPOLA_TRY(cuGraphReleaseUserObject, graph_->raw, former, 1);
+  if (!was_copy) check(status, "cuGraphReleaseUserObject");
 }
 
 }  // namespace cupola

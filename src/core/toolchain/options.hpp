@@ -7,6 +7,10 @@
 
 namespace cupola {
 
+/// These throw `std::invalid_argument` for what the language's compiler cannot make or take.
+void check_target(SourceType type, CodeType target);
+void check_options(SourceType type, const ProgramOptions& options);
+
 struct Option {
   const char* name;
   std::variant<bool*, std::optional<bool>*, std::optional<int>*, std::string*, std::vector<std::string>*,

@@ -2,6 +2,7 @@
 #include "cupola/tensor_map.hpp"
 
 #include "python/core/view.hpp"
+#include "python/support/raise_error.hpp"
 
 namespace cupola::python {
 namespace {
@@ -35,18 +36,25 @@ const ArrayView& device_array(nb::handle view) {
 TensorView to_tensor(nb::handle object, nb::handle data_type) {
   const nb::object view = StridedMemoryView::of(object);
   const ArrayView& array = device_array(view);
+  if (PyLong_Check(data_type.ptr()) && data_type > nb::int_(15))
+    raise_error("ArgumentError", "data_type must be a dtype or a TensorMapDataType");
   TensorView tensor{.data = array.data, .owner = keep(view)};
   tensor.data_type = PyLong_Check(data_type.ptr())
                          ? static_cast<CUtensorMapDataType>(to_unsigned(data_type, "data_type", 15))
                          : data_type_of(data_type.is_none() ? *array.item : item_type(to_dtype(data_type)));
-  if (size_of(tensor.data_type) != array.item->size) {
-    throw std::invalid_argument(
-        concat("data_type has ", size_of(tensor.data_type), " bytes, but the tensor's items have ", array.item->size));
-  }
   for (const Axis& axis : array.axes()) {
     tensor.shape.push_back(axis.extent);
     tensor.strides.push_back(axis.stride);
   }
+  const auto size = static_cast<std::int64_t>(size_of(tensor.data_type));
+  if (size == array.item->size) return tensor;
+  // Bytes, such as a Buffer's, are read as items of `data_type` along the last axis.
+  if (array.item->size != 1 || array.rank == 0 || tensor.strides.back() != 1 || tensor.shape.back() % size != 0) {
+    throw std::invalid_argument(
+        concat("data_type has ", size, " bytes, but the tensor's items have ", array.item->size));
+  }
+  tensor.shape.back() /= size;
+  tensor.strides.back() = size;
   return tensor;
 }
 

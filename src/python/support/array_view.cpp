@@ -7,6 +7,7 @@
 #include "python/support/lazy_tensors.hpp"
 #include "python/support/library_streams.hpp"
 #include "python/support/type_cache.hpp"
+#include "python/support/view_tensor.hpp"
 #include "support/text.hpp"
 
 namespace cupola::python {
@@ -51,6 +52,7 @@ void* capsule_attribute(nb::handle type, const char* attribute, const char* name
 }
 
 const Exchange* find_exchange(nb::handle type) {
+  if (nb::hasattr(type, orders_by_dlpack_name)) return nullptr;
   const auto* header = static_cast<DLPackExchangeAPIHeader*>(
       capsule_attribute(type, "__dlpack_c_exchange_api__", "dlpack_exchange_api"));
   while (header && header->version.major != DLPACK_MAJOR_VERSION) header = header->prev_api;
@@ -130,7 +132,12 @@ template <class Managed>
 }
 
 nb::object stream_argument(nb::handle object, const ViewRequest& request) {
-  if (!works_on_streams(nb::cast<int>(nb::int_(object.attr("__dlpack_device__")()[0])))) return nb::none();
+  const int device_type = nb::cast<int>(nb::int_(object.attr("__dlpack_device__")()[0]));
+  if (device_type == kDLCPU || device_type == kDLCUDAHost) return nb::none();
+  if (!works_on_streams(device_type)) {
+    throw nb::buffer_error(
+        concat("the array is on a device that CUDA cannot reach, of DLPack's type ", device_type).c_str());
+  }
   if (!request.consumer) return nb::int_(-1);
   return nb::int_(reinterpret_cast<std::uintptr_t>(*request.consumer ? *request.consumer : CU_STREAM_LEGACY));
 }
@@ -195,6 +202,8 @@ void view_by_dlpack(nb::handle object, ArrayView& view, const ViewRequest& reque
 }
 
 }  // namespace
+
+void view_tensor(DLManagedTensorVersioned* tensor, ArrayView& view) { adopt_tensor(tensor, view); }
 
 [[gnu::hot]] bool view_in_place(nb::handle object, ArrayView& view) {
   const Reader reader = reader_of(object);
