@@ -124,3 +124,17 @@ def test_other_spellings(launch):
 @needs_nvdisasm
 def test_control_flow_graph(launch):
     assert doubled(launch).inspect_sass_cfg().startswith("digraph")
+
+
+def test_a_kernel_for_an_older_generation_runs_and_keeps_what_it_captures():
+    table = cuda.to_device(np.array([42]))
+
+    @cuda.jit(chip="sm_75")
+    def kernel(out):
+        out[0] = table[0]
+
+    out = np.zeros(1, np.int64)
+    kernel[1, 1](out)
+    (overload,) = kernel.overloads.values()
+    assert out[0] == 42 and ".target sm_75" in overload.inspect_asm()
+    assert overload.library.referenced_objects[id(table)] is table

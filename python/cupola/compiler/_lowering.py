@@ -52,7 +52,7 @@ class Lowering:
         self.has_wanted_checks = any(
             by_user or (raised is None and name == "IndexError") for raised, name, by_user in exceptions
         )
-        self.keep_alive: list[Any] = host.keep_alive + inner
+        self.keep_alive: list[Any] = host.keep_alive + [each for lowering in inner for each in lowering.keep_alive]
         self.widenings: list[tuple[str, int, str]] = list(dict.fromkeys(widenings))
         self._annotate = function, f"{signature} -> {self.return_type}", annotations
 

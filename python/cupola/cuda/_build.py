@@ -116,6 +116,7 @@ class Build(_jit.Build):
         cc: Sequence[Any] = (9, 0),
         return_type: Any = None,
         device: bool = False,
+        runs_on: Sequence[int] = (0, 0),
     ) -> None:
         self._device = device
         self._options = backend_options(options, cc)
@@ -132,6 +133,9 @@ class Build(_jit.Build):
         )
         lowered = self.lowering.lowered
         fit_architecture(self._options, lowered, cc)
+        # A GPU runs the PTX of an older generation, and not its machine code.
+        if cc[0] < runs_on[0] and self._options.arch[-1].isdigit() and _jit.runs_machine_code():
+            self._options.gpu = _architecture(runs_on)
 
         self._links = _linking.gather(options.get("link"), self.lowering.links)
         lto = options.get("lto")

@@ -30,6 +30,11 @@ class CodeLibrary:
     def __init__(self, overload: Overload) -> None:
         self._overload = overload
 
+    @property
+    def referenced_objects(self) -> dict[int, Any]:
+        """The device arrays whose addresses the code holds, and which it keeps alive, by their `id`."""
+        return {id(each): each for each in self._overload._build.lowering.keep_alive}
+
     def get_asm_str(self, cc: Any = None) -> str:
         """PTX for other launchers, such as CuPy's, which pass arrays in Numba-CUDA's layout."""
         from cupola.cuda._compile import portable_ptx

@@ -271,7 +271,7 @@ class CUDADispatcher(_cuda.Dispatcher):
             _binding.check_parameter_size(argtypes)
         cc = options.get("cc") or config.FORCE_CUDA_CC or capability
         make = functools.partial(
-            Overload, self.py_func, argtypes, options, cc=cc, return_type=return_type, device=device
+            Overload, self.py_func, argtypes, options, cc=cc, return_type=return_type, device=device, runs_on=capability
         )
         if options.get("profile"):
             from cupola.cuda import _tracing

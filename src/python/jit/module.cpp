@@ -7,6 +7,7 @@
 
 #include "compiler/ptx/architectures.hpp"
 #include "driver/cpu_device.hpp"
+#include "driver/cpu_device.hpp"
 #include "jit/build.hpp"
 #include "jit/cuda_source.hpp"
 #include "jit/kernel_cache.hpp"
@@ -61,6 +62,7 @@ void bind_steps(nb::module_& m) {
     return found ? nb::object(nb::bytes(found->data(), found->size())) : nb::none();
   });
   m.def("store_in_cache", &store_in_cache);
+  m.def("runs_machine_code", &driver::runs_machine_code, "Whether the device is a GPU.");
   m.def("wants_line_info", &wants_line_info, "Whether the device quotes source lines when a kernel faults.");
   m.def(
       "translate",
