@@ -1,5 +1,7 @@
 """Lists the machine's GPUs through NVML, without starting CUDA."""
 
+import contextlib
+
 from cupola.core import system
 
 
@@ -9,12 +11,14 @@ def main() -> None:
     except (system.LibraryNotFoundError, system.DriverNotLoadedError) as error:
         print(error)
         return
-    print("driver", ".".join(map(str, system.get_kernel_mode_driver_version())))
+    print("CUDA", ".".join(map(str, system.get_user_mode_driver_version())))
     for device in devices:
         memory, clock = device.memory_info, device.get_clock("sm")
         print(f"{device.index}: {device.name} at {device.pci_bus_id}")
-        print(f"   {memory.used >> 20} of {memory.total >> 20} MiB used, {device.temperature.get_sensor()} °C")
-        print(f"   {clock.get_current_mhz()} of {clock.get_max_mhz()} MHz", *device.current_clock_event_reasons)
+        print(f"   {memory.used >> 20} of {memory.total >> 20} MiB used")
+        with contextlib.suppress(system.NotSupportedError):  # The CPU device has no sensors.
+            print(f"   {device.temperature.get_sensor()} °C")
+            print(f"   {clock.get_current_mhz()} of {clock.get_max_mhz()} MHz", *device.current_clock_event_reasons)
 
 
 if __name__ == "__main__":

@@ -37,12 +37,9 @@ TEST(Libraries, ACompileErrorCarriesTheLog) {
   CUPOLA_NVRTC_CALL(nvrtcDestroyProgram, &program);
 }
 
-TEST(System, ItListsDevicesOrSaysThatNvmlIsMissing) {
-  if (driver::has_library(driver::Library::nvml)) {
-    EXPECT_EQ(system::Device::all().size(), system::Device::count());
-  } else {
-    EXPECT_THROW(system::Device::count(), NvmlError);
-  }
+TEST(System, ItListsTheDevicesThatCudaSees) {
+  EXPECT_EQ(system::Device::all().size(), system::Device::count());
+  EXPECT_EQ(system::Device::by_uuid(Device(0).uuid()).to_cuda_device(), Device(0));
   EXPECT_EQ((system::SystemEvent{0, 0x0001c100}.pci_bus_id()), "00000001:C1:00.0");
 }
 
