@@ -43,6 +43,8 @@ def child(pipe, whole):
     for buffer in (whole, pickled, second):
         buffer.fill(9, stream=stream)
     stream.sync()
+    pickled.close()
+    assert read(pickle.loads(pickle.dumps(pickled)), stream) == {9}
     pipe.send(second)
     assert pipe.recv() == "done"
 

@@ -12,11 +12,15 @@ from multiprocessing import context, reduction
 from typing import Any, Self
 from uuid import UUID, uuid4
 
-from cupola._core import Buffer, Device, DeviceMemoryResource, Event, MemoryPool, PinnedMemoryResource
+from cupola._core import Buffer, Device, DeviceMemoryResource, Event, MemoryPool, MemoryResource, PinnedMemoryResource
 from cupola._pickling import versioned
 
 # Every IPC pool of this process that has a UUID: those it made, and those it mapped.
 _pools: weakref.WeakValueDictionary[UUID, Any] = weakref.WeakValueDictionary()
+
+# What each buffer of another process's pool came by, under its `id`. A queue pickles later, on a thread of its own, so
+# a buffer that is passed on may have been closed by then. Its memory is the first sender's, and is still there.
+_origins: dict[int, tuple[MemoryPool, IPCBufferDescriptor]] = {}
 
 
 class _Descriptor:
@@ -204,6 +208,8 @@ def reduce_pool(pool: MemoryPool) -> tuple[Any, ...]:
 
 
 def reduce_buffer(buffer: Buffer) -> tuple[Any, ...]:
+    if origin := _origins.get(id(buffer)):
+        return versioned(_receive_buffer, *origin)
     descriptor = buffer.ipc_descriptor
     return versioned(_receive_buffer, buffer.memory_resource, descriptor)
 
@@ -212,8 +218,12 @@ def _receive_event(descriptor: IPCEventDescriptor) -> Event:
     return Event.from_ipc_descriptor(descriptor)
 
 
-def _receive_buffer(pool: MemoryPool, descriptor: IPCBufferDescriptor) -> Buffer:
-    return Buffer.from_ipc_descriptor(pool, descriptor)
+def _receive_buffer(pool: MemoryResource, descriptor: IPCBufferDescriptor) -> Buffer:
+    buffer = Buffer.from_ipc_descriptor(pool, descriptor)
+    if isinstance(pool, MemoryPool) and pool.is_mapped:
+        _origins[id(buffer)] = pool, descriptor
+        weakref.finalize(buffer, _origins.pop, id(buffer))
+    return buffer
 
 
 def _send_handle(handle: IPCAllocationHandle) -> tuple[Any, ...]:

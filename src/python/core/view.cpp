@@ -298,9 +298,9 @@ void bind_views(nb::module_& m) {
       "skip that.",
       nb::is_weak_referenceable());
   bind_sources(type);
-  // The second is its name in DLPack 1.2.
-  for (const char* name : {"__dlpack_c_exchange_api__", "__c_dlpack_exchange_api__"})
-    type.attr(name) = view_exchange_table();
+  const nb::capsule table = view_exchange_table();
+  type.attr("__dlpack_c_exchange_api__") = table;
+  type.attr("__c_dlpack_exchange_api__") = table;  // Its name in DLPack 1.2.
   type.attr(orders_by_dlpack_name) = true;
   type.def_prop_ro(
           "ptr", [](const View& self) { return self.array.data; }, "The address of the first item.")
