@@ -62,7 +62,7 @@ void bind_steps(nb::module_& m) {
     return found ? nb::object(nb::bytes(found->data(), found->size())) : nb::none();
   });
   m.def("store_in_cache", &store_in_cache);
-  m.def("runs_machine_code", &driver::runs_machine_code, "Whether the device is a GPU.");
+  m.def("runs_machine_code", &runs_machine_code, "Whether the device is a GPU.");
   m.def("wants_line_info", &wants_line_info, "Whether the device quotes source lines when a kernel faults.");
   m.def(
       "translate",
