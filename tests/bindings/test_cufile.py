@@ -18,10 +18,18 @@ def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # cuFile writes its log into the working directory.
 
 
+@pytest.fixture
+def peer_release():
+    """Enums and structs have grown from release to release."""
+    if not pytest.importorskip("cuda.bindings").__version__.startswith("13.5."):
+        pytest.skip("needs cuda.bindings 13.5")
+    return "13.5"
+
+
 @pytest.mark.parametrize("api", ["cufile", "nvfatbin"])
-def test_the_names_and_values_of_cuda_bindings(api):
+def test_the_names_and_values_of_cuda_bindings(api, peer_release):
     theirs = pytest.importorskip(f"cuda.bindings.{api}")
-    ours = importlib.import_module(f"cupola.bindings.{api}").at_version("13.5")
+    ours = importlib.import_module(f"cupola.bindings.{api}").at_version(peer_release)
     names = {name for name in dir(theirs) if not name.startswith(("_", "py"))}
     assert len(names) > 10 and names - set(dir(ours)) == set()
     for name in names:
@@ -36,8 +44,8 @@ def places(dtype, start=0):
     return {place for inner, offset, *_ in dtype.fields.values() for place in places(inner, start + offset)}
 
 
-def test_numpy_types_are_those_of_cuda_bindings():
-    theirs, ours = pytest.importorskip("cuda.bindings.cufile"), cufile.at_version("13.5")
+def test_numpy_types_are_those_of_cuda_bindings(peer_release):
+    theirs, ours = pytest.importorskip("cuda.bindings.cufile"), cufile.at_version(peer_release)
     names = [name for name in dir(theirs) if name.endswith("_dtype") and not name.startswith("_")]
     assert len(names) >= 3
     for name in names:

@@ -153,3 +153,9 @@ def test_pickling_and_alignment():
 def test_nvml_structs_carry_their_version():
     assert nvml.Memory_v2().version == nvml.nvmlMemory_v2 == nvml.sizeof(nvml.Memory_v2) | 2 << 24
     assert nvml.PciInfo(bus_id="0:1").busId == "0:1"
+
+
+def test_dir_lists_the_fields_as_in_cuda_bindings():
+    theirs = pytest.importorskip("cuda.bindings.driver")
+    public = lambda struct: {name for name in dir(struct) if not name.startswith("_")}  # noqa: E731
+    assert public(driver.CUmemLocation()) == public(theirs.CUmemLocation())

@@ -38,6 +38,13 @@ class Struct(_bindings.Record):
             raise ValueError("the address is null")
         return cls.from_buffer(cls(ptr))
 
+    def __dir__(self) -> list[str]:
+        """Programs go through this to print or compare the fields, and know to leave out `getPtr` alone."""
+        helpers = {*dir(Struct)} - {"getPtr"}
+        return [
+            name for name in super().__dir__() if name.startswith("_") or name not in helpers or name in self._shown
+        ]
+
     def __eq__(self, other: object) -> bool:
         if type(other).__name__ != type(self).__name__ or not isinstance(other, Struct):
             return NotImplemented
