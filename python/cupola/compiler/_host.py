@@ -85,12 +85,16 @@ class Host:
 
     Attributes:
         generated: The code that Numba's extensions have given, by its symbol.
+        variables: The names of those of the functions that have been read.
+        lacking: For each attribute that some type lacks, the last such type.
     """
 
     def __init__(self, frozen: Answers | None = None, root: Host | None = None, capability: int = 90) -> None:
         self.capability: int = capability if root is None else root.capability
         self.keep_alive: list[Any] = [] if root is None else root.keep_alive
         self.generated: dict[str, Generated] = {} if root is None else root.generated
+        self.variables: set[str] = set() if root is None else root.variables
+        self.lacking: dict[str, types.Type] = {} if root is None else root.lacking
         self._foreign_constants: dict[str, Any] = {}
         self.answers: Answers = dict(frozen or {})
         self._frozen = frozen
@@ -116,7 +120,9 @@ class Host:
         return str(error) if isinstance(error, errors.NumbaError) else f"{type(error).__name__}: {error}"
 
     def function(self, callable_: Any) -> FunctionSource:
-        return FunctionSource(callable_, self._remember)
+        source = FunctionSource(callable_, self._remember)
+        self.variables.update(() if source.library else source.variables)
+        return source
 
     def external(self, function: ExternFunction) -> tuple[Any, ...]:
         return function.name, native_signature(function.sig), function.abi == "numba", function.use_cooperative
@@ -245,6 +251,8 @@ class Host:
                 return Native("object", role="function", label=f"function {name}", object=function), function is own
         if member is not None:
             return Native("object", role="overloaded", label=f"{name}()", object=member), member.is_method
+        if owner.kind != "object":
+            self.lacking[name] = of
         if owner.kind == "object" or not (isinstance(of, Foreign) or _numba_registries.attribute_templates()):
             return None
         find = _numba_registries.operations().member

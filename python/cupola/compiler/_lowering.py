@@ -158,7 +158,10 @@ def lower(
         arguments = [_argument(each, host) for each in given]
         compiled = _compiler.lower(host, func, arguments, result, convention, name, options, host.capability)
     except _compiler.Failure as failure:
+        from cupola.compiler._near_names import with_suggestion
+
         cause, message, frames = failure.args
+        message = with_suggestion(message, host)
         frames = frames or [
             (function.__code__.co_filename, function.__name__, function.__code__.co_firstlineno, -1, -1)
         ]

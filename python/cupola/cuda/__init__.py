@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cupola._cuda import synchronize
 from cupola.cuda import config, cudadrv
@@ -68,6 +68,9 @@ from cupola.cuda.cudadrv.driver import (
 from cupola.cuda.decorators import compile_for, jit
 from cupola.errors import CudaSupportError
 
+if TYPE_CHECKING:
+    from cupola.cuda.generated.names import *  # noqa: F403
+
 #: Programs ask this to tell a maintained CUDA target from the one built into Numba.
 implementation = "Cupola"
 
@@ -113,7 +116,7 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    imported = (name for name in globals() if name not in ("Any", "annotations", "importlib", "np"))
+    imported = (name for name in globals() if name not in ("Any", "TYPE_CHECKING", "annotations", "importlib", "np"))
     return sorted({*imported, *_SUBMODULES, *_HOMES, *_kernel_language().__all__})
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +9,8 @@ from cupola import _jit, errors, types
 from cupola._core import ObjectCode
 from cupola.cuda import _build, _linking, config
 from cupola.cuda._devices import get_current_device
+from cupola.cuda._tracebacks import compiles
+from cupola.cuda._warnings import warn
 from cupola.cuda.cudadrv.linkable_code import CUSource
 
 _ComputeCapability = Sequence[Any]
@@ -31,7 +32,7 @@ class _Unit:
             raise NotImplementedError("The C ABI is not supported for kernels. Pass device=True or abi='numba'")
         if options.get("debug") and options.get("opt") in (None, True):
             message = "debug=True with optimisation on gives code that is hard to step through; pass opt=False"
-            warnings.warn(errors.compatible(errors.NumbaInvalidConfigWarning)(message), stacklevel=4)
+            warn(errors.NumbaInvalidConfigWarning, message)
 
         cc = options.get("cc") or config.CUDA_DEFAULT_PTX_CC
         self.options = _build.backend_options(options, cc)
@@ -74,6 +75,7 @@ def portable_ptx(func: Any, argtypes: tuple[Any, ...], options: dict[str, Any], 
     return _Unit(func, argtypes, options | {"cc": cc or options["cc"], "abi": "numba"}).text(_jit.Stage.ptx)
 
 
+@compiles
 def compile(
     pyfunc: Any,
     sig: Any,
@@ -114,6 +116,7 @@ def compile(
     return unit.code(output), unit.lowering.return_type
 
 
+@compiles
 def compile_all(
     pyfunc: Any,
     sig: Any,
@@ -139,6 +142,7 @@ def compile_all(
     return [code, *links], unit.lowering.return_type
 
 
+@compiles
 def compile_ptx(
     pyfunc: Any,
     sig: Any,
@@ -157,6 +161,7 @@ def compile_ptx(
     return compile(**locals())
 
 
+@compiles
 def compile_for_current_device(
     pyfunc: Any,
     sig: Any,
@@ -175,6 +180,7 @@ def compile_for_current_device(
     return compile(**locals(), cc=_current_cc())
 
 
+@compiles
 def compile_ptx_for_current_device(
     pyfunc: Any,
     sig: Any,
@@ -192,6 +198,7 @@ def compile_ptx_for_current_device(
     return compile_ptx(**locals(), cc=_current_cc())
 
 
+@compiles
 def compile_mlir(pyfunc: Any, sig: Any, optimized: bool = False, **options: Any) -> str:
     """The MLIR of a kernel or a device function. If `optimized`, the same in the LLVM and NVVM dialects.
 
@@ -202,6 +209,7 @@ def compile_mlir(pyfunc: Any, sig: Any, optimized: bool = False, **options: Any)
     return unit.text(_jit.Stage.llvm_dialect) if optimized else str(unit.lowering.lowered.mlir)
 
 
+@compiles
 def compile_cubin(pyfunc: Any, sig: Any, **options: Any) -> bytes:
     """Compile and link a kernel to machine code, for `cc` or else the current device.
 

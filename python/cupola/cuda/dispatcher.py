@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 from cupola import _cuda
 from cupola._pickling import versioned
 from cupola.cuda import config
+from cupola.cuda._tracebacks import compiles
 from cupola.cuda._warnings import warn
 from cupola.cuda.cudadrv._streams import external_stream
 from cupola.errors import NumbaPerformanceWarning, TypingError
@@ -149,6 +150,7 @@ class CUDADispatcher(_cuda.Dispatcher):
             +collections.Counter({argtypes: build.cache_misses for argtypes, build in builds.items()}),
         )
 
+    @compiles
     def compile(self, sig: Any) -> Overload:
         """Compiles for a signature now."""
         overload = self._overload_for(sig)
@@ -156,10 +158,12 @@ class CUDADispatcher(_cuda.Dispatcher):
         overload._dump_new_version()
         return overload
 
+    @compiles
     def compile_for(self, *args: Any) -> Overload:
         """Compiles for the types of these arguments now."""
         return self.compile(self._overload_of(args).argument_types)
 
+    @compiles
     def recompile(self) -> None:
         """Compiles all signatures again, with the present values of globals and closures."""
         with self._lock:
@@ -178,6 +182,7 @@ class CUDADispatcher(_cuda.Dispatcher):
         self.declared_signatures = self.nopython_signatures if val else []
         self._forget_bindings()
 
+    @compiles
     def specialize(self, *args: Any) -> CUDADispatcher:
         """A kernel that takes only the types of these arguments, which may also be types themselves."""
         from cupola import types
@@ -281,6 +286,7 @@ class CUDADispatcher(_cuda.Dispatcher):
 
     # Inspecting. Without a signature, these give a dictionary with an entry for each that has been compiled.
 
+    @compiles
     def _inspect(self, signature: Any, show: Callable[[Overload], Any]) -> Any:
         if signature is not None:
             return show(self._overload_for(signature))
@@ -368,6 +374,7 @@ class CUDADispatcher(_cuda.Dispatcher):
 
     # What the launcher and graphs call.
 
+    @compiles
     def _bind(self, description: list[Any], size: int, keywords: tuple[str, ...], capability: _Capability) -> Any:
         from cupola.cuda import _binding, _values
 
@@ -376,11 +383,13 @@ class CUDADispatcher(_cuda.Dispatcher):
         values = _binding.match_parameters(self.py_func, _values.read_values(description), keywords)
         return _binding.Plan(self._overload_taking(values, capability), values, size)
 
+    @compiles
     def _launch_staged(self, launcher: _cuda.Launcher, values: list[Any], keywords: tuple[str, ...]) -> None:
         import cupola.cuda._staging as _staging  # This form is the quick one once the module is loaded.
 
         _staging.launch(launcher, values, keywords, self.extensions)
 
+    @compiles
     def _node_params(self, grid: Any, block: Any, shared: int, args: Sequence[Any]) -> tuple[int, bytes, bool, Any]:
         """The function, its packed parameters, whether it is cooperative, and what a graph must keep alive."""
         from cupola.cuda import _staging

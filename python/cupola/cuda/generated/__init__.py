@@ -1,0 +1,1 @@
+"""What `scripts/stubs.py` writes for editors."""
