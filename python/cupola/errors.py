@@ -175,7 +175,8 @@ def _namesakes(cls: type) -> list[type]:
 
 
 def _reduce_joined(error: BaseException) -> tuple[Any, ...]:
-    return *versioned(_rebuild_joined, type(error).__bases__[0], error.args), vars(error)
+    arguments = getattr(error, "_arguments", error.args)  # A constructor may take others than it keeps.
+    return *versioned(_rebuild_joined, type(error).__bases__[0], arguments), vars(error)
 
 
 def _rebuild_joined(cls: type[BaseException], args: tuple[Any, ...]) -> BaseException:

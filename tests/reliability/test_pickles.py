@@ -146,7 +146,9 @@ def error_classes():
     return [cls for cls in ours if not any(base.__module__.startswith("numba") for base in cls.__bases__)]
 
 
-def test_errors_keep_their_classes_and_contents():
+def test_errors_keep_their_classes_and_contents(monkeypatch):
+    theirs = pytest.importorskip("numba.cuda.cudadrv.driver")  # As if it had a namesake of a bindings error.
+    monkeypatch.setattr(theirs, "nvJitLinkError", type("nvJitLinkError", (Exception,), {}), raising=False)
     for module in "numba.core.errors", "numba.cuda.core.errors", "numba.cuda.cudadrv.driver":
         pytest.importorskip(module)
     classes = error_classes()

@@ -18,8 +18,12 @@ class _StatusError(Exception):
         super().__init__(message or f"status {int(status)}")
         self.status = status
 
+    @property
+    def _arguments(self) -> tuple[Any, ...]:
+        return int(self.status), str(self)
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return *_pickling.versioned(type(self), int(self.status), str(self)), vars(self)
+        return *_pickling.versioned(type(self), *self._arguments), vars(self)
 
 
 class nvJitLinkError(_StatusError):

@@ -19,8 +19,12 @@ class CUDAError(errors.CudaAPIError):
     def __str__(self) -> str:
         return str(self.msg)
 
+    @property
+    def _arguments(self) -> tuple[Any, ...]:
+        return self.args
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), self.args, vars(self)
+        return type(self), self._arguments, vars(self)
 
 
 class OutOfMemoryError(CUDAError, MemoryError):
@@ -73,6 +77,9 @@ class InvalidValueError(CUDAError, ValueError):
 
 class ArgumentError(TypeError, ValueError):
     """An argument is missing, of no kind that is taken, or at odds with another."""
+
+
+NotAwaitableError = ArgumentError  # Stored pickles name this.
 
 
 class ClosedArgumentError(RuntimeError, ValueError):
