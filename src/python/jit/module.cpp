@@ -7,7 +7,6 @@
 
 #include "compiler/ptx/architectures.hpp"
 #include "driver/cpu_device.hpp"
-#include "driver/cpu_device.hpp"
 #include "jit/build.hpp"
 #include "jit/cuda_source.hpp"
 #include "jit/kernel_cache.hpp"
