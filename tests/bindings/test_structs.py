@@ -158,4 +158,4 @@ def test_nvml_structs_carry_their_version():
 def test_dir_lists_the_fields_as_in_cuda_bindings():
     theirs = pytest.importorskip("cuda.bindings.driver")
     public = lambda struct: {name for name in dir(struct) if not name.startswith("_")}  # noqa: E731
-    assert public(driver.CUmemLocation()) == public(theirs.CUmemLocation())
+    assert public(driver.CUDA_MEMSET_NODE_PARAMS()) == public(theirs.CUDA_MEMSET_NODE_PARAMS())

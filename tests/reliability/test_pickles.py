@@ -136,7 +136,7 @@ def test_bytecode_of_another_python_is_refused(run_python, tmp_path, made):
 
 
 def error_classes():
-    for name in "bindings.nvml", "bindings.nvvm", "compiler._lowering", "core._errors", "core.system":
+    for name in "bindings.nvml", "bindings._v2.nvrtc", "compiler._lowering", "core._errors", "core.system":
         importlib.import_module(f"cupola.{name}")
     found, waiting = set(), [BaseException]
     while waiting:
@@ -153,7 +153,9 @@ def test_errors_keep_their_classes_and_contents(monkeypatch):
         pytest.importorskip(module)
     classes = error_classes()
     assert core.OutOfMemoryError in classes and len(classes) > 50
-    for cls in {*classes, *map(errors.compatible, classes)}:
+    # NVRTC's status classes are never raised as Numba's, and one has the name of an unrelated error of its compiler.
+    joinable = (cls for cls in classes if not cls.__module__.startswith("cupola.bindings._v2"))
+    for cls in {*classes, *map(errors.compatible, joinable)}:
         takes_code_first = cls.__name__ == "CudaAPIError" or cls.__module__.startswith("cupola.bindings.")
         error = cls(2, "text") if takes_code_first else cls("text")
         error.add_note("a note")
