@@ -74,3 +74,39 @@ def test_the_occupancy_queries_agree_with_the_driver(shared, limit):
     _, grid, block = driver.cuOccupancyMaxPotentialBlockSize(function.handle, None, shared, limit)
     assert context.get_max_potential_block_size(function, 0, shared, limit) == (grid, block)
     assert context.get_max_potential_block_size(function, lambda size: shared, 0, limit) == (grid, block)
+
+
+def test_a_functions_attributes_agree_with_the_driver():
+    @cuda.jit((types.float64[::1],))
+    def kernel(a):
+        tile = cuda.shared.array(96, np.float64)
+        tile[cuda.threadIdx.x] = a[0]
+        cuda.syncthreads()
+        a[1] = tile[5]
+
+    function = next(iter(kernel.overloads.values())).library.get_cufunc()
+    names = "NUM_REGS SHARED_SIZE_BYTES LOCAL_SIZE_BYTES CONST_SIZE_BYTES MAX_THREADS_PER_BLOCK".split()
+    asked = [getattr(driver.CUfunction_attribute, f"CU_FUNC_ATTRIBUTE_{name}") for name in names]
+    assert list(function.attrs) == [driver.cuFuncGetAttribute(each, function.handle)[1] for each in asked]
+    assert function.attrs.shared == 96 * 8
+
+
+def test_numbas_classes_containers_and_locals_take_our_types():
+    numba = pytest.importorskip("numba")
+
+    def results(of):
+        @numba.experimental.jitclass([("items", of.float64[:])])
+        class Bag:
+            weight: of.float32
+
+            def __init__(self, weight):
+                self.weight, self.items = weight, np.ones(3)
+
+        table = numba.typed.Dict.empty(of.int16, of.float32[:])
+        table[np.int16(1)] = np.ones(2, np.float32)
+        rounded = numba.njit(locals={"y": of.float32})(lambda x: (y := x) + y)
+        optional = numba.njit((numba.optional(of.float32),))(lambda x: x is None)
+        bag = Bag(0.1)
+        return bag.weight, bag.items.sum(), numba.typeof(table), rounded(0.1), optional(None), optional(1)
+
+    assert results(types) == results(numba.types)

@@ -171,10 +171,13 @@ class Host:
         return self._remember(("overloads", builtin), None, lambda: _overloads.find_own(builtin))
 
     def is_overloaded(self, builtin: str) -> bool:
-        return bool(self._own_overloads(builtin))
+        return bool(self._own_overloads(builtin)) or self._is_lowered(builtin)
+
+    def _is_lowered(self, builtin: str) -> bool:
+        return self._remember(("lowered", builtin), None, lambda: bool(_numba_registries.plain_lowerings(builtin)))
 
     def _operations(self, callee: Native, arguments: list[Constant], own_only: bool) -> list[Operation]:
-        """What Numba would make of the call. A builtin keeps its meaning unless it is given a library's value."""
+        """What Numba would make of the call, where an extension has a part in that."""
         if callee.role != "builtin":
             found = callee.object if isinstance(callee.object, Operation) else _numba_registries.call_of(callee.object)
             return [found] if found else []
@@ -185,13 +188,16 @@ class Host:
             return [Operation(_FOREIGN_OPERATIONS[name])]
         if name == "cast" and arguments[0][0].members[0].kind == "foreign":
             return [Operation("method", "__call__")]
-        if all(native.kind != "foreign" for native, _ in arguments):
+        is_plain = all(native.kind != "foreign" for native, _ in arguments)
+        if is_plain and not self._is_lowered(name):
             return []
         try:
             function = callee.object or host_function(name)
         except (ImportError, AttributeError):  # The builtin is no function of Python's.
             return []
         typed = _numba_registries.call_of(function)
+        if is_plain:
+            return [Operation("replacement", function, bool(typed and typed.prefer_literal))]
         return ([typed] if typed else []) + ([] if own_only else [Operation("arithmetic", function)])
 
     def _generate(self, operation: Operation, arguments: list[Constant], given: list[Any], keywords: list[str]) -> Any:

@@ -10,7 +10,9 @@ from types import FunctionType
 from typing import Any, NamedTuple
 
 from cupola._compiler import Type as Native
-from cupola.types._numba import is_numbas
+from cupola.compiler._markers import builtin_name
+from cupola.types._base import Type
+from cupola.types._numba import is_numbas, is_of_library
 
 _STANDARD = {"cupola", "numba", "numpy", *sys.stdlib_module_names}
 
@@ -85,6 +87,31 @@ def _templates(registrations: int) -> dict[int, list[Any]]:
 def templates(callee: Any) -> list[Any]:
     """The typing templates that extensions have registered for calls of it."""
     return _templates(len(registered("globals"))).get(id(callee), [])
+
+
+def is_plain(formal: Any) -> bool:
+    """Whether a type, a class of types or a `VarArg` of either belongs to no library."""
+    if type(formal).__name__ == "VarArg":
+        return is_plain(formal.dtype)
+    if isinstance(formal, type):
+        return is_standard(formal.__module__)
+    return is_standard(type(formal).__module__) and (isinstance(formal, Type) or not is_of_library(formal))
+
+
+def plain_lowerings(builtin: str) -> list[Any]:
+    """The extensions' lowerings of a builtin that take the language's own types."""
+    general = getattr(sys.modules.get("numba.core.imputils"), "builtin_registry", None)
+    registries = tuple(filter(None, (general, *for_kernels("cudaimpl"))))
+    return _plain_lowerings(registries, sum(len(each.functions) for each in registries)).get(builtin, [])
+
+
+@functools.lru_cache(maxsize=1)
+def _plain_lowerings(registries: tuple[Any, ...], registrations: int) -> dict[str | None, list[Any]]:
+    found: dict[str | None, list[Any]] = {}
+    for code, callee, formals in (entry for registry in registries for entry in registry.functions):
+        if not is_standard(getattr(code, "__module__", None)) and all(map(is_plain, formals)):
+            found.setdefault(builtin_name(callee), []).append(code)
+    return found
 
 
 def attribute_templates() -> list[Any]:

@@ -16,12 +16,23 @@ from cupola.cuda.cudadrv.devices import get_context
 _MAX_THREADS, _SHARED_BYTES, _CONSTANT_BYTES, _LOCAL_BYTES, _REGISTERS = range(5)
 
 
+class FunctionAttributes(NamedTuple):
+    """The registers, the bytes of each kind of memory, and the largest block."""
+
+    regs: int
+    shared: int
+    local: int
+    const: int
+    maxthreads: int
+
+
 class Function(NamedTuple):
     """A loaded version of a kernel, for the driver's questions about it. Launch the kernel itself, and not this."""
 
     handle: Any
     name: str
     overload: Overload
+    attrs: FunctionAttributes
 
 
 class CodeLibrary:
@@ -47,7 +58,9 @@ class CodeLibrary:
         from cupola.bindings.driver import CUfunction
 
         overload = self._overload
-        return Function(CUfunction(overload._function()), overload.entry_name, overload)
+        handle = CUfunction(overload._function())
+        asked = _REGISTERS, _SHARED_BYTES, _LOCAL_BYTES, _CONSTANT_BYTES, _MAX_THREADS
+        return Function(handle, overload.entry_name, overload, FunctionAttributes(*map(overload._attribute, asked)))
 
 
 class Overload(_cuda.Overload):

@@ -15,6 +15,7 @@ from numba.core import types as theirs
 from cupola import errors, types
 from cupola._compiler import Type as Native
 from cupola.compiler import _numba_registries
+from cupola.compiler._markers import builtin_name
 from cupola.compiler._numba_registries import Generated, Operation
 from cupola.compiler.bridge import models, target
 from cupola.compiler.bridge.code import Code
@@ -50,6 +51,24 @@ def _arithmetic(context: Any, callee: Any, args: Sequence[Any], named: _Named) -
     """A library's type may convert to one of Numba's numbers, and so have their operators and functions."""
     known = getattr(context.typing_context._lookup_global(callee), "templates", ())
     return _by_templates(context, callee, [each for each in known if hasattr(each, "cases")], args, named)
+
+
+def _replacement(context: Any, callee: Any, args: Sequence[Any], named: _Named) -> _Typed | None:
+    """A builtin on plain types, if Numba would choose an extension's lowering. Numba's own templates go first."""
+    added = _numba_registries.templates(callee)
+    known = getattr(context.typing_context._lookup_global(callee), "templates", ())
+    for template in [each for each in known if each not in added and not hasattr(each, "_overload_func")] + added:
+        made = template(context.typing_context)
+        try:
+            if (signature := made.apply(tuple(args), dict(named))) is None:
+                continue
+            key = made.get_impl_key(signature)
+            code = context._defns[key].find(target.numba_signature(signature).args)
+        except their_errors.NumbaError:  # The language may still have a meaning for it.
+            continue
+        is_replaced = code in _numba_registries.plain_lowerings(builtin_name(callee) or "")
+        return _lowered(context, key, signature, target.origin(code)) if is_replaced else None
+    return None
 
 
 def _by_templates(context: Any, callee: Any, templates: Any, args: Sequence[Any], named: _Named) -> _Typed | None:
@@ -150,6 +169,7 @@ _TYPERS = {
     "intrinsic": _intrinsic,
     "iterate": _iterate,
     "method": _method,
+    "replacement": _replacement,
     "step": _step,
 }
 

@@ -21,7 +21,7 @@ def _inner(a: Any, b: Any, zero: Any) -> Any:
     return type(zero)(add_up(a.size, lambda i: item(a[i]) * item(b[i]), zero))
 
 
-@implements("numpy.dot", "array.dot", "numpy.matmul", "operator.matmul")
+@implements("numpy.dot", "array.dot")
 def _choose_dot(a: types.Type, b: types.Type) -> Any:
     if isinstance(a, types.Number) and isinstance(b, types.Number):
         return lambda a, b: np.multiply(a, b)
@@ -41,6 +41,11 @@ def _choose_dot(a: types.Type, b: types.Type) -> Any:
         return out
 
     return dot
+
+
+@implements("numpy.matmul", "operator.matmul")
+def _choose_matmul(a: types.Type, b: types.Type) -> Any:
+    return None if isinstance(a, types.Number) else _choose_dot(a, b)
 
 
 def _are_vectors(*given: types.Type) -> bool:
