@@ -76,6 +76,7 @@ void Recipe::generate(const compiler::Lowered& lowered, Version& version) const 
     version.is_tunable = result.is_tunable;
     version.may_run_long = result.may_run_long;
     version.may_remap = result.may_remap;
+    version.is_chained = result.is_chained;
     version.remarks = std::move(result.remarks);
   }
   if (is_loaded_unassembled()) return;
@@ -88,6 +89,7 @@ void Recipe::generate(const compiler::Lowered& lowered, Version& version) const 
 compiler::BackendOptions Recipe::backend_options(const Purpose& purpose, bool is_for_loading) const {
   compiler::BackendOptions options = options_.backend;
   if (is_for_loading && options_.quote_lines) options.debug = std::max(options.debug, compiler::DebugLevel::lines);
+  options.chains = is_for_loading && may_have_versions() && !purpose.mapping && options_.remap != Remap::off;
   options.mapping = purpose.mapping;
   options.sample = purpose.sample;
   return options;
@@ -105,8 +107,8 @@ std::string Recipe::cache_key(const compiler::Lowered& lowered) const {
   key.add("kernel 3", toolchain_identity(), runs_machine_code(), options_.lto, backend.arch, backend.gpu,
           backend.optimize, backend.fastmath, static_cast<unsigned>(backend.debug), backend.launch_bounds[0],
           backend.launch_bounds[1], backend.launch_bounds[2], backend.max_registers, backend.force_inline,
-          backend.least_ptx_version, lowered.symbol, lowered.mlir, backend.ptxas_options.size(), lowered.arrays.size(),
-          links_.size());
+          backend.chains, backend.least_ptx_version, lowered.symbol, lowered.mlir, backend.ptxas_options.size(),
+          lowered.arrays.size(), links_.size());
   for (const std::string& option : backend.ptxas_options) key.add(option);
   for (const auto& [pointer, rank, item_size, strided] : lowered.arrays) key.add(pointer, rank, item_size, strided);
   for (const ObjectCode& link : links_) key.add(static_cast<unsigned>(link.type()), link.code());
@@ -127,7 +129,8 @@ void Recipe::remember(std::string_view device, std::uint64_t launches, const Pur
 }
 
 std::string Recipe::text(const Version& version, Stage stage) const {
-  if (stage == Stage::ptx && version.unit.code.type() == CodeType::ptx && !options_.quote_lines) {
+  if (stage == Stage::ptx && version.unit.code.type() == CodeType::ptx && !options_.quote_lines &&
+      !version.is_chained) {
     return version.unit.code.code();
   }
   const compiler::BackendOptions options = backend_options(version.purpose);

@@ -42,6 +42,7 @@ struct Version {
   bool is_tunable = false;
   bool may_run_long = true;
   bool may_remap = false;
+  bool is_chained = false;
   std::vector<std::string> remarks;
 
   Guard guard;

@@ -71,7 +71,7 @@ std::string serialize(const Version& version) {
   record.add(static_cast<unsigned>(version.unit.code.type()), version.unit.code.code(),
              version.unit.gains_as_whole_program);
   record.add(version.calls_other_code, version.written, version.may_write, version.is_tunable, version.may_run_long,
-             version.may_remap, version.remarks.size());
+             version.may_remap, version.is_chained, version.remarks.size());
   for (const std::string& remark : version.remarks) record.add(remark);
   write(record, version.assumed);
   return record.bytes();
@@ -87,7 +87,8 @@ void deserialize(std::string_view bytes, const std::string& name, Version& versi
   version.calls_other_code = record.number() != 0;
   version.written = record.number();
   version.may_write = record.number();
-  for (bool* flag : {&version.is_tunable, &version.may_run_long, &version.may_remap}) *flag = record.number() != 0;
+  for (bool* flag : {&version.is_tunable, &version.may_run_long, &version.may_remap, &version.is_chained})
+    *flag = record.number() != 0;
   version.remarks.resize(record.number());
   for (std::string& remark : version.remarks) remark = record.text();
   version.assumed = read_facts(record);

@@ -32,6 +32,7 @@ struct Loaded {
   Kernel kernel;
   std::shared_ptr<const jit::Version> version;
   bool may_wait = false;  ///< For the host, or for another kernel.
+  bool is_chained = false;
   unsigned reserved_shared_memory = 0;
   bool allows_large_clusters = false;
   unsigned best_block = 0;  ///< For `best_block_shared_memory`, once it has been asked for.

@@ -78,6 +78,7 @@ Loaded Versions::load(std::shared_ptr<const jit::Version> version, ContextId con
   fill_tables(version->code, build_.lowered().tables);
   if (carveout_ >= 0) loaded.kernel.set_attribute(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, carveout_);
   loaded.may_wait = !version->is_tunable && version->may_run_long && !cooperative_ && !build_.recipe()->options().lto;
+  loaded.is_chained = version->is_chained;
   loaded.version = std::move(version);
   return loaded;
 }
@@ -182,10 +183,22 @@ LaunchConfig Versions::to_config(const LaunchShape& shape) const {
   return result;
 }
 
-[[gnu::hot]] void Versions::start(const Loaded& loaded, const LaunchShape& shape, CUstream stream,
-                                  void** parameters) const {
-  const CUlaunchConfig config{shape.grid.x,  shape.grid.y,        shape.grid.z, shape.block.x, shape.block.y,
-                              shape.block.z, shape.shared_memory, stream,       nullptr,       0};
+[[gnu::hot]] void Versions::start(const Loaded& loaded, const LaunchShape& shape, CUstream stream, void** parameters,
+                                  bool is_captured) const {
+  static constinit CUlaunchAttribute early = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                                              .value = {.programmaticStreamSerializationAllowed = 1}};
+  // A graph keeps plain edges, since its nodes may be given other code.
+  const bool is_early = loaded.is_chained && !is_captured;
+  const CUlaunchConfig config{shape.grid.x,
+                              shape.grid.y,
+                              shape.grid.z,
+                              shape.block.x,
+                              shape.block.y,
+                              shape.block.z,
+                              shape.shared_memory,
+                              stream,
+                              is_early ? &early : nullptr,
+                              is_early};
   // This call is a little quicker than cuLaunchKernel.
   const CUresult result = cooperative_ || shape.cluster || loaded.may_wait
                               ? start_in_full(loaded, shape, stream, parameters)

@@ -37,7 +37,8 @@ class Versions {
   Loaded& latest(ContextId context);
 
   /// Queues a launch, and so waits when the queue is full. It is no `BlockingScope`, and needs no lock.
-  void start(const Loaded& loaded, const LaunchShape& shape, CUstream stream, void** parameters) const;
+  void start(const Loaded& loaded, const LaunchShape& shape, CUstream stream, void** parameters,
+             bool is_captured) const;
 
   /// Whether a launch may leave its exception to a later wait: the kernel has only implied checks, and has passed them
   /// with these extents before, so that it will seldom fail.

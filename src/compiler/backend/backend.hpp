@@ -24,6 +24,7 @@ struct BackendOptions {
   std::array<unsigned, 3> launch_bounds = {};  ///< Threads per block, blocks per SM, blocks per cluster; 0 for unset.
   unsigned max_registers = 0;
   bool force_inline = false;       ///< Ask a link-time optimiser to inline the entry function.
+  bool chains = false;             ///< Make it wait for the kernel before it, if it suits that.
   unsigned least_ptx_version = 0;  ///< 80 for PTX 8.0.
   std::vector<std::string> ptxas_options;
   std::string shown_pass;  ///< For `Stage::passes`. Empty for all.
@@ -69,6 +70,7 @@ struct BackendResult {
   bool is_tunable = false;
   bool may_run_long = true;  ///< It has loops or atomic updates, so that the number of threads does not tell its time.
   bool may_remap = false;    ///< No operation rules that out.
+  bool is_chained = false;   ///< It may be launched before the kernel ahead of it in the stream has ended.
   Survey survey;
   std::vector<std::string> remarks;  ///< What has been done for the mapping, in words for the user.
 };

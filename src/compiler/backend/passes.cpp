@@ -11,8 +11,10 @@
 #include "compiler/backend/compilation.hpp"
 #include "compiler/llvm/address_spaces.hpp"
 #include "compiler/llvm/attached.hpp"
+#include "compiler/llvm/chain.hpp"
 #include "compiler/llvm/heap.hpp"
 #include "compiler/llvm/markers.hpp"
+#include "compiler/ptx/architectures.hpp"
 #include "compiler/transforms/passes.hpp"
 #include "compiler/transforms/threads/passes.hpp"
 #include "support/text.hpp"
@@ -159,6 +161,10 @@ void restore_data_layout(Compilation& c) {
   c.module->setDataLayout(c.machine->createDataLayout());
 }
 
+void chain(Compilation& c) {
+  c.result.is_chained = sm_number(c.request.options.arch) >= 90 && chain_launches(c.entry());
+}
+
 void convert(Compilation& c) {
   if (!c.workshop.converter.convert(*c.dialects)) c.workshop.reader.fail();
 }
@@ -263,6 +269,7 @@ constexpr Pass passes[] = {
     {"hoist-shared-addresses", Level::target, on_functions<hoist_shared_addresses>},
     {"restore-roots", Level::target, on_module<restore_roots>},
     {"expand-markers", Level::target, on_module<expand_markers>},
+    {"chain-launches", Level::target, chain},
     {"restore-data-layout", Level::target, restore_data_layout},
 };
 

@@ -14,6 +14,7 @@ enum Needs : std::uint8_t {
   surveying = 16,
   remapping = 32,
   as_written = 64,  ///< Unless the threads are known not to talk to each other.
+  chaining = 128,
 };
 
 struct Step {
@@ -107,6 +108,7 @@ constexpr Step in_llvm[] = {
     {"hoist-shared-addresses", tuning},
     {"restore-roots", tuning},
     {"expand-markers"},
+    {"chain-launches", chaining},
     {"restore-data-layout", optimizing},
 };
 
@@ -116,7 +118,8 @@ std::vector<const Pass*> pipeline_for(const BackendOptions& options, Stage stage
   const bool remaps = options.mapping && options.mapping->remaps;
   const unsigned goal = stage == Stage::survey ? proving | surveying : remaps ? proving | remapping : as_written;
   const unsigned given = goal | (options.debug != DebugLevel::none ? lines : always) |
-                         (options.optimize ? optimizing : always) | (stage != Stage::nvvm_ir ? to_ptx : always);
+                         (options.optimize ? optimizing : always) | (stage != Stage::nvvm_ir ? to_ptx : always) |
+                         (options.chains ? chaining : always);
   std::vector<const Pass*> pipeline;
   const auto add = [&](std::span<const Step> steps) {
     for (const auto& [name, needs] : steps) {

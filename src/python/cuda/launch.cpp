@@ -52,10 +52,10 @@ struct Call {
 
 /// The caller has dropped the GIL.
 [[gnu::always_inline]] inline void start(const Call& call, const Loaded& loaded, const LaunchShape& shape,
-                                         CUstream stream) {
+                                         CUstream stream, bool is_captured) {
   if (call.stopwatch) [[unlikely]]
     call.stopwatch->start(stream);
-  call.overload.start(loaded, shape, stream, call.parameters.begin());
+  call.overload.start(loaded, shape, stream, call.parameters.begin(), is_captured);
   if (call.stopwatch) [[unlikely]]
     call.stopwatch->stop(stream);
 }
@@ -66,7 +66,7 @@ struct Call {
   const InterpreterReleased released;
   const Work work(stream);
   if (work.is_captured()) return false;
-  start(call, loaded, shape, stream);
+  start(call, loaded, shape, stream, false);
   return true;
 }
 
@@ -103,7 +103,7 @@ std::array<Owner, 2> code_for_graph(const Call& call) {
     }
     {
       const InterpreterReleased released;
-      start(call, loaded, shape, stream);
+      start(call, loaded, shape, stream, work.is_captured());
     }
     if (outcome && !must_wait) work.watches(std::exchange(outcome, nullptr));
     call.arguments.arrays.hand_back(work);

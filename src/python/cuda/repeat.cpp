@@ -163,7 +163,7 @@ void Repeat::Release::operator()(Record* record) const noexcept {
   const InterpreterReleased released;
   const Work work(stream.handle);
   if (work.is_captured()) return false;
-  record->overload.start(record->loaded, record->shape, stream.handle, record->parameters.data());
+  record->overload.start(record->loaded, record->shape, stream.handle, record->parameters.data(), false);
   return true;
 }
 
