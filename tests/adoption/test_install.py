@@ -189,6 +189,19 @@ def test_what_we_lack_comes_from_the_installed_package(run_python, tmp_path):
     run_python("-m", "cupola", "run", script=script)
 
 
+@pytest.mark.parametrize("is_installed", [True, False])
+def test_a_library_that_needs_the_internals_finds_the_real_package_or_none(run_python, tmp_path, is_installed):
+    write_packages(tmp_path, "nvmath/device", *["numba_cuda_mlir/__init__", "numba_cuda_mlir/cuda"] * is_installed)
+    script = f"""
+        import importlib.util, cupola, nvmath.device, numba.cuda
+
+        assert numba.cuda is cupola.cuda
+        assert bool(importlib.util.find_spec("numba_cuda_mlir")) == {is_installed}
+        assert not {is_installed} or importlib.import_module("numba_cuda_mlir.cuda").REAL
+    """
+    run_python("-m", "cupola", "run", script=script)
+
+
 @pytest.mark.parametrize("words", [["--only", "cuda.core,numba.cuda"], ["--only=cuda.core", "--only", "numba.cuda"]])
 def test_only_the_chosen_packages_are_replaced(run_python, tmp_path, words):
     write_packages(tmp_path, "cuda/bindings/__init__", "numba_cuda_mlir/__init__", "numba_cuda_mlir/cuda")

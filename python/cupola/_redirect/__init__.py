@@ -95,6 +95,8 @@ class _Importer(_Loader):
     """The finder that `install` puts first."""
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name in names.BUILT_ON_MLIR_INTERNALS and "numba_cuda_mlir" not in sys.modules:
+            _chosen.discard("numba_cuda_mlir")
         if not name.startswith(("numba", "cuda")):
             return None
         if ours := _target(name):
