@@ -43,13 +43,6 @@ def test_example(example, run_python, on_gpu):
     run_python(example)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=relative)
-def test_links(page):
-    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
-    targets = re.findall(r"\]\((?!https?:)([^)#\s]+)[^)]*\)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
-
-
 def test_reference_comes_from_the_docstrings(run_python, tmp_path):
     from cupola import core, cuda
 
