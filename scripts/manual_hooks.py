@@ -1,4 +1,4 @@
-"""Hooks of MkDocs. They add the files that the manual links to outside docs/, so its links also work in the checkout."""
+"""Hooks of MkDocs, which add the files outside docs/ that the manual links to."""
 
 from pathlib import Path
 

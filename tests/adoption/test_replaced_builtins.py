@@ -62,6 +62,17 @@ PROGRAMS = {
         lowered(operator.getitem, types.int64, types.int64, by="ashr")
         assert same(lambda bits, a: bits[2] + a[1] + a[1:][0] + a.shape[0], 40, np.arange(3)) == 15
     """,
+    "a function that its module's template types": """
+        from types import ModuleType
+        library = ModuleType("library")
+        library.gap = lambda a, b: None
+        members = {"key": library.gap, "cases": [types.int64(types.int64, types.int64)]}
+        gap = templates.infer(type("Gap", (templates.ConcreteTemplate,), members))
+        members = {"key": types.Module(library), "resolve_gap": lambda self, module: types.Function(gap)}
+        templates.infer_getattr(type("Library", (templates.AttributeTemplate,), members))
+        lowered(library.gap, types.int64, types.int64, by="sub")
+        assert same(lambda a, b: library.gap(a, b), 7, 2) == 5
+    """,
     "a function of the language on other types": """
         typed(len, types.float64(types.float64))
         lowered(len, types.float64, by="fneg")
@@ -73,3 +84,15 @@ PROGRAMS = {
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_a_lowering_on_plain_types_serves_as_in_numba(run_python, name):
     run_python(script=PRELUDE + textwrap.dedent(PROGRAMS[name]))
+
+
+@pytest.mark.parametrize(
+    ("callee", "cause"), [("abs", "needs Numba's runtime"), ("cuda.popc", "needs a typing template for cuda.popc")]
+)
+def test_a_lowering_that_cannot_serve_is_an_error(run_python, callee, cause):
+    script = f"""
+        extending.lower_builtin({callee}, types.int64)(lambda context, builder, *rest: context.nrt.allocate(builder))
+        same(lambda a: {callee}(a), 7)
+    """
+    error = run_python(script=PRELUDE + textwrap.dedent(script), status=1).stderr.splitlines()[-1]
+    assert "LoweringError: the extension __main__" in error and cause in error

@@ -5,6 +5,7 @@ Inference asks the same question many times and relies on getting the same objec
 
 from __future__ import annotations
 
+import functools
 import re
 from typing import Any
 
@@ -85,6 +86,7 @@ class Host:
 
     Attributes:
         generated: The code that Numba's extensions have given, by its symbol.
+        failed_replacements: Of builtins, by extensions. The frontend would go on with a builtin's own meaning.
         variables: The names of those of the functions that have been read.
         lacking: For each attribute that some type lacks, the last such type.
     """
@@ -93,6 +95,7 @@ class Host:
         self.capability: int = capability if root is None else root.capability
         self.keep_alive: list[Any] = [] if root is None else root.keep_alive
         self.generated: dict[str, Generated] = {} if root is None else root.generated
+        self.failed_replacements: list[errors.LoweringError] = [] if root is None else root.failed_replacements
         self.variables: set[str] = set() if root is None else root.variables
         self.lacking: dict[str, types.Type] = {} if root is None else root.lacking
         self._foreign_constants: dict[str, Any] = {}
@@ -206,7 +209,12 @@ class Host:
         literals = (each if isinstance(each, types.Literal) else None for each in given)
         key = ("generated", operation.sort, subject, *(each.key for each in natives), *literals, *keywords)
         generate = _numba_registries.operations().generate
-        code = self._remember(key, operation, lambda: generate(operation, natives, given, keywords, self.capability))
+        make = functools.partial(generate, operation, natives, given, keywords, self.capability)
+        try:
+            code = self._remember(key, operation, make)
+        except errors.LoweringError as error:
+            self.failed_replacements += [error] * (operation.sort == "replacement")
+            raise
         if code is None:
             return None
         self.generated[code.symbol] = code

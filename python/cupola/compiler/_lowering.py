@@ -166,4 +166,6 @@ def lower(
             (function.__code__.co_filename, function.__name__, function.__code__.co_firstlineno, -1, -1)
         ]
         raise _diagnostics.compile_error(cause, message, frames, signature) from None
+    if host.failed_replacements:
+        raise host.failed_replacements[0]
     return Lowering(function, signature, host, compiled)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import importlib
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -75,10 +75,19 @@ def is_standard(module: object) -> bool:
     return isinstance(module, str) and module.partition(".")[0] in _STANDARD
 
 
+def _members_of_modules() -> Iterator[tuple[Any, Any]]:
+    """The functions that a template of their module types, each with its type."""
+    for template in attribute_templates():
+        if (module := getattr(template.key, "pymod", None)) is not None:
+            for name, member in list(vars(module).items()):
+                if hasattr(template, f"resolve_{name}") and callable(member):
+                    yield member, template(None).resolve(template.key, name)
+
+
 @functools.lru_cache(maxsize=1)
 def _templates(registrations: int) -> dict[int, list[Any]]:
     found: dict[int, list[Any]] = {}
-    for callee, entry in registered("globals"):
+    for callee, entry in (*registered("globals"), *_members_of_modules()):
         if own := [each for each in getattr(entry, "templates", ()) if _is_extension(each, callee)]:
             found.setdefault(id(callee), []).extend(own)
     return found
@@ -86,7 +95,7 @@ def _templates(registrations: int) -> dict[int, list[Any]]:
 
 def templates(callee: Any) -> list[Any]:
     """The typing templates that extensions have registered for calls of it."""
-    return _templates(len(registered("globals"))).get(id(callee), [])
+    return _templates(len(registered("globals")) + len(registered("attributes"))).get(id(callee), [])
 
 
 def is_plain(formal: Any) -> bool:

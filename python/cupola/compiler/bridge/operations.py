@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import operator
 from collections.abc import Callable, Mapping, Sequence
@@ -55,19 +56,23 @@ def _arithmetic(context: Any, callee: Any, args: Sequence[Any], named: _Named) -
 
 def _replacement(context: Any, callee: Any, args: Sequence[Any], named: _Named) -> _Typed | None:
     """A builtin on plain types, if Numba would choose an extension's lowering. Numba's own templates go first."""
+
+    def extension_for(key: Any, taken: Sequence[Any]) -> str | None:
+        code = context._defns[key].find(tuple(taken))
+        return target.origin(code) if code in _numba_registries.plain_lowerings(builtin_name(callee) or "") else None
+
     added = _numba_registries.templates(callee)
     known = getattr(context.typing_context._lookup_global(callee), "templates", ())
     for template in [each for each in known if each not in added and not hasattr(each, "_overload_func")] + added:
         made = template(context.typing_context)
-        try:
-            if (signature := made.apply(tuple(args), dict(named))) is None:
-                continue
-            key = made.get_impl_key(signature)
-            code = context._defns[key].find(target.numba_signature(signature).args)
-        except their_errors.NumbaError:  # The language may still have a meaning for it.
-            continue
-        is_replaced = code in _numba_registries.plain_lowerings(builtin_name(callee) or "")
-        return _lowered(context, key, signature, target.origin(code)) if is_replaced else None
+        with contextlib.suppress(their_errors.NumbaError):  # The language may still have a meaning for it.
+            if (signature := made.apply(tuple(args), dict(named))) is not None:
+                key = made.get_impl_key(signature)
+                extension = extension_for(key, target.numba_signature(signature).args)
+                return _lowered(context, key, signature, extension) if extension else None
+    with contextlib.suppress(their_errors.NumbaError):
+        if not known and (extension := extension_for(callee, args)):
+            raise errors.LoweringError(f"the extension {extension} needs a typing template for {builtin_name(callee)}")
     return None
 
 
