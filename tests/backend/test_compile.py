@@ -270,3 +270,37 @@ def test_an_overloads_ptx_for_other_launchers():
     words = 0, 0, 4, 8, out.__cuda_array_interface__["data"][0], 4, 8
     core.launch(device.default_stream, core.LaunchConfig(grid=1, block=4), code.get_kernel(overload.entry_name), *words)
     assert out.copy_to_host().tolist() == [4.0] * 4
+
+
+def test_atomics_of_16_bit_floats_assemble_with_debug_information(run_python):
+    script = """
+        import itertools
+        from cupola import cuda, types
+
+        @cuda.jit(device=True)
+        def add(out, value):
+            return cuda.atomic.add(out, 1, value)
+
+        def last(a, out):
+            cuda.atomic.add(out, cuda.grid(1) % 2, a[0])
+
+        def twice_and_used(a, out):
+            cuda.atomic.add(out, 0, a[0])
+            cuda.atomic.sub(out, 1, cuda.atomic.add(out, 2, a[1]))
+
+        def in_a_function_and_a_loop(a, out):
+            for each in a:
+                add(out, each)
+            add(out, a[0])
+
+        def in_shared_memory(a, out):
+            cuda.atomic.add(cuda.shared.array(4, a.dtype), cuda.grid(1), a[0])
+
+        def greatest(a, out):
+            cuda.atomic.max(out, 0, a[0])
+
+        kernels = last, twice_and_used, in_a_function_and_a_loop, in_shared_memory, greatest
+        for kernel, item, opt in itertools.product(kernels, (types.float16, types.bfloat16), (True, False)):
+            assert cuda.compile_cubin(kernel, (item[::1], item[::1]), debug=True, opt=opt)
+    """
+    run_python(script=script)

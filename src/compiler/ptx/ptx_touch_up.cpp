@@ -91,13 +91,18 @@ std::string keep_denormals(const Statement& statement) {
   return is_refused ? concat('\t', before.str(), after.str(), " \t", statement.operands.str(), ';') : "";
 }
 
+/// With debug information, ptxas 13.0 crashes on some atomics of 16-bit floats unless they end a block.
+bool must_end_block(StringRef opcode) {
+  return (opcode.starts_with("atom.") || opcode.starts_with("red.")) && opcode.contains("f16");
+}
+
 bool is_call(StringRef opcode) {
   constexpr StringRef calling[] = {"call",    "div.r",   "sqrt.r",  "rcp.r",  "rsqrt.approx.f64",
                                    "div.u64", "div.s64", "rem.u64", "rem.s64"};
   return llvm::any_of(calling, [&](StringRef name) { return opcode.starts_with(name); });
 }
 
-void touch_up_function(llvm::ArrayRef<StringRef> lines, bool has_halves, Ptx& ptx) {
+void touch_up_function(llvm::ArrayRef<StringRef> lines, bool has_halves, bool is_debug, Ptx& ptx) {
   std::optional<llvm::StringMap<unsigned>> mentions;
   bool in_inline_ptx = false;
   for (const StringRef line : lines) {
@@ -117,12 +122,15 @@ void touch_up_function(llvm::ArrayRef<StringRef> lines, bool has_halves, Ptx& pt
     }
     ptx.text += changed.empty() ? line : changed;
     ptx.text += '\n';
+    if (is_debug && must_end_block(statement.opcode)) {
+      ptx.text += concat("\tbra.uni \t$L__atomic", ptx.statements, ";\n$L__atomic", ptx.statements, ":\n");
+    }
   }
 }
 
 }  // namespace
 
-Ptx touch_up_ptx(std::string_view text) {
+Ptx touch_up_ptx(std::string_view text, bool is_debug) {
   const auto lines = llvm::to_vector(llvm::split(text, '\n'));
   const bool has_halves = llvm::any_of(lines, [](StringRef line) {
     const StringRef opcode = line.ltrim(" \t{").take_until(llvm::isSpace);
@@ -132,7 +140,7 @@ Ptx touch_up_ptx(std::string_view text) {
   for (llvm::ArrayRef<StringRef> rest = lines; !rest.empty();) {
     const std::size_t length =
         1 + rest.drop_front().take_until([](StringRef line) { return line.ltrim() == "// -- End function"; }).size();
-    touch_up_function(rest.take_front(length), has_halves, ptx);
+    touch_up_function(rest.take_front(length), has_halves, is_debug, ptx);
     rest = rest.drop_front(length);
   }
   ptx.text.pop_back();

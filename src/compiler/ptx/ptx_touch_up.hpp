@@ -13,6 +13,6 @@ struct Ptx {
 };
 
 /// Inline PTX is left as it is.
-Ptx touch_up_ptx(std::string_view ptx);
+Ptx touch_up_ptx(std::string_view ptx, bool is_debug);
 
 }  // namespace cupola::compiler

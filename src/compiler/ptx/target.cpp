@@ -1,6 +1,7 @@
 #include "compiler/ptx/target.hpp"
 
 #include <llvm/Analysis/TargetLibraryInfo.h>
+#include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
@@ -224,7 +225,8 @@ Ptx emit_ptx(Module& module, TargetMachine& machine) {
     machine.addPassesToEmitFile(passes, stream, nullptr, CodeGenFileType::AssemblyFile);
     passes.run(module);
   }
-  return touch_up_ptx(text.str());
+  const auto is_full = [](const DICompileUnit* unit) { return unit->getEmissionKind() == DICompileUnit::FullDebug; };
+  return touch_up_ptx(text.str(), any_of(module.debug_compile_units(), is_full));
 }
 
 }  // namespace cupola::compiler
