@@ -117,7 +117,7 @@ class Finder {
       auto callee = symbol ? symbols_.lookup<FunctionOpInterface>(symbol.getLeafReference()) : nullptr;
       return callee && (!callee.isExternal() || callee.getName() == "vprintf");
     }
-    return isMemoryEffectFree(op) || isa<LLVM::AllocaOp, LLVM::UnreachableOp>(op) ||
+    return isMemoryEffectFree(op) || isa<LLVM::AllocaOp, LLVM::DbgValueOp, LLVM::UnreachableOp>(op) ||
            stays_within_block(op->getName().getStringRef());
   }
 

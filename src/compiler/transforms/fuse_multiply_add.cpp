@@ -13,10 +13,15 @@ constexpr unsigned most_sums = 7;
 
 bool is_sum(Operation* op) { return isa<arith::AddFOp, arith::SubFOp>(op); }
 
+/// Showing a value to a debugger must not change how sums are rounded.
+auto real_users(Value value) {
+  return llvm::make_filter_range(value.getUsers(), [](Operation* op) { return !op->hasAttr("kernel.watches"); });
+}
+
 /// A product that is needed for nothing but sums, and so disappears when they are fused.
 bool is_fusable(Value value) {
-  return value.getDefiningOp<arith::MulFOp>() && llvm::hasNItemsOrLess(value.getUses(), most_sums) &&
-         llvm::all_of(value.getUsers(), is_sum);
+  return value.getDefiningOp<arith::MulFOp>() && llvm::hasNItemsOrLess(real_users(value), most_sums) &&
+         llvm::all_of(real_users(value), is_sum);
 }
 
 /// The square of a complex number adds a product to itself.
@@ -61,7 +66,8 @@ void fuse_multiply_add(ModuleOp module) {
     if (!is_sum(op) || op->getOperand(0) == op->getOperand(1)) return;
     const bool left = is_fusable(op->getOperand(0));
     const bool right = is_fusable(op->getOperand(1));
-    const bool prefer_right = right && op->getOperand(1).hasOneUse() && !op->getOperand(0).hasOneUse();
+    const bool prefer_right = right && llvm::hasSingleElement(real_users(op->getOperand(1))) &&
+                              !llvm::hasSingleElement(real_users(op->getOperand(0)));
     if (left || right) sums.emplace_back(op, left && !prefer_right ? 0 : 1);
   });
   for (const auto& [sum, side] : sums) fuse(sum, side);
