@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "compiler/frontend/emit/module.hpp"
+#include "compiler/frontend/emit/tracing.hpp"
 #include "compiler/host.hpp"
 #include "compiler/lowered.hpp"
 
@@ -19,6 +20,8 @@ struct Request {
   std::string symbol;
   Options options;
   unsigned compute_capability = 90;
+  Breakpoints breakpoints = Breakpoints::trap;
+  bool traced = false;  ///< Even if it has no breakpoint that needs that.
 };
 
 /// The type that a line of the entry function gives a variable.
@@ -35,6 +38,7 @@ struct Compiled {
   std::vector<Raised> exceptions;  ///< One for each of `lowered.errors`.
   std::vector<Object> externals;   ///< The external functions that the code calls.
   std::vector<Widening> widenings;
+  Trace trace;
 };
 
 /// Throws `CompileError` for a fault of the user's program.

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import builtins
 import contextlib
+import importlib
 import linecache
+import os
 import re
+import sys
 import warnings
 from collections.abc import Mapping, Sequence
 from types import FunctionType
@@ -39,10 +42,15 @@ class Lowering:
         has_wanted_checks: Whether the user asked for any site: by `raise`, `assert` or `boundscheck`.
         keep_alive: The device arrays whose addresses the code holds.
         widenings: The file, the line and a description of each place where float32 data became float64.
+        has_breakpoint: Whether it calls `breakpoint()`.
+        trace: If it is traced: its routines, the types of their values, and the error site for ending it at a prompt.
+        answers: If it may have to be traced: all that it has read from Python, as `frozen` takes it.
     """
 
+    answers: Answers
+
     def __init__(self, function: FunctionType, signature: str, host: Host, compiled: tuple[Any, ...]) -> None:
-        self.lowered, result, annotations, exceptions, externals, widenings = compiled
+        self.lowered, result, annotations, exceptions, externals, widenings, self.has_breakpoint, self.trace = compiled
         self.return_type = from_native(result)
         inner = [lowering for code in host.generated.values() for lowering in code.lowerings]
         self.externals: list[Any] = [*externals, *(each for lowering in inner for each in lowering.externals)]
@@ -63,6 +71,8 @@ class Lowering:
 
 
 def _exception(raised: Any, name: str) -> tuple[type[BaseException], tuple[Any, ...] | None]:
+    if name == "BdbQuit":
+        return importlib.import_module("bdb").BdbQuit, None
     if name:
         return raised or getattr(builtins, name), None
     return (raised, ()) if isinstance(raised, type) else (type(raised), raised.args)
@@ -112,6 +122,11 @@ def freeze(func: Any, signatures: Sequence[Any], options: Mapping[str, Any]) -> 
     }
 
 
+def are_breakpoints_off() -> bool:
+    """Whether Python's own `breakpoint()` would do nothing."""
+    return os.environ.get("PYTHONBREAKPOINT") == "0" and not sys.flags.ignore_environment
+
+
 def lower(
     func: Any,
     argtypes: Sequence[Any],
@@ -127,6 +142,8 @@ def lower(
     numpy_rules: bool = False,
     cc: Sequence[int] = (9, 0),
     frozen: Answers | None = None,
+    breakpoints: str = "trap",
+    traced: bool = False,
 ) -> Lowering:
     """Type `func` for the given argument types and lower it to MLIR.
 
@@ -135,6 +152,8 @@ def lower(
         convention: "launch", "numba_kernel", "numba_device" or "c_device".
         name: The entry function's symbol. By default it is mangled, or the function's own name for "c_device".
         frozen: What `freeze` gave for the function.
+        breakpoints: What `breakpoint()` becomes: "trap" for cuda-gdb, "ignored", or "prompt" for the CPU device.
+        traced: Whether threads report their lines and variables to the CPU device, even with no breakpoint.
 
     Raises:
         TypingError: If the function cannot be compiled. The message shows the line.
@@ -156,7 +175,9 @@ def lower(
     host = Host(frozen, capability=10 * cc[0] + cc[1])
     try:
         arguments = [_argument(each, host) for each in given]
-        compiled = _compiler.lower(host, func, arguments, result, convention, name, options, host.capability)
+        compiled = _compiler.lower(
+            host, func, arguments, result, convention, name, options, host.capability, breakpoints, traced
+        )
     except _compiler.Failure as failure:
         from cupola.compiler._near_names import with_suggestion
 
@@ -166,4 +187,6 @@ def lower(
             (function.__code__.co_filename, function.__name__, function.__code__.co_firstlineno, -1, -1)
         ]
         raise _diagnostics.compile_error(cause, message, frames, signature) from None
-    return Lowering(function, signature, host, compiled)
+    lowering = Lowering(function, signature, host, compiled)
+    lowering.answers = host.answers if breakpoints == "prompt" else {}
+    return lowering

@@ -6,6 +6,7 @@
 #include "compiler/frontend/emit/conventions.hpp"
 #include "compiler/frontend/emit/convert.hpp"
 #include "compiler/frontend/interpreter.hpp"
+#include "compiler/frontend/observer.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -19,6 +20,7 @@ class Emission {
         values_(graph_.nodes.size()),
         e_(program, instance, values_, false),
         parameters_(e_),
+        observer_(e_, instance),
         labels_(graph_.blocks.size()) {
     e_.returns_status = convention == Convention::numba_device;
     e_.error_record = e_.fresh(Repr::ptr);
@@ -193,13 +195,17 @@ class Emission {
   void emit_block(int index) {
     const Block& block = graph_.blocks[index];
     if (index != 0) e_.place(labels_[index]);
+    observer_.begin_block(index, values_);
     for (std::size_t i = 0; i + 1 < block.nodes.size(); ++i) {
       const NodeId id = block.nodes[i];
+      observer_.reach(graph_.nodes[id]);
       values_[id] =
           graph_.nodes[id].action == Action::argument ? node_value(e_.bind(id, arguments_[i])) : e_.evaluate(id);
+      observer_.note(graph_.nodes[id], *values_[id]);
     }
     const Node& node = graph_.nodes[block.nodes.back()];
     const auto& successors = instance_.blocks[index].successors;
+    observer_.reach(node);
     e_.enter(node);
     if (successors.size() == 1) {
       e_.jump(labels_[successors[0]], edge_arguments(index, successors[0], [] { return bit(true); }));
@@ -211,7 +217,9 @@ class Emission {
     } else if (node.action == Action::give_back) {
       const Value& shape = *instance_.result;
       if (!exit_) exit_ = e_.label(varying_reprs(shape));
-      e_.jump(*exit_, varying_parts(shape, fitted(e_, e_.returned(node), shape.type).parts));
+      const Value result = fitted(e_, e_.returned(node), shape.type);
+      observer_.leave(result);
+      e_.jump(*exit_, varying_parts(shape, result.parts));
     } else {
       e_.stop(node);
       e_.statement({"llvm.unreachable"});
@@ -224,6 +232,7 @@ class Emission {
   std::vector<NodeValue> values_;
   Interpreter e_;
   ParameterList parameters_;
+  Observer observer_;
   Values arguments_;
   std::vector<Label> labels_;
   std::optional<Label> exit_;

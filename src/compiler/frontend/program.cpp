@@ -173,9 +173,12 @@ static Compiled compile_into(Module& module, Host& host, const Request& request)
   Program program(module, false);
   Instance& entry = type_entry(program, host, request);
 
-  Compiled compiled;
+  Compiled compiled{.trace = {.breakpoints = request.breakpoints, .is_on = request.traced}};
+  module.trace = &compiled.trace;
+  module.describes_variables = request.options.debug;
   compiled.annotations = emit_entry(program, entry, request);
   compiled.result = entry.result ? plain(entry.result->type) : request.result.value_or(Type());
+  module.trace = nullptr;
   module.finish();
   module.lowered.symbol = request.symbol;
   compiled.lowered = std::move(module.lowered);
@@ -194,6 +197,11 @@ void survey(Host& host, const Request& request) {
 Compiled compile(Host& host, const Request& request) {
   Module module(request.convention, request.compute_capability, {});
   Compiled compiled = compile_into(module, host, request);
+  if (compiled.trace.has_breakpoint && request.breakpoints == Breakpoints::prompt && !request.traced) {
+    Request traced = request;
+    traced.traced = true;
+    return compile(host, traced);
+  }
   if (module.bytes_in(Space::shared) <= static_shared_limit) return compiled;
   // The total is known only now, after the addresses were written.
   Module second(request.convention, request.compute_capability, module.move_shared());

@@ -17,7 +17,7 @@ struct Slot {
 
   NodeId node = unbound;
   Sort sort = Sort::value;
-  int variable = -1;  ///< Of a cell, or that names a function which assigns its captures.
+  int variable = -1;  ///< Of a cell, that is set aside, or that names a function which assigns its captures.
 };
 
 /// A function defined in the kernel, as far as it can be followed without types.
@@ -144,7 +144,11 @@ class Builder {
     for (const int variable : callee->assigned) assign(variable, add(Action::member, {call}, ++member));
   }
 
-  void assign(int variable, NodeId value) { variables_.write(block_, variable, add(Action::bind, {value}, variable)); }
+  void assign(int variable, NodeId value) {
+    const bool is_set_aside = std::ranges::any_of(
+        stack_, [&](const Slot& slot) { return slot.sort == Slot::Sort::set_aside && slot.variable == variable; });
+    variables_.write(block_, variable, add(Action::bind, {value}, variable, is_set_aside ? in_comprehension : ""));
+  }
 
   void finish_store(NodeId store, const Bytecode& instruction) {
     if (instruction.number != 0) assign(instruction.number - 1, store);
@@ -279,7 +283,7 @@ class Builder {
         if (stack_.back().sort == Slot::Sort::set_aside) return variables_.write(block_, number, pop());
         return assign(number, pop());
       case Opcode::set_aside:
-        return push(variables_.read(block_, number), Slot::Sort::set_aside);
+        return stack_.push_back({variables_.read(block_, number), Slot::Sort::set_aside, number});
       case Opcode::unbind:
         return variables_.write(block_, number, unbound);
       case Opcode::pop:

@@ -20,7 +20,7 @@ enum class Action : std::uint8_t {
   phi,            ///< Of variable `number`, with one operand for each predecessor.
   constant,       ///< The bytecode's object.
   read,           ///< The operand, which variable `number` holds and which may be unbound.
-  bind,           ///< The operand, as it is assigned to variable `number`.
+  bind,           ///< The operand, as it is assigned to variable `number`. See `in_comprehension`.
   attribute,      ///< The bytecode's name, of the operand.
   set_attribute,  ///< Of the first operand.
   builtin,        ///< A call of the builtin `name`.
@@ -38,6 +38,9 @@ enum class Action : std::uint8_t {
   raise,
   refuse,
 };
+
+/// The `name` of a `bind` that lasts only to the end of a comprehension.
+inline constexpr std::string_view in_comprehension = "comprehension";
 
 struct Node {
   Action action = Action::constant;

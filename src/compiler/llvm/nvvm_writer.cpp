@@ -2,6 +2,7 @@
 #include "compiler/llvm/nvvm_writer.hpp"
 
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/BinaryFormat/Dwarf.h>
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/Instructions.h>
@@ -71,6 +72,7 @@ class Writer {
     }
     line("!nvvm.annotations = !{", cupola::join(annotations_, ", "), "}");
     line("!nvvmir.version = !{", node(nvvm_version), "}");
+    if (declares_variables_) line("declare void @llvm.dbg.declare(metadata, metadata, metadata)");
     if (!unit_.empty()) {
       line("!llvm.dbg.cu = !{", unit_, "}");
       line("!llvm.module.flags = !{", node("!{i32 1, !\"Debug Info Version\", i32 3}"), "}");
@@ -179,7 +181,7 @@ class Writer {
       const std::string type = type_text(local->getAllocatedType());
       line("  %p", ++casts_, " = alloca ", type, ", ", typed(local->getArraySize()), ", align ",
            local->getAlign().value());
-      return concat("bitcast ", type, "* %p", casts_, " to i8*");
+      return concat("bitcast ", stack_memory_[local] = concat(type, "* %p", casts_), " to i8*");
     }
     return "";
   }
@@ -247,9 +249,12 @@ class Writer {
 
   std::string subprogram(const DISubprogram& scope) {
     if (unit_.empty()) {
-      unit_ = node(
-          concat("distinct !DICompileUnit(language: DW_LANG_C_plus_plus, file: ", file(scope),
-                 ", producer: \"cupola\", isOptimized: true, runtimeVersion: 0, emissionKind: DebugDirectivesOnly)"));
+      // libNVVM describes variables only in code that it does not optimise.
+      const bool full =
+          scope.getUnit()->getEmissionKind() == DICompileUnit::FullDebug && !scope.getUnit()->isOptimized();
+      unit_ = node(concat("distinct !DICompileUnit(language: DW_LANG_C_plus_plus, file: ", file(scope),
+                          ", producer: \"cupola\", runtimeVersion: 0, isOptimized: ",
+                          full ? "false, emissionKind: FullDebug)" : "true, emissionKind: DebugDirectivesOnly)"));
     }
     return node(concat("distinct !DISubprogram(name: ", quoted(scope.getName()), ", linkageName: ",
                        quoted(scope.getLinkageName()), ", file: ", file(scope), ", line: ", scope.getLine(),
@@ -260,6 +265,38 @@ class Writer {
     const std::string caller = where.getInlinedAt() ? concat(", inlinedAt: ", location(*where.getInlinedAt())) : "";
     return node(concat("!DILocation(line: ", where.getLine(), ", column: ", where.getColumn(),
                        ", scope: ", subprogram(*where.getScope()->getSubprogram()), caller, ')'));
+  }
+
+  /// Of the kinds that the frontend makes.
+  std::string debug_type(const DIType* type) {
+    if (!type) return "null";
+    const std::string head = concat("(tag: ", dwarf::TagString(type->getTag()).str(),
+                                    ", name: ", quoted(type->getName()), ", size: ", type->getSizeInBits());
+    if (const auto* basic = dyn_cast<DIBasicType>(type))
+      return node(concat("!DIBasicType", head, ", encoding: ", basic->getEncoding(), ')'));
+    if (const auto* derived = dyn_cast<DIDerivedType>(type)) {
+      return node(concat("!DIDerivedType", head, ", offset: ", type->getOffsetInBits(),
+                         ", baseType: ", debug_type(derived->getBaseType()), ')'));
+    }
+    const auto* whole = cast<DICompositeType>(type);
+    const std::string elements = cupola::join(whole->getElements(), ", ", [&](const DINode* element) {
+      const auto* range = dyn_cast<DISubrange>(element);
+      return range ? node(concat("!DISubrange(count: ", cast<ConstantInt*>(range->getCount())->getSExtValue(), ')'))
+                   : debug_type(cast<DIType>(element));
+    });
+    return node(concat("!DICompositeType", head, ", baseType: ", debug_type(whole->getBaseType()),
+                       ", elements: ", node(concat("!{", elements, '}')), ')'));
+  }
+
+  void declare(const DbgVariableRecord& record) {
+    const DILocalVariable& variable = *record.getVariable();
+    const std::string described = node(
+        concat("!DILocalVariable(name: ", quoted(variable.getName()), ", arg: ", variable.getArg(),
+               ", scope: ", subprogram(*variable.getScope()->getSubprogram()), ", file: ", file(*variable.getScope()),
+               ", line: ", variable.getLine(), ", type: ", debug_type(variable.getType()), ')'));
+    line("  call void @llvm.dbg.declare(metadata ", stack_memory_.lookup(record.getAddress()), ", metadata ", described,
+         ", metadata !DIExpression()), !dbg ", location(*record.getDebugLoc()));
+    declares_variables_ = true;
   }
 
   void annotate_kernel(const Function& kernel) {
@@ -292,6 +329,9 @@ class Writer {
     for (const BasicBlock& block : function) {
       line(name(&block).substr(1), ':');
       for (const Instruction& instruction : block) {
+        for (const DbgVariableRecord& record : filterDbgVars(instruction.getDbgRecordRange())) {
+          if (record.isDbgDeclare() && stack_memory_.contains(record.getAddress())) declare(record);
+        }
         const std::string body = text(instruction);
         line("  ", instruction.getType()->isVoidTy() ? "" : concat(name(&instruction), " = "), body,
              instruction.getDebugLoc() ? concat(", !dbg ", location(*instruction.getDebugLoc())) : "");
@@ -303,7 +343,9 @@ class Writer {
   std::string out_ = nvvm_preamble;
   const DataLayout& layout_;
   DenseMap<const Value*, unsigned> numbers_;
+  DenseMap<const Value*, std::string> stack_memory_;  ///< Each `alloca` with its type, before it is cast.
   unsigned casts_ = 0;
+  bool declares_variables_ = false;
   std::map<std::string, std::size_t> nodes_;
   SmallVector<std::string> annotations_;
   std::string unit_;

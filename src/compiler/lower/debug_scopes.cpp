@@ -29,12 +29,21 @@ class DebugScopes {
           last = mlir::FusedLoc::get(context_, last, ml::DILexicalBlockFileAttr::get(scope, file(here), 0));
         }
       }
-      op->setLoc(last);
+      // Once a call is inlined, the callee's variables would take the place of the call to be in the callee.
+      const bool needs_scope = options_.debug == DebugLevel::full && mlir::isa<ml::CallOp>(op);
+      op->setLoc(needs_scope ? mlir::FusedLoc::get(context_, last, scope) : last);
+      if (auto record = mlir::dyn_cast<ml::DbgValueOp>(op)) record.setVarInfoAttr(within(scope, record.getVarInfo()));
     });
     function->setLoc(mlir::FusedLoc::get(context_, mlir::Location(start), scope));
   }
 
  private:
+  static ml::DILocalVariableAttr within(ml::DISubprogramAttr scope, ml::DILocalVariableAttr variable) {
+    return ml::DILocalVariableAttr::get(scope, variable.getName(), scope.getFile(), variable.getLine(),
+                                        variable.getArg(), variable.getAlignInBits(), variable.getType(),
+                                        variable.getFlags());
+  }
+
   /// The position in the user's source. Text without a location has its position in the MLIR, which is of no use.
   static mlir::FileLineColLoc position(mlir::Location location) {
     auto found = location->findInstanceOf<mlir::FileLineColLoc>();

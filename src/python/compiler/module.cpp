@@ -29,6 +29,7 @@ constexpr std::string_view role_names[] = {"other",        "literal",       "big
                                            "frozen_class", "mutable_class", "exception"};
 constexpr std::string_view repr_names[] = {"i1", "i8", "i16", "i32", "i64", "f16", "bf16", "f32", "f64", "ptr"};
 constexpr std::string_view convention_names[] = {"launch", "numba_kernel", "numba_device", "c_device"};
+constexpr std::string_view breakpoint_names[] = {"trap", "ignored", "prompt"};
 static_assert(std::size(kind_names) == static_cast<std::size_t>(Kind::object) + 1);
 static_assert(std::size(role_names) == static_cast<std::size_t>(Role::exception) + 1);
 
@@ -86,6 +87,12 @@ void bind_type(nb::module_& m) {
                      for (const Repr part : t->parts) names.push_back(repr_names[static_cast<int>(part)]);
                      return names;
                    })
+      .def_prop_ro("fields",
+                   [](const Type& t) {
+                     nb::list fields;
+                     for (const Field& each : t->fields) fields.append(nb::make_tuple(each.name, each.is_boxed));
+                     return fields;
+                   })
       .def_prop_ro("layout", [](const Type& t) { return t->layout; })
       .def_prop_ro("signed", [](const Type& t) { return t->is_signed; })
       .def_prop_ro("readonly", [](const Type& t) { return t->readonly; })
@@ -109,14 +116,28 @@ void bind_lowered(nb::module_& m) {
                    [](const Lowered& self) { return convention_names[static_cast<int>(self.convention)]; });
 }
 
+/// The routines, the types and the site for quitting, or None. The host must still be alive.
+nb::object describe_trace(const Trace& trace) {
+  if (!trace.is_on) return nb::none();
+  nb::list routines;
+  for (const auto& [function, lines] : trace.routines) {
+    const nb::handle callable(static_cast<const PyObject*>(function->identity));
+    routines.append(nb::make_tuple(callable, function->variables, std::vector(lines.begin(), lines.end())));
+  }
+  return nb::make_tuple(routines, std::vector(trace.types), std::int64_t{trace.quit_site} - 1);
+}
+
 nb::tuple lower(nb::handle host, nb::handle function, nb::handle arguments, std::optional<Type> result,
-                std::string_view convention, std::string symbol, nb::handle options, unsigned compute_capability) {
+                std::string_view convention, std::string symbol, nb::handle options, unsigned compute_capability,
+                std::string_view breakpoints, bool traced) {
   Request request{.function = hold(function),
                   .result = std::move(result),
                   .convention = named<Convention>(convention_names, convention),
                   .symbol = std::move(symbol),
                   .options = options_from(options),
-                  .compute_capability = compute_capability};
+                  .compute_capability = compute_capability,
+                  .breakpoints = named<Breakpoints>(breakpoint_names, breakpoints),
+                  .traced = traced};
   for (const nb::handle argument : arguments) request.arguments.push_back(constant_from(argument));
   PythonHost python_host(host);
   Compiled compiled = compile(python_host, request);
@@ -129,7 +150,7 @@ nb::tuple lower(nb::handle host, nb::handle function, nb::handle arguments, std:
   for (const Widening& each : compiled.widenings)
     widenings.append(nb::make_tuple(each.where.file, each.where.position.line, each.what));
   return nb::make_tuple(std::move(compiled.lowered), std::move(compiled.result), annotations, exceptions, externals,
-                        widenings);
+                        widenings, compiled.trace.has_breakpoint, describe_trace(compiled.trace));
 }
 
 void survey_function(nb::handle host, nb::handle function, nb::handle signature, nb::handle options) {
@@ -179,9 +200,9 @@ NB_MODULE(_compiler, m) {
   m.attr("Failure") = nb::handle(failure);
   nb::register_exception_translator(translate_error, failure);
   m.def("lower", lower, "host"_a, "function"_a, "arguments"_a, "result"_a.none(), "convention"_a, "symbol"_a,
-        "options"_a, "compute_capability"_a,
-        "Type and lower a function. Gives the Lowered, the result type, annotations, exceptions, externals and "
-        "widenings.");
+        "options"_a, "compute_capability"_a, "breakpoints"_a, "traced"_a,
+        "Type and lower a function. Gives the Lowered, the result type, annotations, exceptions, externals, "
+        "widenings, whether it has a breakpoint, and the tables of its trace.");
   m.def("survey", survey_function, "host"_a, "function"_a, "signature"_a, "options"_a,
         "Ask the host all that lowering the function would.");
   m.def("launch_parameters", launch_parameters, "type"_a,

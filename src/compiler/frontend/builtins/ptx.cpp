@@ -5,6 +5,7 @@
 #include "compiler/foreign_code.hpp"
 #include "compiler/frontend/builtins/builtin.hpp"
 #include "compiler/frontend/emit/convert.hpp"
+#include "compiler/frontend/emit/tracing.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -182,7 +183,13 @@ Value map_to_block(Call& c) {
   return mapped;
 }
 
+Value stop_thread(Call& c) {
+  lower_breakpoint(c.e);
+  return {};
+}
+
 constexpr Builtin others[] = {
+    {"breakpoint", "", stop_thread},
     {"cuda.inline_ptx", "format_string *args", inline_ptx},
     {"cuda.intrin.mbarrier_try_wait", "mbarrier phase", wait_for_phase},
     {"cuda.intrin.mapa", "array block", map_to_block},

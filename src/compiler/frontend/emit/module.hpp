@@ -52,6 +52,8 @@ struct Widening {
   std::string what;
 };
 
+struct Trace;
+
 class Module {
  public:
   Module(Convention convention, unsigned compute_capability, MovedShared moved);
@@ -96,6 +98,8 @@ class Module {
   std::vector<Widening> widenings;
   HeldInstances held_instances;
   bool takes_all_dynamic_memory = false;  ///< It has a shared array of shape 0.
+  bool describes_variables = false;
+  Trace* trace = nullptr;  ///< See tracing.hpp. Null while nothing is emitted.
 
  private:
   std::vector<Global> globals_;

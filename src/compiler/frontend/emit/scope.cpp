@@ -1,5 +1,7 @@
 #include "compiler/frontend/emit/scope.hpp"
 
+#include "compiler/frontend/emit/tracing.hpp"
+
 namespace cupola::compiler {
 
 void fail_not_constant(std::string_view what) { fail(what, " must be known at compile time"); }
@@ -30,6 +32,7 @@ void Scope::raise_if(Reg condition, Raised exception, std::vector<std::string> m
   if (returns_status) {
     give_back({i32(1)});
   } else if (module.lowered.convention == Convention::launch) {
+    trace_raise(*this);
     details.resize(2, i64(0));
     const std::uint32_t site = module.add_error(std::move(exception), std::move(message), frame);
     statement({concat("kernel.raise ", site, "("), names(details), ") to ", error_record});
