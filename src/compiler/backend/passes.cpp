@@ -13,6 +13,7 @@
 #include "compiler/llvm/attached.hpp"
 #include "compiler/llvm/heap.hpp"
 #include "compiler/llvm/markers.hpp"
+#include "compiler/ptx/debug_variables.hpp"
 #include "compiler/transforms/passes.hpp"
 #include "compiler/transforms/threads/passes.hpp"
 #include "support/text.hpp"
@@ -263,6 +264,7 @@ constexpr Pass passes[] = {
     {"hoist-shared-addresses", Level::target, on_functions<hoist_shared_addresses>},
     {"restore-roots", Level::target, on_module<restore_roots>},
     {"expand-markers", Level::target, on_module<expand_markers>},
+    {"store-variables", Level::target, on_functions<store_variables>},
     {"restore-data-layout", Level::target, restore_data_layout},
 };
 

@@ -107,6 +107,7 @@ constexpr Step in_llvm[] = {
     {"hoist-shared-addresses", tuning},
     {"restore-roots", tuning},
     {"expand-markers"},
+    {"store-variables", lines},
     {"restore-data-layout", optimizing},
 };
 
