@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "cpu/debugger/tracer.hpp"
 #include "cpu/runtime/access.hpp"
 #include "cpu/runtime/report.hpp"
 #include "support/text.hpp"
@@ -86,6 +87,16 @@ class Printer {
   std::string out_;
 };
 
+void trace(ThreadState* state, Word, const Word* arguments) {
+  if (Tracer* tracer = Tracer::current()) tracer->note(thread_of(state), arguments);
+}
+
+Word allocate(Word size, Word alignment) {
+  const Word address = address_of(heap_allocate(size, alignment));
+  if (Tracer* tracer = Tracer::current(); tracer && address != 0) tracer->note_allocation({address, size});
+  return address;
+}
+
 /// No exception can pass through translated code: one that comes this far stops the launch.
 template <auto function, class Result, class... Rest>
 Result guarded(ThreadState* state, Rest... rest) {
@@ -121,7 +132,13 @@ Word abi::vprintf(ThreadState* state, Word site, const Word* arguments) {
   const Thread& thread = thread_of(state);
   if (arguments[0] == 0) return ~Word{0};
   Printer printer(thread, site, arguments[1]);
-  thread.block->grid().print(printer.format(read_string(thread, site, arguments[0])));
+  const std::string text = printer.format(read_string(thread, site, arguments[0]));
+  if (const Tracer* tracer = Tracer::current(); !tracer) {
+    thread.block->grid().print(text);
+  } else if (tracer->prints()) {  // At once, to come before the next prompt.
+    std::fwrite(text.data(), 1, text.size(), stdout);
+    std::fflush(stdout);
+  }
   return printer.count();
 }
 
@@ -135,14 +152,13 @@ Word abi::assertfail(ThreadState* state, Word site, const Word* arguments) {
   throw fault_at(thread, site, Fault::Kind::assertion, where + what);
 }
 
-Word abi::malloc(ThreadState*, Word, const Word* arguments) { return address_of(heap_allocate(arguments[0], 16)); }
+Word abi::malloc(ThreadState*, Word, const Word* arguments) { return allocate(arguments[0], 16); }
 
-Word abi::aligned_malloc(ThreadState*, Word, const Word* arguments) {
-  return address_of(heap_allocate(arguments[0], arguments[1]));
-}
+Word abi::aligned_malloc(ThreadState*, Word, const Word* arguments) { return allocate(arguments[0], arguments[1]); }
 
 Word abi::free(ThreadState* state, Word site, const Word* arguments) {
   const Thread& thread = thread_of(state);
+  if (Tracer* tracer = Tracer::current(); tracer && arguments[0] != 0) tracer->note_access({arguments[0], 1}, true);
   if (arguments[0] != 0 && !heap_free(reinterpret_cast<void*>(arguments[0]))) {
     throw fault_at(thread, site, Fault::Kind::illegal_address,
                    concat("free of ", hex(arguments[0]), ", which has been freed already or did not come from malloc"));
@@ -164,14 +180,15 @@ void* find_runtime_function(std::string_view name) {
     #function, reinterpret_cast<void*>(abi::function) \
   }
   static const std::pair<std::string_view, void*> functions[] = {
-      CUPOLA_GUARDED(stop),         CUPOLA_GUARDED(exit_thread),    CUPOLA_GUARDED(check_access),
-      CUPOLA_GUARDED(check_within), CUPOLA_GUARDED(copy),           CUPOLA_GUARDED(copy_tile),
-      CUPOLA_GUARDED(sample),       CUPOLA_GUARDED(use_surface),    CUPOLA_GUARDED(barrier),
-      CUPOLA_GUARDED(warp),         CUPOLA_GUARDED(converge),       CUPOLA_GUARDED(poll),
-      CUPOLA_GUARDED(sleep),        CUPOLA_GUARDED(cluster_arrive), CUPOLA_GUARDED(cluster_wait),
-      CUPOLA_GUARDED(mbarrier),     CUPOLA_GUARDED(vprintf),        CUPOLA_GUARDED(assertfail),
-      CUPOLA_GUARDED(malloc),       CUPOLA_GUARDED(aligned_malloc), CUPOLA_GUARDED(free),
-      CUPOLA_PLAIN(nanoseconds),    CUPOLA_PLAIN(compute),          CUPOLA_PLAIN(find_nth_bit),
+      CUPOLA_GUARDED(stop),           CUPOLA_GUARDED(exit_thread),    CUPOLA_GUARDED(check_access),
+      CUPOLA_GUARDED(check_within),   CUPOLA_GUARDED(copy),           CUPOLA_GUARDED(copy_tile),
+      CUPOLA_GUARDED(sample),         CUPOLA_GUARDED(use_surface),    CUPOLA_GUARDED(barrier),
+      CUPOLA_GUARDED(warp),           CUPOLA_GUARDED(converge),       CUPOLA_GUARDED(poll),
+      CUPOLA_GUARDED(sleep),          CUPOLA_GUARDED(cluster_arrive), CUPOLA_GUARDED(cluster_wait),
+      CUPOLA_GUARDED(mbarrier),       CUPOLA_GUARDED(vprintf),        CUPOLA_GUARDED(assertfail),
+      CUPOLA_GUARDED(malloc),         CUPOLA_GUARDED(aligned_malloc), CUPOLA_GUARDED(free),
+      CUPOLA_PLAIN(nanoseconds),      CUPOLA_PLAIN(compute),          CUPOLA_PLAIN(find_nth_bit),
+      {"trace", guard<trace>(trace)},
   };
 #undef CUPOLA_GUARDED
 #undef CUPOLA_PLAIN

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "cpu/translate/emitter.hpp"
+#include "support/trace.hpp"
 
 namespace cupola::cpu::translate {
 namespace {
@@ -48,7 +49,11 @@ class Call {
       indirect();
     } else if (target_->kind != Kind::symbol || e_.entity(*target_).variable) {
       e_.fail("expected a function");
-    } else if (const Entity& callee = e_.entity(*target_); callee.routine) {
+    } else if (const Entity& callee = e_.entity(*target_); callee.name == trace_symbol) {
+      if (!results_.empty() || sizes_.size() != 1 + trace_words) e_.fail(concat("'", trace_symbol, "' is reserved"));
+      e_.needs_fiber();
+      external({.name = callee.name, .service = "trace"});
+    } else if (callee.routine) {
       if (!suits(*callee.routine)) e_.fail(concat("the arguments do not match the parameters of '", callee.name, "'"));
       e_.callees.push_back(callee.routine);
       e_.call_routine(*callee.routine, pointers_);
