@@ -1,5 +1,6 @@
 // Launches, and the occupancy that bounds cooperative ones.
 #include "cpu/driver/launch.hpp"
+#include "cpu/debugger/debugger.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -175,8 +176,7 @@ void KernelLaunch::run(const std::atomic<bool>& cancelled) const {
   Launch stoppable = launch;
   stoppable.cancel = &cancelled;
   const RunningKernel running;
-  const Unlocked unlocked;
-  const std::optional<Fault> fault = function->kernel.run(stoppable);
+  const std::optional<Fault> fault = run_debuggably(*function, stoppable, context.root->fault.has_value());
   if (fault && fault->kind != Fault::Kind::cancelled) fail(code_of(fault->kind), fault->message);
 }
 

@@ -9,6 +9,7 @@
 #include <mutex>
 #include <thread>
 
+#include "cpu/debugger/debugger.hpp"
 #include "cpu/driver/api.hpp"
 #include "cpu/driver/shuffle.hpp"
 #include "driver/cpu_device.hpp"
@@ -162,6 +163,7 @@ template <class Predicate>
 void wait_until(Predicate is_over, const Tasks& awaited = {}) {
   Borrowed lock;
   while (!state.progress.wait_for(lock, poll_interval, is_over)) {
+    if (!state.exiting && !is_worker) serve_stopped_launch();
     if (state.exiting || !is_interrupted()) continue;
     *std::exchange(state.cancellation, std::make_shared<std::atomic<bool>>()) = true;
     for (const TaskPtr& task : awaited) {
@@ -230,6 +232,7 @@ void wait_for(const Tasks& tasks) {
 }
 
 bool poll(const Tasks& tasks) {
+  if (!state.exiting && !is_worker) serve_stopped_launch();
   const auto all_done = [&] { return std::ranges::all_of(tasks, is_done); };
   if (shuffle() == nullptr || !shuffle()->note_query(tasks)) return all_done();
   // Short work ends within the query, so that the seed alone decides what the program sees.

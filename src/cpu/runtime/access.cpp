@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "cpu/debugger/tracer.hpp"
 #include "cpu/runtime/report.hpp"
 #include "support/text.hpp"
 
@@ -135,6 +136,8 @@ Range check(const Thread& thread, Word site, Word address, Word size) {
                           ", which is no multiple of ", described.alignment));
   }
   if (!inside) fail_out_of_bounds(thread, site, region, address, size);
+  if (Tracer* tracer = region.space == Space::global ? Tracer::current() : nullptr)
+    tracer->note_access(region.range, described.writes);
   if (!block.cluster().races) return region.range;
   check_for_race(thread, site, region, address, size);
   return region.space == Space::shared || described.strong ? Range{} : region.range;

@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "cpu/debugger/tracer.hpp"
 #include "cpu/runtime/report.hpp"
 #include "cpu/runtime/worker.hpp"
 #include "support/text.hpp"
@@ -46,7 +47,7 @@ Grid::Grid(Code& code, const Launch& launch)
 }
 
 std::optional<Fault> Grid::run() {
-  run_job(*this, std::clamp<Word>(volume(clusters), 1, worker_count()) - 1);
+  run_job(*this, Tracer::current() ? 0 : std::clamp<Word>(volume(clusters), 1, worker_count()) - 1);
   flush();
   if (!fault_ && stopped()) return interruption(*this);
   return std::move(fault_);
@@ -76,6 +77,7 @@ void Grid::fail() noexcept {
   } catch (const std::exception& error) {
     fault_ = host_failure(code.layout().info, error);
   }
+  if (Tracer* tracer = Tracer::current()) tracer->note_fault(*fault_);
 }
 
 void Grid::print(std::string_view text) {
