@@ -84,7 +84,7 @@ Loaded Versions::load(std::shared_ptr<const jit::Version> version, ContextId con
 
 [[gnu::noinline]] Loaded& Versions::add(unsigned index, ContextId context) {
   Loaded loaded = load(build_.version(index), context);
-  set_up(context);
+  set_up(context, loaded.function);
   owners()[loaded.function] = this;
   return loaded_[index].emplace_front(std::move(loaded));
 }

@@ -55,7 +55,7 @@ class Versions {
 
  private:
   /// Called for each version in each context, before its first launch.
-  virtual void set_up(ContextId context) = 0;
+  virtual void set_up(ContextId context, CUfunction function) = 0;
 
   Loaded& in_context(unsigned index, ContextId context);
   Loaded load(std::shared_ptr<const jit::Version> version, ContextId context) const;

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import operator
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from cupola import _jit
 from cupola.compiler import lower
+from cupola.compiler._lowering import are_breakpoints_off
 from cupola.cuda import _linking
+from cupola.cuda._warnings import warn
+from cupola.errors import NumbaDebugInfoWarning
 
 Options = Mapping[str, Any]
 
@@ -102,6 +108,25 @@ def lower_with(func: Any, argtypes: Sequence[Any], options: Options, cc: Sequenc
     )
 
 
+def _is_under_cuda_gdb() -> bool:
+    with contextlib.suppress(OSError):
+        tracer = re.search(rb"^TracerPid:\s*([1-9]\d*)", Path("/proc/self/status").read_bytes(), re.MULTILINE)
+        return tracer is not None and Path(f"/proc/{int(tracer[1])}/comm").read_bytes().startswith(b"cuda-gdb")
+    return False
+
+
+def _lower_for_device(lower_as: Callable[..., Any], traced: bool) -> Any:
+    """On a GPU with no debugger, the instruction for a breakpoint would ruin the context."""
+    on_gpu = _jit.runs_machine_code()
+    lowering = lower_as(breakpoints="ignored" if on_gpu else "prompt", traced=traced)
+    if not on_gpu or not lowering.has_breakpoint or are_breakpoints_off():
+        return lowering
+    if _is_under_cuda_gdb():
+        return lower_as(breakpoints="trap")
+    warn(NumbaDebugInfoWarning, "breakpoint() in a kernel does nothing on a GPU: use CUPOLA_DEVICE=cpu, or cuda-gdb")
+    return lowering
+
+
 class Build(_jit.Build):
     """One function with one signature, typed and lowered to MLIR. Its versions are compiled as launches need them.
 
@@ -122,7 +147,8 @@ class Build(_jit.Build):
         self._options = backend_options(options, cc)
         quote_lines = not device and self._options.debug == _jit.DebugLevel.none and _jit.wants_line_info()
         symbol = options.get("symbol")
-        self.lowering = lower_with(
+        lower_as = functools.partial(
+            lower_with,
             func,
             argtypes,
             {**options, "lineinfo": True} if quote_lines else options,
@@ -131,6 +157,7 @@ class Build(_jit.Build):
             convention=f"{options.get('abi', 'numba')}_device" if device else "launch",
             name=func.__name__ if symbol is True else symbol or None,
         )
+        self.lowering = lower_as() if device else _lower_for_device(lower_as, bool(options.get("traced")))
         lowered = self.lowering.lowered
         fit_architecture(self._options, lowered, cc)
         # A GPU runs the PTX of an older generation, and not its machine code.
@@ -141,15 +168,27 @@ class Build(_jit.Build):
         lto = options.get("lto")
         if lto is None:
             lto = not options.get("debug") and any(map(_linking.is_ltoir, self._links))
+        # Link-time optimisation would drop the calls of a trace, and a replay's arrays lie elsewhere.
+        is_plain = self.lowering.trace is None
+        if not is_plain and any(map(_linking.is_ltoir, self._links)):
+            raise NotImplementedError("a kernel that links LTO-IR cannot stop at a prompt: link the source or its PTX")
+        lto = lto and is_plain
         cache = options.get("cache") in (None, True)
         code = [
             _linking.to_object_code(link, self._options, self.lowering.externals, lto=bool(lto), cache=cache)
             for link in self._links
         ]
         self._ltoir = [unit for unit in code if _linking.is_ltoir(unit)] if lto else []
-        specialize = os.environ.get("CUPOLA_SPECIALIZE") != "0"
+        specialize = is_plain and os.environ.get("CUPOLA_SPECIALIZE") != "0"
         super().__init__(
-            lowered, self._options, code, cache, specialize, bool(self._ltoir), quote_lines, _remap(options)
+            lowered,
+            self._options,
+            code,
+            cache,
+            specialize,
+            bool(self._ltoir),
+            quote_lines,
+            _remap(options),
         )
 
     @property

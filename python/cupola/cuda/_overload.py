@@ -7,13 +7,29 @@ import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from cupola import _cuda, types
+from cupola import _cuda, _jit, types
 from cupola.cuda._build import Build, lower_with
 from cupola.cuda._report import Report  # Pickles of 0.1.0 look for it here.
 from cupola.cuda.cudadrv.devices import get_context
 
 # Values of CUfunction_attribute.
 _MAX_THREADS, _SHARED_BYTES, _CONSTANT_BYTES, _LOCAL_BYTES, _REGISTERS = range(5)
+
+SAVED_VARIABLE = "CUPOLA_CPU_SAVED_MIB"
+
+
+def _saved_bytes() -> int:
+    """How much of its arguments a kernel may copy on the CPU device, over all its launches, for `post_mortem`."""
+    text = os.environ.get(SAVED_VARIABLE) or "4"
+    if not text.isdecimal():
+        raise ValueError(f"{SAVED_VARIABLE} must be a whole number, not {text!r}")
+    return min(int(text) << 20, 1 << 62)
+
+
+def _at_stop(stop: Any, error: BaseException | None = None) -> Any:
+    from cupola.cuda._debugger.stepping import at_stop
+
+    return at_stop(stop, error)
 
 
 class Function(NamedTuple):
@@ -69,6 +85,8 @@ class Overload(_cuda.Overload):
         self._stages_to_dump = options.get("dump", ())
         self._versions_dumped = 0
         self._contexts: set[int] = set()
+        self._session: Any = None  # Of the launch that has stopped last.
+        self._ending: BaseException | None = None  # What has ended it at the prompt.
         self.argument_types = argtypes
         self.signature = types.signature(lowering.return_type, *argtypes)
 
@@ -210,9 +228,18 @@ class Overload(_cuda.Overload):
             self._versions_dumped = count
             _tracing.dump(self, self._stages_to_dump)
 
-    def _set_up(self, context_id: int) -> None:
+    def _traced_version(self) -> Overload:
+        """The same kernel, of the same values of globals, whose threads tell the CPU device of their variables."""
+        func, options = self._source
+        traced = options | {"traced": True, "frozen": self._build.lowering.answers, "dump": ()}
+        return Overload(func, self.argument_types, traced, cc=options["cc"])
+
+    def _set_up(self, context_id: int, function: int) -> None:
         """Called when a version has been loaded into the current context."""
         self._dump_new_version()
+        if not _jit.runs_machine_code():
+            lowering = self._build.lowering
+            _cuda.debugger.introduce(function, bool(lowering.exceptions), _saved_bytes(), lowering.trace and _at_stop)
         if context_id not in self._contexts:
             self._contexts.add(context_id)
             if (teardown := self._build.set_up()) is not None:
@@ -223,6 +250,9 @@ class Overload(_cuda.Overload):
     ) -> None:
         """Raises the exception with which a thread has stopped."""
         cls, args = self._build.lowering.exceptions[site]
+        if self._ending is not None and site == self._build.lowering.trace[2]:
+            ending, self._ending = self._ending, None
+            raise ending
         if args is None:
             message = pieces[0] + "".join(f"{number}{piece}" for number, piece in zip(detail, pieces[1:], strict=False))
             args = (message,) if message else ()

@@ -9,5 +9,6 @@ void bind_session(nanobind::module_& module);
 void bind_device_array(nanobind::module_& module);
 void bind_overload(nanobind::module_& module);
 void bind_dispatcher(nanobind::module_& module);
+void bind_debugger(nanobind::module_& module);
 
 }  // namespace cupola::python

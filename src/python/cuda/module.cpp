@@ -25,4 +25,5 @@ NB_MODULE(_cuda, module) {
   cupola::python::bind_device_array(module);
   cupola::python::bind_overload(module);
   cupola::python::bind_dispatcher(module);
+  cupola::python::bind_debugger(module);
 }

@@ -88,7 +88,9 @@ void bind_tuning(nb::class_<Overload>& type) {
 
 }  // namespace
 
-void Overload::set_up(runtime::ContextId context) { nb::find(*this).attr("_set_up")(context); }
+void Overload::set_up(runtime::ContextId context, CUfunction function) {
+  nb::find(*this).attr("_set_up")(context, reinterpret_cast<std::uintptr_t>(function));
+}
 
 std::shared_ptr<Outcome> Overload::new_outcome(const ContextState& state) {
   return state.errors->take(this, [self = keep(nb::find(*this))](const auto& record) { raise_from(self, record); });

@@ -21,7 +21,7 @@ class Overload final : public runtime::Versions {
   void require_fit_for_node() const;
 
  private:
-  void set_up(runtime::ContextId context) override;
+  void set_up(runtime::ContextId context, CUfunction function) override;
 };
 
 }  // namespace cupola::python

@@ -1,0 +1,1 @@
+"""The prompt at which a kernel stops on the CPU device."""
