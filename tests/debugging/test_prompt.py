@@ -1,4 +1,5 @@
 """breakpoint() and post_mortem() on the CPU device. Commands come from standard input, as a user's do."""
+# ruff: noqa: B007, F841 - the prompt reads these variables
 
 import bdb
 import collections

@@ -63,6 +63,11 @@ std::string symbol(const GlobalValue& global) {
   return concat('@', quoted(name));
 }
 
+/// libNVVM describes variables only in code that it does not optimise.
+bool has_variables(const DISubprogram* scope) {
+  return scope && scope->getUnit()->getEmissionKind() == DICompileUnit::FullDebug && !scope->getUnit()->isOptimized();
+}
+
 class Writer {
  public:
   explicit Writer(const Module& module) : layout_(module.getDataLayout()) {
@@ -249,9 +254,7 @@ class Writer {
 
   std::string subprogram(const DISubprogram& scope) {
     if (unit_.empty()) {
-      // libNVVM describes variables only in code that it does not optimise.
-      const bool full =
-          scope.getUnit()->getEmissionKind() == DICompileUnit::FullDebug && !scope.getUnit()->isOptimized();
+      const bool full = has_variables(&scope);
       unit_ = node(concat("distinct !DICompileUnit(language: DW_LANG_C_plus_plus, file: ", file(scope),
                           ", producer: \"cupola\", runtimeVersion: 0, isOptimized: ",
                           full ? "false, emissionKind: FullDebug)" : "true, emissionKind: DebugDirectivesOnly)"));
@@ -323,8 +326,10 @@ class Writer {
     if (function.getCallingConv() == CallingConv::PTX_Kernel) annotate_kernel(function);
 
     line("define ", function.hasLocalLinkage() ? "internal " : "", head,
-         function.hasFnAttribute(Attribute::AlwaysInline) ? " alwaysinline" : "",
-         function.hasFnAttribute(Attribute::NoInline) ? " noinline" : "",
+         function.hasFnAttribute(Attribute::AlwaysInline) ? " alwaysinline"
+         : has_variables(function.getSubprogram()) ? " noinline optnone"  // Or the linker would drop the last stores.
+         : function.hasFnAttribute(Attribute::NoInline) ? " noinline"
+                                                        : "",
          function.getSubprogram() ? concat(" !dbg ", subprogram(*function.getSubprogram())) : "", " {");
     for (const BasicBlock& block : function) {
       line(name(&block).substr(1), ':');

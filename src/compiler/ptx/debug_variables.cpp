@@ -12,18 +12,18 @@ using namespace llvm;
 void store_variables(Function& function) {
   const DISubprogram* scope = function.getSubprogram();
   if (!scope || scope->getUnit()->isOptimized()) return;
-  SmallVector<DbgVariableRecord*> records;
+  SmallVector<std::pair<DbgVariableRecord*, Instruction*>> records;  // Each precedes its instruction.
   for (Instruction& instruction : instructions(function)) {
     for (DbgVariableRecord& record : filterDbgVars(instruction.getDbgRecordRange())) {
-      if (record.isDbgValue()) records.push_back(&record);
+      if (record.isDbgValue()) records.emplace_back(&record, &instruction);
     }
   }
   DIBuilder describer(*function.getParent());
   DenseMap<std::pair<const DILocalVariable*, const DILocation*>, AllocaInst*> places;
   constexpr Align alignment = Align::Constant<8>();
-  for (DbgVariableRecord* record : records) {
+  for (const auto [record, next] : records) {
     DILocalVariable* variable = record->getVariable();
-    IRBuilder<> builder(record->getMarker()->MarkedInstr);
+    IRBuilder<> builder(next);
     builder.SetCurrentDebugLocation(record->getDebugLoc());
     AllocaInst*& place = places[{variable, record->getDebugLoc().getInlinedAt()}];
     if (!place) {

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from cupola import cuda
-
+_PACKAGE = "cupola.cuda"
 _WARP_SIZE = 32
 
 
@@ -58,7 +58,7 @@ class Language:
         self.warpsize, self.laneid = _WARP_SIZE, rank % shape.block_size % _WARP_SIZE
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(cuda, name)
+        return getattr(sys.modules[_PACKAGE], name)
 
     def grid(self, ndim: int) -> Any:
         axes = zip(self.blockIdx, self.blockDim, self.threadIdx, strict=True)
@@ -69,7 +69,7 @@ class Language:
 
     def meaning_of(self, value: Any) -> Any:
         """What an object of the host is in this thread."""
-        if value is cuda:
+        if value is sys.modules[_PACKAGE]:
             return self
         name = vars(value).get("_builtin_name", "").removeprefix("cuda.")
         return getattr(self, name) if name in (*vars(self), "grid", "gridsize") else value
