@@ -3,6 +3,7 @@
 #include <charconv>
 #include <unordered_map>
 
+#include "support/source_places.hpp"
 #include "support/text.hpp"
 
 namespace cupola::jit {
@@ -29,6 +30,17 @@ void copy_number(std::string_view& text, char next, std::string& out, Map map) {
   text.remove_prefix(end - text.begin());
 }
 
+/// Moves a comment to `out` up to the last line number in it, and changes each of those.
+template <class Map>
+void copy_places(std::string_view& comment, std::string& out, Map map) {
+  for (const SourcePlace& place : places_in_comment(comment)) {
+    if (place.digits.empty()) continue;
+    out.append(comment.begin(), place.digits.begin());
+    append(out, map(place.line));
+    comment = {place.digits.end(), comment.end()};
+  }
+}
+
 }  // namespace
 
 LineNumbers::LineNumbers(std::string& mlir) {
@@ -47,14 +59,22 @@ LineNumbers::LineNumbers(std::string& mlir) {
 }
 
 std::string LineNumbers::restore(std::string_view ptx) const {
+  const auto real = [&](unsigned number) { return number < lines_.size() ? lines_[number] : 0; };
   std::string out;
-  while (copy_through(ptx, "\t.loc\t", out)) {
-    std::string_view directive = ptx.substr(0, ptx.find('\n'));
-    ptx.remove_prefix(directive.size());
-    do {  // "file line column", and perhaps again for the place that it was inlined at.
-      copy_through(directive, " ", out);
-      copy_number(directive, ' ', out, [&](unsigned number) { return number < lines_.size() ? lines_[number] : 0; });
-    } while (copy_through(directive, "inlined_at ", out));
+  while (!ptx.empty()) {
+    std::string_view line = ptx.substr(0, ptx.find('\n'));
+    ptx.remove_prefix(line.size());
+    if (line.starts_with("\t.loc\t")) {
+      std::string_view directive = line.substr(0, line.find("//"));
+      line.remove_prefix(directive.size());
+      do {  // "file line column", and perhaps again for the place that it was inlined at.
+        copy_through(directive, " ", out);
+        copy_number(directive, ' ', out, real);
+      } while (copy_through(directive, "inlined_at ", out));
+      copy_places(line, out, real);
+    }
+    out += line;
+    copy_through(ptx, "\n", out);
   }
   return out;
 }

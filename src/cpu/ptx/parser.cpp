@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "cpu/ptx/declarations.hpp"
+#include "support/source_places.hpp"
 #include "support/text.hpp"
 
 namespace cupola::cpu::ptx {
@@ -74,8 +75,8 @@ class Parser : DeclarationParser {
 
   /// Debugging directives and pragmas, which may stand inside and outside functions.
   bool parse_annotation() {
-    if (in_.accept(".loc")) {
-      parse_location();
+    if (in_.at(".loc")) {
+      parse_location(line_from(in_.next().text));
     } else if (in_.accept(".file")) {
       std::string& path = unit_.files[in_.count()];
       path = in_.string();
@@ -106,14 +107,34 @@ class Parser : DeclarationParser {
     std::from_chars(text.begin() + (hexadecimal ? 2 : 0), text.end(), used_bytes_, hexadecimal ? 16 : 10);
   }
 
-  void parse_location() {
+  /// The unit's text from `start` to the end of that line.
+  std::string_view line_from(std::string_view start) const {
+    const std::string_view rest = std::string_view(unit_.text).substr(start.data() - unit_.text.data());
+    return rest.substr(0, rest.find('\n'));
+  }
+
+  /// The location of the call that a comment names, if any. Such files are numbered from the top down.
+  std::uint32_t add_callers(const std::vector<SourcePlace>& places) {
+    std::uint32_t caller = none;
+    for (std::size_t i = places.size(); i-- > 1;) {
+      const auto [file, is_new] = files_in_comments_.try_emplace(places[i].file, none - files_in_comments_.size());
+      if (is_new) unit_.files[file->second] = places[i].file;
+      const std::array key{file->second, places[i].line, places[i].column, caller};
+      const auto [call, is_first] = calls_.try_emplace(key, unit_.locations.size());
+      if (is_first) unit_.locations.push_back({key[0], key[1], key[2], caller});
+      caller = call->second;
+    }
+    return caller;
+  }
+
+  void parse_location(std::string_view line) {
     const auto position = [&] { return Dim3{in_.count(), in_.count(), in_.count()}; };
     const auto add = [&](const Dim3& at, std::uint32_t inlined_at) {
       unit_.locations.push_back({at[0], at[1], at[2], inlined_at});
       return positions_[at] = static_cast<std::uint32_t>(unit_.locations.size() - 1);
     };
     const Dim3 here = position();
-    std::uint32_t inlined_at = none;
+    std::uint32_t inlined_at = add_callers(places_in_comment(line));
     while (in_.accept(",")) {
       if (in_.accept("function_name")) {
         in_.next();
@@ -460,6 +481,8 @@ class Parser : DeclarationParser {
   std::map<Dim3, std::uint32_t> positions_;  ///< The latest location at each file, line and column.
   std::uint32_t location_ = none;
   std::uint32_t used_bytes_ = 0;
+  std::map<std::string_view, std::uint32_t> files_in_comments_;
+  std::map<std::array<std::uint32_t, 4>, std::uint32_t> calls_;
 };
 
 }  // namespace

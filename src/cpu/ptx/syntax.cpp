@@ -98,6 +98,7 @@ bool Unit::are_copies(const Instruction& a, const Instruction& b) const {
     const Location& y = locations[second];
     if (x.line == 0 || y.line == 0) return true;
     if (x.file != y.file || x.line != y.line || x.column != y.column) return false;
+    if (!hides_merging) return true;  // Threads may call a Python function with a barrier from different lines.
     first = x.inlined_at;
     second = y.inlined_at;
   }
