@@ -6,6 +6,7 @@
 
 #include "cpu/runtime/access.hpp"
 #include "cpu/runtime/report.hpp"
+#include "cpu/runtime/watch.hpp"
 #include "support/text.hpp"
 
 namespace cupola::cpu {
@@ -135,10 +136,12 @@ Word abi::assertfail(ThreadState* state, Word site, const Word* arguments) {
   throw fault_at(thread, site, Fault::Kind::assertion, where + what);
 }
 
-Word abi::malloc(ThreadState*, Word, const Word* arguments) { return address_of(heap_allocate(arguments[0], 16)); }
+Word abi::malloc(ThreadState* state, Word site, const Word* arguments) {
+  return address_of(allocate_watched(thread_of(state), site, arguments[0], 16));
+}
 
-Word abi::aligned_malloc(ThreadState*, Word, const Word* arguments) {
-  return address_of(heap_allocate(arguments[0], arguments[1]));
+Word abi::aligned_malloc(ThreadState* state, Word site, const Word* arguments) {
+  return address_of(allocate_watched(thread_of(state), site, arguments[0], arguments[1]));
 }
 
 Word abi::free(ThreadState* state, Word site, const Word* arguments) {
@@ -171,6 +174,9 @@ void* find_runtime_function(std::string_view name) {
       CUPOLA_GUARDED(sleep),        CUPOLA_GUARDED(cluster_arrive), CUPOLA_GUARDED(cluster_wait),
       CUPOLA_GUARDED(mbarrier),     CUPOLA_GUARDED(vprintf),        CUPOLA_GUARDED(assertfail),
       CUPOLA_GUARDED(malloc),       CUPOLA_GUARDED(aligned_malloc), CUPOLA_GUARDED(free),
+      CUPOLA_GUARDED(watch),        CUPOLA_GUARDED(acquire),        CUPOLA_GUARDED(fence),
+      CUPOLA_GUARDED(load_unset),   CUPOLA_GUARDED(store_unset),    CUPOLA_GUARDED(declare_unset),
+      CUPOLA_GUARDED(renew_unset),  CUPOLA_GUARDED(use_unset),
       CUPOLA_PLAIN(nanoseconds),    CUPOLA_PLAIN(compute),          CUPOLA_PLAIN(find_nth_bit),
   };
 #undef CUPOLA_GUARDED
