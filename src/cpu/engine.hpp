@@ -45,12 +45,14 @@ struct Fault {
     cancelled,
     unsupported,  ///< What a texture or a tensor map asks for.
     failure,      ///< The kernel could not be compiled, or the host ran out of memory.
+    unset,        ///< A use of memory that was never written.
   };
   Kind kind;
   std::string message;  ///< Complete: the cause, the kernel, the block, the thread and the source line.
 };
 
-/// Each level includes those before it. At the last, no thread may end while others go on to a barrier.
+/// Each level includes those before it. At the last, no thread may end while others go on to a barrier, nor use
+/// memory that was never written.
 enum class Checks { off, memory, race, strict };
 
 enum class Optimization { automatic, always, never };
@@ -131,7 +133,22 @@ class Module {
 
 /// Tells the memory checks that kernels may touch exactly these bytes: device, pinned, registered or managed memory.
 /// Leave an unused gap between allocations, so that an overrun of one does not land in the next.
-void add_allocation(const void* address, std::size_t size);
+/// If they start unset, they are zeros, and whatever writes them other than a kernel must be noted.
+void add_allocation(const void* address, std::size_t size, bool starts_unset = false);
+
+/// One side of a copy or a fill.
+struct Rows {
+  std::uint64_t address = 0;
+  std::size_t pitch = 0, slice = 0;
+
+  std::uint64_t row(std::size_t y, std::size_t z) const { return address + z * slice + y * pitch; }
+};
+using Extents = std::array<std::size_t, 3>;  ///< The bytes of a row, the rows of a slice, and the slices.
+
+/// Call it before the bytes are written. What is copied from unset memory is unset. `from` is empty for a fill.
+void note_write(const Rows& to, const Rows& from, const Extents& extents);
+/// Another process may write this allocation from now on.
+void note_exported(const void* address);
 
 /// Limits the allocation that starts at `address`, on the device `home`, to the kernels of some devices.
 void set_reach(const void* address, int home, Devices reach);

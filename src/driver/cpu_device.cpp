@@ -53,6 +53,11 @@ bool wants_line_info() {
   return !runs_machine_code() && (checks == nullptr || std::string_view(checks) != "off");
 }
 
+bool wants_fresh_memory() {
+  const char* checks = extension.load() == nullptr ? nullptr : std::getenv("CUPOLA_CPU_CHECKS");
+  return checks != nullptr && std::string_view(checks) == "strict";
+}
+
 bool runs_machine_code() { return extension.load() == nullptr && !cpu_device_expected(); }
 
 void attach_cpu_device(GetProcAddress get_proc_address) {

@@ -51,6 +51,9 @@ bool runs_machine_code();
 /// Does not initialise a driver.
 bool wants_line_info();
 
+/// True if the device reports reads of memory that was never written, which handing a block out again would hide.
+bool wants_fresh_memory();
+
 /// An image for cuModuleLoadData or cuLibraryLoadData that links `units` (PTX, or any image that holds PTX) as it is
 /// loaded. Only a device that does not run machine code accepts it.
 std::string unassembled_image(std::span<const std::string> units);

@@ -3,6 +3,7 @@
 #include <charconv>
 #include <unordered_map>
 
+#include "support/check_hints.hpp"
 #include "support/source_places.hpp"
 #include "support/text.hpp"
 
@@ -71,6 +72,8 @@ std::string LineNumbers::restore(std::string_view ptx) const {
         copy_through(directive, " ", out);
         copy_number(directive, ' ', out, real);
       } while (copy_through(directive, "inlined_at ", out));
+      copy_places(line, out, real);
+    } else if (line.starts_with(declaration_comment)) {
       copy_places(line, out, real);
     }
     out += line;

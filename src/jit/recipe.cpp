@@ -12,7 +12,8 @@ namespace cupola::jit {
 using compiler::Stage;
 
 Recipe::Recipe(compiler::Lowered lowered, BuildOptions options, std::vector<ObjectCode> links)
-    : lowered_(std::move(lowered)), options_(std::move(options)), links_(std::move(links)) {}
+    : lowered_(std::move(lowered)), options_(std::move(options)), links_(std::move(links)),
+      is_checked_(lowered_.convention == compiler::Convention::launch && wants_line_info()) {}
 
 /// Linked code may have variables, which must exist once.
 bool Recipe::may_have_versions() const {
@@ -88,6 +89,7 @@ void Recipe::generate(const compiler::Lowered& lowered, Version& version) const 
 compiler::BackendOptions Recipe::backend_options(const Purpose& purpose, bool is_for_loading) const {
   compiler::BackendOptions options = options_.backend;
   if (is_for_loading && options_.quote_lines) options.debug = std::max(options.debug, compiler::DebugLevel::lines);
+  options.is_checked = is_for_loading && is_checked_;
   options.mapping = purpose.mapping;
   options.sample = purpose.sample;
   return options;
@@ -105,7 +107,7 @@ std::string Recipe::cache_key(const compiler::Lowered& lowered) const {
   key.add("kernel 3", toolchain_identity(), runs_machine_code(), options_.lto, backend.arch, backend.gpu,
           backend.optimize, backend.fastmath, static_cast<unsigned>(backend.debug), backend.launch_bounds[0],
           backend.launch_bounds[1], backend.launch_bounds[2], backend.max_registers, backend.force_inline,
-          backend.least_ptx_version, lowered.symbol, lowered.mlir, backend.ptxas_options.size(), lowered.arrays.size(),
+          backend.least_ptx_version, backend.is_checked, lowered.symbol, lowered.mlir, backend.ptxas_options.size(), lowered.arrays.size(),
           links_.size());
   for (const std::string& option : backend.ptxas_options) key.add(option);
   for (const auto& [pointer, rank, item_size, strided] : lowered.arrays) key.add(pointer, rank, item_size, strided);
@@ -127,7 +129,7 @@ void Recipe::remember(std::string_view device, std::uint64_t launches, const Pur
 }
 
 std::string Recipe::text(const Version& version, Stage stage) const {
-  if (stage == Stage::ptx && version.unit.code.type() == CodeType::ptx && !options_.quote_lines) {
+  if (stage == Stage::ptx && version.unit.code.type() == CodeType::ptx && !options_.quote_lines && !is_checked_) {
     return version.unit.code.code();
   }
   const compiler::BackendOptions options = backend_options(version.purpose);
@@ -141,14 +143,21 @@ std::string Recipe::text_after(const Purpose& purpose, std::string pass) const {
   return run_backend(lowered_, options, purpose.facts, Stage::passes).text;
 }
 
+Unit Recipe::unit_for_gpu(const Version& version) const {
+  if (!is_checked_ || version.unit.code.type() != CodeType::ptx) return version.unit;
+  compiler::BackendOptions options = backend_options(version.purpose, /*is_for_loading=*/true);
+  options.is_checked = false;
+  return compile_to_ptx(lowered_, options, version.purpose.facts);
+}
+
 ObjectCode Recipe::cubin(const Version& version) const {
-  Unit unit = version.unit;
-  return is_loaded_unassembled() || version.code.type() != CodeType::cubin ? assemble(unit, links_, options_.backend)
-                                                                           : version.code;
+  if (!is_checked_ && !is_loaded_unassembled() && version.code.type() == CodeType::cubin) return version.code;
+  Unit unit = unit_for_gpu(version);
+  return assemble(unit, links_, options_.backend);
 }
 
 Resources Recipe::resources(const Version& version) const {
-  return measure_resources(version.unit, links_, options_.backend);
+  return measure_resources(unit_for_gpu(version), links_, options_.backend);
 }
 
 }  // namespace cupola::jit

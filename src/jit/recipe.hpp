@@ -80,10 +80,13 @@ class Recipe {
   std::string tuning_key(std::string_view device, std::uint64_t launches) const;
   compiler::BackendOptions backend_options(const Purpose& purpose, bool is_for_loading = false) const;
   bool is_loaded_unassembled() const;
+  /// The version's code without what it has for the sake of the CPU device's checks.
+  Unit unit_for_gpu(const Version& version) const;
 
   const compiler::Lowered lowered_;
   const BuildOptions options_;
   const std::vector<ObjectCode> links_;
+  const bool is_checked_;  ///< As in `BackendOptions`, for the code that is loaded.
 };
 
 }  // namespace cupola::jit

@@ -51,7 +51,7 @@ FILE is LLVM IR if its name ends in .ll or with --llvm, and else MLIR. The defau
 
   --entry=NAME             the kernel; by default @kernel
   --device                 it is a device function
-  --arch=sm_90  --fastmath  --lineinfo  --no-opt  --libdevice=PATH  --max-registers=N
+  --arch=sm_90  --fastmath  --lineinfo  --no-opt  --checked  --libdevice=PATH  --max-registers=N
 
 Parameters and arrays are counted from 0:
   --array=P:RANK:SIZE      parameter P points to a contiguous array with items of SIZE bytes
@@ -111,6 +111,8 @@ CommandLine::CommandLine(std::span<char*> words) {
       add_fact(facts, numbers(value, 2)[0], numbers(value, 2)[1] - 1);
     } else if (name == "small-arrays") {
       has_small_arrays = true;
+    } else if (name == "checked") {
+      options.is_checked = true;
     } else if (name == "small-grid") {
       facts.small_grid = true;
     } else if (name == "overlapping") {

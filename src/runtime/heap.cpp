@@ -5,6 +5,7 @@
 #include "cupola/capture.hpp"
 #include "cupola/device.hpp"
 #include "cupola/work.hpp"
+#include "driver/cpu_device.hpp"
 #include "driver/driver.hpp"
 #include "support/text.hpp"
 
@@ -37,7 +38,7 @@ Heap::Heap(Context context, Limits limits)
       max_bytes_(static_cast<std::size_t>(limits.ratio * static_cast<double>(context_.device().total_memory()))) {}
 
 bool Heap::reuse(Block& block) {
-  if (block.kind != MemoryKind::device) return false;
+  if (block.kind != MemoryKind::device || wants_fresh_memory()) return false;
   const std::lock_guard lock(mutex_);
   const auto found = std::find_if(queue_.begin(), queue_.end(), [&](const Block& queued) {
     return queued.kind == block.kind && queued.size == block.size && queued.serial <= idle_until_;

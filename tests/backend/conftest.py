@@ -9,6 +9,12 @@ def version(request, monkeypatch):
     return request.param
 
 
+@pytest.fixture(params=["memory", "off"], ids=["checked", "as for a GPU"])
+def each_narrowing(request, monkeypatch):
+    """Without its checks the CPU device gets a GPU's code, which takes indices to be in bounds and narrows them."""
+    monkeypatch.setenv("CUPOLA_CPU_CHECKS", request.param)
+
+
 @pytest.fixture
 def launch():
     """Runs a kernel on device copies of its NumPy arguments, and returns the last argument as the kernel left it."""

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from cupola import cuda
 
+pytestmark = pytest.mark.usefixtures("each_narrowing")
+
 
 def wrapped(value):
     return (value + 2**63) % 2**64 - 2**63

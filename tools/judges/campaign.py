@@ -9,9 +9,11 @@ import functools
 import gc
 import importlib
 import multiprocessing
+import os
 import time
 import warnings
 from types import ModuleType
+from unittest import mock
 
 from judges.choices import Choices, shrink
 from judges.verdict import Verdict
@@ -32,7 +34,17 @@ def _load(kind: str) -> list[ModuleType]:
 
 
 def try_seed(kind: str, shrinking: bool, seed: int) -> Verdict:
-    """For a mismatch, the detail holds the program too."""
+    """For a mismatch, the detail holds the program too.
+
+    Only without its checks does the CPU device get a GPU's very code, with 32-bit indices. So odd seeds run without
+    them, unless a level has been set.
+    """
+    checks = os.environ.get("CUPOLA_CPU_CHECKS") or ("off" if seed % 2 else "memory")
+    with mock.patch.dict(os.environ, CUPOLA_CPU_CHECKS=checks):
+        return _judge_seed(kind, shrinking, seed)
+
+
+def _judge_seed(kind: str, shrinking: bool, seed: int) -> Verdict:
     generator, judge = _load(kind)
     choices = Choices(seed)
     program = generator.generate(choices)

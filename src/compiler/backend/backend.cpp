@@ -7,6 +7,7 @@
 #include "compiler/backend/fatal.hpp"
 #include "compiler/backend/pipeline.hpp"
 #include "compiler/llvm/nvvm_writer.hpp"
+#include "support/check_hints.hpp"
 #include "support/text.hpp"
 
 namespace cupola::compiler {
@@ -43,13 +44,29 @@ void note_calls(const llvm::Module& module, BackendResult& result) {
   }
 }
 
+/// See support/check_hints.hpp.
+std::string comments_for_checks(mlir::ModuleOp module, const BackendOptions& options) {
+  std::string text = options.mapping && options.mapping->remaps ? concat(remapped_comment, '\n') : "";
+  module.walk([&](mlir::Operation* op) {
+    const auto name = op->getAttrOfType<mlir::FlatSymbolRefAttr>("global_name");
+    const auto place = dyn_cast<mlir::FileLineColLoc>(op->getLoc());
+    if (!name || !place || !op->use_empty() || place.getFilename() == mlir_source_name) return;
+    if (llvm::any_of(place.getFilename().getValue(), [](unsigned char letter) { return letter < ' '; })) return;
+    text += concat(declaration_comment, name.getValue().str(), " @[ ", place.getFilename().str(), ':', place.getLine(),
+                   ':', place.getColumn(), " ]\n");
+  });
+  return text;
+}
+
 void compile_in(Workshop& workshop, const BackendRequest& request, BackendResult& result) {
   workshop.errors.clear();
   Compilation compilation{workshop, request, result, workshop.reader.read(request.lowered.mlir)};
+  const std::string comments =
+      request.options.is_checked ? comments_for_checks(*compilation.dialects, request.options) : "";
   run_passes(compilation);
   if (request.stage == Stage::ptx) {
     Ptx ptx = emit_ptx(*compilation.module, *compilation.machine);
-    result.text = std::move(ptx.text);
+    result.text = std::move(ptx.text) + comments;
     result.gains_as_whole_program = ptx.makes_calls && ptx.statements > statements_of_a_short_kernel;
   } else if (request.stage == Stage::nvvm_ir) {
     result.text = write_nvvm_ir(*compilation.module);

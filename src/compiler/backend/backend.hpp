@@ -25,6 +25,7 @@ struct BackendOptions {
   unsigned max_registers = 0;
   bool force_inline = false;       ///< Ask a link-time optimiser to inline the entry function.
   unsigned least_ptx_version = 0;  ///< 80 for PTX 8.0.
+  bool is_checked = false;         ///< The device checks accesses, so optimising must not hide the wrong ones.
   std::vector<std::string> ptxas_options;
   std::string shown_pass;  ///< For `Stage::passes`. Empty for all.
   /// For a tuned version, whose facts give the block and say that the grid is small. If it remaps and they do not give

@@ -46,6 +46,7 @@ void Compilation::choose_target() {
   module->setDataLayout(machine->createDataLayout());
   optimizer.emplace(*module, *machine);
   bounds = bounds_of(entry(), request.lowered, result.assumed);
+  bounds.trusts_indices = !request.options.is_checked;
 }
 
 std::string Compilation::text() const {

@@ -14,6 +14,7 @@ enum Needs : std::uint8_t {
   surveying = 16,
   remapping = 32,
   as_written = 64,  ///< Unless the threads are known not to talk to each other.
+  checking = 128,   ///< For a device that checks accesses.
 };
 
 struct Step {
@@ -70,6 +71,7 @@ constexpr Step in_llvm[] = {
     {"prefer-32-bits", optimizing},
 
     // Sizes, and the kernel's own arrays.
+    {"fill-unset-arrays", checking | to_ptx},
     {"place-plain-temporaries", optimizing},
     {"tidy", optimizing},
     {"fold-by-ranges", optimizing},
@@ -79,6 +81,7 @@ constexpr Step in_llvm[] = {
     {"suit-address-spaces"},
     {"keep-warp-order", as_written},
     {"fold-by-relations", optimizing},
+    {"keep-indices-far", checking},
     {"guess-small-products", optimizing},
     {"narrow-integers", optimizing},
     {"free-heap-on-exit"},
@@ -96,6 +99,7 @@ constexpr Step in_llvm[] = {
     {"unroll-for-latency", tuning},
 
     // For the code generator.
+    {"note-unset-arrays", checking | to_ptx},
     {"inline-libdevice", to_ptx},
     {"align-shared-arrays", tuning},
     {"finish", tuning},
@@ -116,7 +120,8 @@ std::vector<const Pass*> pipeline_for(const BackendOptions& options, Stage stage
   const bool remaps = options.mapping && options.mapping->remaps;
   const unsigned goal = stage == Stage::survey ? proving | surveying : remaps ? proving | remapping : as_written;
   const unsigned given = goal | (options.debug != DebugLevel::none ? lines : always) |
-                         (options.optimize ? optimizing : always) | (stage != Stage::nvvm_ir ? to_ptx : always);
+                         (options.optimize ? optimizing : always) | (stage != Stage::nvvm_ir ? to_ptx : always) |
+                         (options.is_checked ? checking : always);
   std::vector<const Pass*> pipeline;
   const auto add = [&](std::span<const Step> steps) {
     for (const auto& [name, needs] : steps) {

@@ -1,6 +1,6 @@
 // Python's integers have 64 bits and the GPU's have 32. An operation is narrowed when its result provably fits in 32
 // bits, or when nothing reads its high half. An index into an array that spans fewer than 2^31 items is read only in
-// its low half, however it was computed, because the access must be in bounds.
+// its low half, however it was computed, because the access must be in bounds, unless the device is to check that.
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/IR/GetElementPtrTypeIterator.h>
 #include <llvm/IR/IRBuilder.h>
@@ -114,6 +114,7 @@ class Plan {
       case Marker::none:
         return Form::none;
       case Marker::wrap_index:
+        if (!bounds_.trusts_indices && !fits_signed(ranges_.at(call.getOperandUse(0)))) return Form::none;
         return fits_signed(ranges_.at(call.getOperandUse(1))) ? Form::modular : Form::none;
       default:
         return form_by_operands(call, true);
@@ -189,6 +190,7 @@ class Plan {
   void prove_no_overflow(const Instruction& instruction) {
     if (form(&instruction) != Form::modular) return;
     if (marker_of(&instruction) == Marker::wrap_index) {
+      if (!bounds_.trusts_indices) return;
       const bool small = ranges_.at(instruction.getOperandUse(1)).getSignedMax().slt(small_limit);
       expected_.try_emplace(&instruction.getOperandUse(0), small ? up_to(small_limit - 1) : any_offset());
       return;

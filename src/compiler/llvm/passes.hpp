@@ -43,6 +43,13 @@ bool has_temporaries(llvm::Function& function);
 void decide_copies(llvm::Function& function);
 void place_temporaries(llvm::Function& function);
 
+// unset_arrays.cpp
+
+/// Fills each array on the stack with a value that the CPU device knows to be unset, before arrays are placed.
+void fill_unset_arrays(llvm::Function& function);
+/// Turns the fills that are left into notes for the device.
+void note_unset_arrays(llvm::Function& function);
+
 // warp_order.cpp
 
 /// Makes volatile the accesses through which the lanes of a warp may talk with no barrier between them, so that they
@@ -56,6 +63,7 @@ struct KernelBounds {
   ProductBounds products;
   /// For an array's data pointer, the smallest unit in bytes of which it spans fewer than 2^31.
   llvm::DenseMap<const llvm::Value*, unsigned> unit_within_32_bits;
+  bool trusts_indices = true;  ///< Every access may be taken to be in bounds.
 
   /// Whether all that `pointer` may point into spans fewer than 2^31 steps of this many bytes.
   bool spans_32_bits(const llvm::Value* pointer, std::uint64_t step) const;
@@ -70,6 +78,11 @@ void assume_global_arguments(llvm::Function& kernel);
 
 /// Removes the index wraps, minima, maxima and comparisons that follow from inequalities between variables.
 void fold_by_relations(llvm::Function& function, const ProductBounds& bounds, llvm::FunctionAnalysisManager& analyses);
+
+// far_indices.cpp
+
+/// Limits the indices that could be so large that their address wraps round into the array.
+void keep_indices_far(llvm::Function& function, const KernelBounds& bounds);
 
 // guesses.cpp
 

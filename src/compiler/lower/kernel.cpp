@@ -77,7 +77,8 @@ std::string raise_function(bool is_inlined, bool is_logical) {
 /// Each `lower` gives the value that replaces its operation's result, or null.
 class Lowering {
  public:
-  explicit Lowering(ModuleOp module) : symbols_(module), b_(module.getLoc(), module.getContext()) {}
+  Lowering(ModuleOp module, bool is_checked)
+      : symbols_(module), b_(module.getLoc(), module.getContext()), is_checked_(is_checked) {}
 
   void replace(Operation* op) {
     b_.setInsertionPoint(op);
@@ -123,6 +124,20 @@ class Lowering {
     return LLVM::GEPOp::create(b_, pointer.getType(), unit, pointer, ValueRange(steps), LLVM::GEPNoWrapFlags::inbounds);
   }
 
+  /// LLVM would drop an access at a far constant index, or fold its address, before `keep_indices_far` has seen it.
+  Value hide_if_far(Value index) {
+    auto wrap = index.getDefiningOp<LLVM::CallOp>();
+    const bool wraps = wrap && wrap.getCallee() == marker_symbol(Marker::wrap_index);
+    APInt number;
+    if (!is_checked_ || !matchPattern(wraps ? wrap.getOperand(0) : index, m_ConstantInt(&number)) ||
+        number.abs().ult(reach_margin)) {
+      return index;
+    }
+    return LLVM::InlineAsmOp::create(b_, index.getType(), index, "mov.b64 $0, $1;", "=l,l", false, false,
+                                     LLVM::tailcallkind::TailCallKind::None, {}, {})
+        .getRes();
+  }
+
   /// The mark `nsw` tells `narrow_integers` that each term of the address is within the array.
   Value address(ItemOp item) {
     ViewOp view = view_of(item);
@@ -131,7 +146,7 @@ class Lowering {
     Value steps;
     for (unsigned i = 0; i < type.getRank(); ++i) {
       const unsigned axis = type.getLayout() == Layout::F ? type.getRank() - 1 - i : i;
-      const Value index = item.getIndices()[axis];
+      const Value index = hide_if_far(item.getIndices()[axis]);
       steps = is_strided ? sum(steps, product(index, view.getStrides()[axis]))
                          : sum(product(steps, view.getShape()[axis]), index);
     }
@@ -259,6 +274,7 @@ class Lowering {
 
   SymbolTable symbols_;
   ImplicitLocOpBuilder b_;
+  const bool is_checked_;
 };
 
 }  // namespace
@@ -269,7 +285,7 @@ void lower_kernel(ModuleOp module, const BackendOptions& options) {
     (void)parseSourceString(text, module.getBody(), module.getContext());
     return WalkResult::interrupt();
   });
-  Lowering lowering(module);
+  Lowering lowering(module, options.is_checked);
   SmallVector<Operation*> views;
   module.walk([&](Operation* op) {
     // The conversion to LLVM reports what remapping has left.

@@ -103,8 +103,8 @@ Copy::Side resolve(Place place, const CUDA_MEMCPY3D& copy) {
 void move_rows(const Copy::Side& from, const Copy::Side& to, const CUDA_MEMCPY3D& shape) {
   for (std::size_t z = 0; z < shape.Depth; ++z) {
     for (std::size_t y = 0; y < shape.Height; ++y) {
-      std::memmove(reinterpret_cast<void*>(to.address + z * to.slice + y * to.pitch),
-                   reinterpret_cast<void*>(from.address + z * from.slice + y * from.pitch), shape.WidthInBytes);
+      std::memmove(reinterpret_cast<void*>(to.row(y, z)),
+                   reinterpret_cast<void*>(from.row(y, z)), shape.WidthInBytes);
     }
   }
 }
@@ -112,11 +112,10 @@ void move_rows(const Copy::Side& from, const Copy::Side& to, const CUDA_MEMCPY3D
 /// Reads the source now, so that the caller may reuse it.
 void stage(Copy& copy) {
   const std::shared_ptr<char[]> bytes(new char[copy.bytes()]);
-  Copy::Side staged{.address = reinterpret_cast<CUdeviceptr>(bytes.get()),
-                    .pitch = copy.parameters.WidthInBytes,
-                    .slice = copy.parameters.WidthInBytes * copy.parameters.Height,
-                    .is_pageable = true,
-                    .owner = bytes};
+  Copy::Side staged{{reinterpret_cast<CUdeviceptr>(bytes.get()), copy.parameters.WidthInBytes,
+                     copy.parameters.WidthInBytes * copy.parameters.Height}};
+  staged.is_pageable = true;
+  staged.owner = bytes;
   move_rows(copy.from, staged, copy.parameters);
   copy.from = std::move(staged);
 }
@@ -258,6 +257,7 @@ void Copy::run(const std::atomic<bool>&) const {
   const auto source = pin(from), target = pin(to);
   std::optional<Unlocked> unlocked;
   if (pace() == Pace::slow) unlocked.emplace();
+  if (!to.is_on_host) note_write(to, from, {parameters.WidthInBytes, parameters.Height, parameters.Depth});
   move_rows(from, to, parameters);
 }
 
@@ -285,6 +285,7 @@ void Fill::run(const std::atomic<bool>&) const {
   const auto pinned = pin_range(parameters.dst, span);
   std::optional<Unlocked> unlocked;
   if (pace() == Pace::slow) unlocked.emplace();
+  note_write({parameters.dst, parameters.pitch}, {}, {parameters.width * parameters.elementSize, parameters.height, 1});
   if (parameters.elementSize == 1) return fill_rows<std::uint8_t>(parameters);
   if (parameters.elementSize == 2) return fill_rows<std::uint16_t>(parameters);
   fill_rows<std::uint32_t>(parameters);

@@ -2,14 +2,13 @@
 #pragma once
 
 #include "cpu/driver/operation.hpp"
+#include "cpu/engine.hpp"
 
 namespace cupola::cpu::api {
 
 struct Copy : Operation {
   /// One side, reduced to addresses.
-  struct Side {
-    CUdeviceptr address = 0;
-    std::size_t pitch = 0, slice = 0;
+  struct Side : Rows {
     std::size_t span = 0;  ///< From the first byte to the last.
     bool is_pageable = false;
     bool is_on_host = false;

@@ -86,7 +86,10 @@ void Allocation::begin_life() {
     used[device] += footprint(size);
   }
   life_ = shared_from_this();
-  if (origin != Origin::variable) add_allocation(reinterpret_cast<void*>(address), size);
+  // The host and other processes write the other kinds unseen.
+  const bool is_private = (origin == Origin::plain || origin == Origin::pool || origin == Origin::graph) &&
+                          residence == Residence::device && handle_types == CU_MEM_HANDLE_TYPE_NONE && counted_;
+  if (origin != Origin::variable) add_allocation(reinterpret_cast<void*>(address), size, is_private);
   announce_reach(*this);
 }
 
@@ -289,6 +292,7 @@ CUPOLA_API(cuIpcGetMemHandle, 4010, CUipcMemHandle* handle, CUdeviceptr address)
           "only memory from cuMemAlloc has such a handle");
   if (!allocation->exported) wait_for(unfinished_work(nullptr));  // Nothing may write to it while it moves.
   if (!allocation->exported) allocation->exported = allocation->pages->make_shareable(allocation->size);
+  note_exported(reinterpret_cast<void*>(allocation->address));
   allocation->exported.ticket(0, allocation->size).write(at(handle).reserved);
 }
 

@@ -34,6 +34,7 @@ template <class Word>
 void perform(const Step& step, Word value, const std::atomic<bool>& cancelled) {
   const std::atomic_ref word(*reinterpret_cast<Word*>(step.waitValue.address));
   if (step.operation == CU_STREAM_MEM_OP_WRITE_VALUE_32 || step.operation == CU_STREAM_MEM_OP_WRITE_VALUE_64) {
+    note_write({step.waitValue.address}, {}, {sizeof value, 1, 1});
     return word.store(value);
   }
   const auto is_met = [&] {

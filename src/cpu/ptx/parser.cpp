@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "cpu/ptx/declarations.hpp"
+#include "support/check_hints.hpp"
 #include "support/source_places.hpp"
 #include "support/text.hpp"
 
@@ -49,6 +50,7 @@ class Parser : DeclarationParser {
         parse_module_variables(linkage);
       }
     }
+    read_hints();
   }
 
  private:
@@ -125,6 +127,18 @@ class Parser : DeclarationParser {
       caller = call->second;
     }
     return caller;
+  }
+
+  /// See support/check_hints.hpp.
+  void read_hints() {
+    const std::string_view text = unit_.text;
+    unit_.is_remapped = text.find(concat('\n', remapped_comment, '\n')) != std::string_view::npos;
+    for (std::size_t at = 0; (at = text.find(declaration_comment, at)) != std::string_view::npos;) {
+      const std::string_view line = line_from(text.substr(at));
+      const std::string_view rest = line.substr(declaration_comment.size());
+      unit_.declarations[rest.substr(0, rest.find(' '))] = add_callers(places_in_comment(line));
+      at += line.size();
+    }
   }
 
   void parse_location(std::string_view line) {
@@ -342,6 +356,7 @@ class Parser : DeclarationParser {
         scopes_.back().families[word] = {declaration, in_.count()};
         in_.expect(">");
       } else {
+        if (word == unset_register) function_.unset_registers.insert(function_.registers.size());
         bind(word, add_register(declaration));
       }
     } while (in_.accept(","));

@@ -1,6 +1,8 @@
 #include "cpu/ptx/swaps.hpp"
 
 #include <algorithm>
+#include <ranges>
+#include <tuple>
 
 #include "cpu/ptx/registers.hpp"
 
@@ -25,6 +27,43 @@ std::set<std::uint32_t> sources(const Function& function, const std::vector<Indi
     }
   }
   return found;
+}
+
+/// The loads that are only compared, to see whether an atomic on the same item would change anything.
+Indices glances(const Function& function) {
+  const auto item = [](const Operand& address) {
+    return std::tuple(address.items[0].kind, address.items[0].index, address.items[0].value);
+  };
+  std::set<decltype(item({}))> updated;
+  Indices named;
+  for (const Instruction& instruction : function.body) {
+    const std::vector<Operand>& operands = instruction.operands;
+    const bool is_atomic = instruction.opcode == "atom" || instruction.opcode == "red";
+    if (is_atomic && !instruction.has("add") && !instruction.has("inc") && !instruction.has("dec"))
+      updated.insert(item(operands[instruction.opcode == "atom" ? 1 : 0]));
+    for (std::size_t i = 0; i < operands.size() && instruction.opcode != "setp" && instruction.opcode != "cvt"; ++i) {
+      if (i > 0 || operands[i].kind == Operand::Kind::address) collect_registers(operands[i], named);
+    }
+  }
+  std::vector<bool> used(function.registers.size());
+  for (const std::uint32_t reg : named) used[reg] = true;
+  for (const Instruction& conversion : std::views::reverse(function.body)) {
+    if (conversion.opcode != "cvt") continue;
+    const Operand& result = conversion.operands[0];
+    if (result.kind == Operand::Kind::reg && !used[result.index]) continue;
+    for (const Operand& source : conversion.operands) {
+      if (source.kind == Operand::Kind::reg) used[source.index] = true;
+    }
+  }
+  Indices loads;
+  for (std::uint32_t i = 0; i < function.body.size(); ++i) {
+    const Instruction& load = function.body[i];
+    if (load.opcode == "ld" && load.operands[0].kind == Operand::Kind::reg && updated.contains(item(load.operands[1])) &&
+        !used[load.operands[0].index]) {
+      loads.push_back(i);
+    }
+  }
+  return loads;
 }
 
 }  // namespace
@@ -54,6 +93,7 @@ std::set<std::uint32_t> harmless_races(const Function& function) {
     if (std::ranges::any_of(sources(function, writers, operands[1], {"mov", "cvt", "cvta"}), rounds_to_word))
       harmless.insert(swap);
   }
+  std::ranges::copy(glances(function), std::inserter(harmless, harmless.end()));
   return harmless;
 }
 

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -121,6 +122,7 @@ struct Function {
   std::uint32_t parameter_count = 0;
   std::vector<Variable> variables;  ///< The results, the parameters, then the rest.
   std::vector<unsigned> registers;  ///< Their widths in bits.
+  std::set<std::uint32_t> unset_registers;  ///< Those named as `unset_register`.
   std::vector<Label> labels;
   std::vector<Instruction> body;  ///< It ends with an unguarded `ret`.
   Dim3 max_threads{};
@@ -153,6 +155,8 @@ struct Unit {
   std::vector<Function> functions;
   std::vector<Location> locations;
   std::map<std::uint32_t, std::string> files;
+  std::map<std::string_view, std::uint32_t> declarations;  ///< The locations of shared arrays, by name.
+  bool is_remapped = false;  ///< See `remapped_comment`.
 
   /// Whether the compiler may have made both from one place in the source, as it does when it unrolls a loop.
   bool are_copies(const Instruction& a, const Instruction& b) const;

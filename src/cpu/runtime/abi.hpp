@@ -47,6 +47,13 @@ struct BlockState {
 
 inline constexpr Word one_rejoin = Word{1} << 40;
 
+/// A call that has not returned. It lies on the caller's stack, unless there are no checks.
+struct Call {
+  const Call* outer = nullptr;
+  const Call* outermost = nullptr;
+  Word site = 0;
+};
+
 struct ThreadState {
   Dim3 tid{};
   std::byte* local = nullptr;  ///< Local address 0.
@@ -58,6 +65,7 @@ struct ThreadState {
   /// Since the thread last waited at a barrier: a bit for each that it has got beyond, and above those, in units of
   /// `one_rejoin`, how often it got beyond any.
   Word skipped = 0;
+  const Call* call = nullptr;  ///< The innermost.
 };
 
 /// Runs one thread, or a whole block if the kernel's threads never wait for each other.
@@ -82,6 +90,19 @@ inline constexpr std::uint32_t no_phase = ~0U;  ///< The thread has ended.
 
 /// An odd number of cache lines spreads the columns over the cache's sets.
 constexpr Word column_bytes(Word threads) { return ((threads + 7) / 8 | 1) * 64; }
+
+// A taint says that a value comes from memory that was never written. It is 0, or has these parts.
+inline constexpr Word tainted_bytes = 0xff;        ///< A bit for each; at least one is set.
+inline constexpr Word taint_computed = 0x100;      ///< The value is more than a copy.
+inline constexpr unsigned taint_source_shift = 9;  ///< From here up, the runtime's number for where it was read.
+inline constexpr unsigned taint_bits = 31;
+/// In place of a taint, for the part of a new frame that holds a parameter.
+inline constexpr Word fresh_parameter = 1;
+
+/// What a tainted value must not be used for.
+enum class Use : std::uint8_t { branch, address, update };
+/// Whom a fence, or an access that acquires or releases, is for.
+enum class Scope : std::uint8_t { none, cluster, grid };
 
 enum class Stop : std::uint8_t { interrupted, trap, breakpoint, stack_overflow, bad_call, bad_branch };
 enum class BarrierKind : std::uint8_t { sync, arrive, popc, all, any };
@@ -157,6 +178,22 @@ void copy(ThreadState* thread, Word site, Word to, Word from, Word size, Word so
 Word copy_tile(ThreadState* thread, Word site, Word tile, const TensorMap* map, Word rank, const std::int32_t* corner);
 void sample(ThreadState* thread, Word site, Word handle, Word fetch, Texel* texel);
 void use_surface(ThreadState* thread, Word site, Word handle, Word fetch, Texel* texel);
+
+// From `Checks::race` on.
+/// Follows the check of an access. `value` is what a store writes, or null. Returns whether a read meets unset bytes.
+Word watch(ThreadState* thread, Word site, Word address, const std::byte* value);
+/// Follows an atomic or volatile read.
+void acquire(ThreadState* thread, Word site, Word address);
+void fence(ThreadState* thread, Word site);
+
+// With `Checks::strict`. Those with a result give a taint.
+Word load_unset(ThreadState* thread, Word site, Word address, Word size);
+void store_unset(ThreadState* thread, Word site, Word address, Word size, Word taint, Word is_member);
+/// For the local array that is declared here.
+Word declare_unset(ThreadState* thread, Word site);
+/// Local memory begins anew. `taint` is that of its declaration, or 0 if that is not known.
+void renew_unset(ThreadState* thread, Word site, Word address, Word size, Word taint);
+[[noreturn]] void use_unset(ThreadState* thread, Word site, Word taint, Word use);
 
 /// `threads` is 0 for the whole block.
 Word barrier(ThreadState* thread, Word site, Word kind, Word id, Word threads, Word vote);

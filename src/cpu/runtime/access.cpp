@@ -4,6 +4,8 @@
 #include <cstring>
 
 #include "cpu/runtime/report.hpp"
+#include "cpu/runtime/unset.hpp"
+#include "cpu/runtime/watch.hpp"
 #include "support/text.hpp"
 
 namespace cupola::cpu {
@@ -68,12 +70,6 @@ Region find_region(const Thread& thread, Space space, Word address) {
   return {Space::global, found};
 }
 
-std::string describe_access(const Site& site, Word size) {
-  const std::string_view opcode = site.instruction->opcode;
-  const std::string_view verb = opcode == "atom" || opcode == "red" ? "atomic update" : site.writes ? "write" : "read";
-  return concat(verb, " of ", size, size == 1 ? " byte" : " bytes");
-}
-
 [[noreturn]] void fail_out_of_bounds(const Thread& thread, Word site, const Region& region, Word address, Word size) {
   const std::string access = describe_access(thread.block->site(site), size);
   std::string what;
@@ -87,38 +83,6 @@ std::string describe_access(const Site& site, Word size) {
                   describe_stray_access(address));
   }
   throw fault_at(thread, site, Fault::Kind::illegal_address, what);
-}
-
-Fault race_fault(const Thread& thread, Word site, Word address, Word size, const RaceDetector::Access& earlier) {
-  const Block& block = *thread.block;
-  const Word threads = volume(block.ntid);
-  const Block& other = block.cluster().blocks[earlier.thread / threads];
-  return fault_at(thread, site, Fault::Kind::race,
-                  concat("data race in shared memory: ", describe_access(block.site(site), size), ", ",
-                         shared_region(block, address).describe(address)),
-                  concat("nothing orders it after the ", earlier.writes ? "write" : "read", " by thread ",
-                         describe_dim(unflatten(earlier.thread % threads, block.ntid)),
-                         &other == &block ? "" : concat(" of block ", describe_dim(other.ctaid)),
-                         describe_site(block.site(earlier.site))));
-}
-
-void check_for_race(const Thread& thread, Word site, const Region& region, Word address, Word size) {
-  Block& block = *thread.block;
-  Cluster& cluster = block.cluster();
-  if (cluster.suspect) judge_suspect(cluster);
-  const Site& described = block.site(site);
-  RaceDetector& races = *cluster.races;
-  const auto number = static_cast<std::uint16_t>(block.number(thread));
-  const bool synchronizes = described.strong && block.grid().code.traits().orders_memory;
-  if (synchronizes) races.observe(number, races.clock_at(address));
-  if (region.space == Space::shared && !described.may_race) {
-    const RaceDetector::Access access{static_cast<std::uint32_t>(site), number, described.writes, described.strong};
-    if (const auto race = races.access(access, address - address_of(block.shared), size)) {
-      if (!race->only_writes) throw race_fault(thread, site, address, size, race->earlier);
-      cluster.suspect = {thread, site, race->earlier, address, {reinterpret_cast<const char*>(address), size}};
-    }
-  }
-  if (synchronizes && described.writes) races.publish(number, races.clock_at(address));
 }
 
 /// Returns the range within which the same access needs no further check.
@@ -135,9 +99,7 @@ Range check(const Thread& thread, Word site, Word address, Word size) {
                           ", which is no multiple of ", described.alignment));
   }
   if (!inside) fail_out_of_bounds(thread, site, region, address, size);
-  if (!block.cluster().races) return region.range;
-  check_for_race(thread, site, region, address, size);
-  return region.space == Space::shared || described.strong ? Range{} : region.range;
+  return region.range;
 }
 
 [[gnu::noinline]] void check_and_remember(const Thread& thread, Word site, Word address) {
@@ -151,22 +113,35 @@ Range check(const Thread& thread, Word site, Word address, Word size) {
 
 }  // namespace
 
+std::string_view describe_kind(const Site& site) { return site.atomic ? "atomic update" : site.writes ? "write" : "read"; }
+
+std::string describe_access(const Site& site, Word size) {
+  return concat(describe_kind(site), " of ", describe_size(size));
+}
+
+std::string describe_address(const Block& block, Word address) {
+  if (block.cluster().is_shared(address)) return shared_region(block, address).describe(address);
+  const std::optional<KnownAllocation> found = find_allocation(address);
+  return found ? describe_position(address, *found, "an allocation") : concat("at ", hex(address));
+}
+
+std::string describe_declaration(const Block& block, Word address) {
+  const ptx::Unit& unit = *block.grid().code.layout().routines[0]->unit;
+  const auto found = unit.declarations.find(shared_region(block, address).name);
+  return found == unit.declarations.end() ? "" : describe_location(unit, found->second);
+}
+
 Range readable_range(const Thread& thread, Word site, Word address, Word size) {
   const Region region = find_region(thread, Space::generic, address);
   if (!region.range.holds(address, size)) fail_out_of_bounds(thread, site, region, address, size);
+  if (const auto& unset = thread.block->cluster().unset) unset->require(thread, site, {address, size});
   return region.range;
 }
 
 void check_range(const Thread& thread, Word site, Word address, Word size) {
-  if (size != 0 && thread.block->checked()) check(thread, site, address, size);
-}
-
-void judge_suspect(Cluster& cluster) {
-  const auto& [thread, site, earlier, address, before] = *cluster.suspect;
-  if (std::memcmp(before.data(), reinterpret_cast<const void*>(address), before.size()) != 0) {
-    throw race_fault(thread, site, address, before.size(), earlier);
-  }
-  cluster.suspect.reset();
+  if (size == 0 || !thread.block->checked()) return;
+  check(thread, site, address, size);
+  watch_access(thread, site, {address, size});
 }
 
 void abi::check_access(ThreadState* state, Word site, Word address) {
@@ -181,9 +156,8 @@ void abi::check_within(ThreadState* state, Word site, Word address, Word start, 
   const Site& described = thread.block->site(site);
   const Range array{start, size};
   const bool is_shared = described.origin->space == Space::shared;
-  if (array.holds(address, described.size) && (address & (described.alignment - 1)) == 0) [[likely]] {
-    if (!thread.block->cluster().races || !(is_shared || described.strong)) return;
-  } else if (!array.holds(address)) {  // One that starts inside may have been widened into padding.
+  if (array.holds(address, described.size) && (address & (described.alignment - 1)) == 0) [[likely]] return;
+  if (!array.holds(address)) {  // One that starts inside may have been widened into padding.
     Region region{Space::local, array, "a local array"};
     if (is_shared) region = {Space::shared, array, "the shared array ", described.origin->name};
     if (described.origin->linkage == ptx::Linkage::external) region = {Space::shared, array, "dynamic shared memory"};
@@ -197,6 +171,8 @@ void abi::copy(ThreadState* state, Word site, Word to, Word from, Word size, Wor
   source_size = std::min(source_size, size);
   check_range(thread, site, from, source_size);
   check_range(thread, site + 1, to, size);
+  if (const auto& unset = thread.block->cluster().unset; unset && source_size != 0)
+    unset->copy(thread, site, to, {from, source_size});
   if (source_size != 0) std::memmove(reinterpret_cast<void*>(to), reinterpret_cast<const void*>(from), source_size);
   std::memset(reinterpret_cast<void*>(to + source_size), 0, size - source_size);
 }

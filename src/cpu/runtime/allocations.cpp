@@ -2,12 +2,14 @@
 
 #include <bit>
 #include <cstdlib>
+#include <cstring>
 #include <deque>
 #include <map>
 #include <mutex>
 #include <shared_mutex>
 
 #include "cpu/runtime/settings.hpp"
+#include "cpu/runtime/written.hpp"
 #include "support/text.hpp"
 
 namespace cupola::cpu {
@@ -21,6 +23,7 @@ struct Registry {
   std::shared_mutex mutex;
   std::multimap<Word, KnownAllocation> live;  ///< By start. Host memory can be made known twice.
   std::deque<Range> freed;
+  std::atomic<Word> version = 0;
 };
 
 struct Heap {
@@ -35,7 +38,10 @@ struct Heap {
 Registry& registry = *new Registry;
 Heap& heap = *new Heap;
 
-std::string bytes(Word count) { return concat(count, count == 1 ? " byte" : " bytes"); }
+void add(const void* address, Word size, std::shared_ptr<Written> written) {
+  const std::lock_guard lock(registry.mutex);
+  registry.live.emplace(address_of(address), KnownAllocation{{address_of(address), size}, 0, all_devices, std::move(written)});
+}
 
 std::optional<Range> find_freed(Word address) {
   const std::shared_lock lock(registry.mutex);
@@ -63,10 +69,11 @@ std::optional<Range> find_neighbour(Word address) {
 
 }  // namespace
 
-void add_allocation(const void* address, std::size_t size) {
-  const std::lock_guard lock(registry.mutex);
-  registry.live.emplace(address_of(address), KnownAllocation{{address_of(address), size}});
+void add_allocation(const void* address, std::size_t size, bool starts_unset) {
+  add(address, size, starts_unset ? std::make_shared<Written>(size) : nullptr);
 }
+
+Word allocations_version() { return registry.version; }
 
 void set_reach(const void* address, int home, Devices reach) {
   const std::lock_guard lock(registry.mutex);
@@ -83,6 +90,7 @@ void remove_allocation(const void* address) {
   registry.freed.push_back(found->second);
   if (registry.freed.size() > remembered_frees) registry.freed.pop_front();
   registry.live.erase(found);
+  ++registry.version;
 }
 
 std::optional<KnownAllocation> find_allocation(Word address) {
@@ -99,12 +107,14 @@ Word distance(Word address, Range range) {
   return address < range.start ? range.start - address : address > range.end() ? address - range.end() : 0;
 }
 
+std::string describe_size(Word bytes) { return concat(bytes, bytes == 1 ? " byte" : " bytes"); }
+
 std::string describe_position(Word address, Range range, std::string_view name) {
-  const std::string whole = concat(name, " of ", bytes(range.size));
-  if (address < range.start) return concat(bytes(range.start - address), " before the start of ", whole);
+  const std::string whole = concat(name, " of ", describe_size(range.size));
+  if (address < range.start) return concat(describe_size(range.start - address), " before the start of ", whole);
   if (address == range.end()) return concat("just past the end of ", whole);
-  if (address > range.end()) return concat(bytes(address - range.end()), " past the end of ", whole);
-  return concat(bytes(address - range.start), " into ", whole);
+  if (address > range.end()) return concat(describe_size(address - range.end()), " past the end of ", whole);
+  return concat(describe_size(address - range.start), " into ", whole);
 }
 
 bool was_freed(Word address) {
@@ -123,14 +133,15 @@ std::string describe_stray_access(Word address) {
                    : "outside all memory that the device can reach";
 }
 
-void* heap_allocate(Word size, Word alignment) {
+void* heap_allocate(Word size, Word alignment, const std::shared_ptr<Written>& written) {
   const std::lock_guard lock(heap.mutex);
   const Word limit = heap_limit();
   void* address = nullptr;
   if (size > limit || heap.used + size > limit || !std::has_single_bit(alignment)) return nullptr;
   if (posix_memalign(&address, std::max<Word>(alignment, 16), size + heap_gap) != 0) return nullptr;
   heap.used += heap.live[address] = size;
-  add_allocation(address, size);
+  if (written) std::memset(address, 0, size);
+  add(address, size, written);
   return address;
 }
 

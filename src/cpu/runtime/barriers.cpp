@@ -35,7 +35,7 @@ Word Block::barrier(Thread& thread, BarrierKind kind, Word id, Word threads, boo
   barrier.votes += vote;
   ++barrier.count;
   thread.skipped = 0;
-  if (cluster_->races) cluster_->races->publish(number(thread), barrier.clock);
+  if (cluster_->clocks) cluster_->clocks->publish(number(thread), barrier.clock);
   if (kind != BarrierKind::arrive) barrier.waiting[warp] |= thread.lane_bit();
   try_barrier(id);
   if (kind == BarrierKind::arrive) return 0;
@@ -60,7 +60,7 @@ void Block::check_meeting(const Barrier& barrier, const Thread& thread) const {
       thread, thread.site, Fault::Kind::barrier,
       copies ? "the threads of a warp wait at different copies of a barrier, as when they turn a loop unequally often"
              : "the threads of a block wait at different barriers",
-      concat("while ", describe_thread(other), " waits", describe_site(there)));
+      concat("while ", describe_thread(other), " waits", describe_place(other, other.site)));
 }
 
 void Block::try_barrier(unsigned id) {
@@ -70,7 +70,7 @@ void Block::try_barrier(unsigned id) {
   if (barrier.expected == 0 && std::exchange(skipped_, 0) != 0) {
     for (Thread& thread : threads_) thread.skipped = 0;
   }
-  if (cluster_->races) order_barrier(barrier);
+  if (cluster_->clocks) order_barrier(barrier);
   for (unsigned warp = 0; warp < warp_count_; ++warp) {
     if (barrier.waiting[warp] != 0) wake(warp, barrier.waiting[warp]);
     barrier.arrived[warp] = barrier.waiting[warp] = 0;
@@ -99,15 +99,15 @@ void Block::check_barrier(const Barrier& barrier) const {
 }
 
 void Block::order_barrier(Barrier& barrier) {
-  RaceDetector& races = *cluster_->races;
+  Clocks& clocks = *cluster_->clocks;
   if (barrier.expected == 0 && cluster_->blocks.size() == 1) {
-    races.order_all();
+    clocks.order_all();
   } else {
     for (const Thread& thread : threads_) {
-      if (!is_live(thread)) races.publish(number(thread), barrier.clock);
+      if (!is_live(thread)) clocks.publish(number(thread), barrier.clock);
     }
     for (const Thread& thread : threads_) {
-      if ((barrier.waiting[thread.warp()] & thread.lane_bit()) != 0) races.observe(number(thread), barrier.clock);
+      if ((barrier.waiting[thread.warp()] & thread.lane_bit()) != 0) clocks.observe(number(thread), barrier.clock);
     }
   }
   barrier.clock.clear();
@@ -123,7 +123,7 @@ Fault Block::deadlock() const {
     const bool other_mask = operating && thread.warp() == first->warp() && thread.members != first->members;
     if (thread.site == first->site && !other_mask) continue;
     others = concat("while ", describe_thread(thread), " waits",
-                    operating ? concat(" for lanes ", hex(thread.members)) : "", describe_site(site(thread.site)));
+                    operating ? concat(" for lanes ", hex(thread.members)) : "", describe_place(thread, thread.site));
     break;
   }
   const bool operating = (warps_[first->warp()].operating & first->lane_bit()) != 0;

@@ -27,6 +27,7 @@ void Block::create_threads(std::uint32_t count) {
     threads_[index].tid = unflatten(index, ntid);
     threads_[index].block = this;
     threads_[index].index = index;
+    threads_[index].call = nullptr;
   }
 }
 
@@ -97,6 +98,7 @@ Thread* Block::pick() {
 void Block::begin(Thread& thread, Stack stack) {
   warps_[thread.warp()].fresh &= ~thread.lane_bit();
   thread.stack = stack;
+  thread.call = nullptr;
   thread.skipped = thread.polls = thread.repetitions = thread.last_poll = thread.cluster_phase = 0;
   if (is_phased()) return;
   thread.local = stack.bottom;

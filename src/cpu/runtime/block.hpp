@@ -5,13 +5,15 @@
 #include <bit>
 #include <map>
 
+#include "cpu/runtime/clocks.hpp"
 #include "cpu/runtime/fiber.hpp"
 #include "cpu/runtime/grid.hpp"
-#include "cpu/runtime/races.hpp"
 
 namespace cupola::cpu {
 
 class Block;
+class RaceDetector;
+class UnsetTracker;
 class Worker;
 struct Cluster;
 
@@ -111,7 +113,7 @@ class Block : public BlockState {
     bool mixed = false;   ///< Not all have arrived at that site.
     Word last_count = 0;  ///< Of the last time that it opened, as for the next.
     Word last_votes = 0;
-    RaceDetector::Clock clock;
+    Clock clock;
   };
 
   [[noreturn]] static void fiber_main(void* thread);
@@ -175,36 +177,34 @@ class Block : public BlockState {
 
 /// Blocks that see each other's shared memory.
 struct Cluster {
+  Cluster();
+  Cluster(const Cluster&) = delete;
+  ~Cluster();
+
   void configure(Grid& grid, Worker& worker, unsigned seat);
   void start(Word rank);
   void arrive(Thread& thread);
   void wait(Thread& thread);
   void leave(const Thread& thread);
+  Word thread_count() const { return blocks.size() * volume(grid->launch.block); }
+  bool is_shared(Word address) const { return address - address_of(shared.get()) < grid->prototype.shared_size; }
 
   Grid* grid = nullptr;
   Worker* worker = nullptr;
   std::vector<Block> blocks;
   Pages shared;
+  std::unique_ptr<Clocks> clocks;  ///< From `Checks::race` on, as is the next.
   std::unique_ptr<RaceDetector> races;
+  std::unique_ptr<UnsetTracker> unset;  ///< With `Checks::strict`.
   Word live = 0;
-
-  /// A write that races with another. It is a fault if, once it has been made, the bytes prove to have changed.
-  struct Suspect {
-    Thread thread;
-    Word site = 0;
-    RaceDetector::Access earlier;
-    Word address = 0;
-    std::string before;
-  };
-  std::optional<Suspect> suspect;
 
  private:
   void try_barrier();
 
   Word arrived_ = 0;
   Word phase_ = 0;
-  RaceDetector::Clock clock_;
-  RaceDetector::Clock opened_clock_;
+  Clock clock_;
+  Clock opened_clock_;
 };
 
 }  // namespace cupola::cpu

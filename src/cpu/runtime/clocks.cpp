@@ -1,70 +1,54 @@
-#include "cpu/runtime/races.hpp"
+#include "cpu/runtime/clocks.hpp"
 
 namespace cupola::cpu {
 namespace {
 
-void join(RaceDetector::Clock& into, const RaceDetector::Clock& other) {
+void join(std::vector<std::uint32_t>& into, const std::vector<std::uint32_t>& other) {
   if (into.size() < other.size()) into.resize(other.size());
   for (std::size_t i = 0; i < other.size(); ++i) into[i] = std::max(into[i], other[i]);
 }
 
 }  // namespace
 
-bool RaceDetector::is_ordered(const Access& earlier, unsigned thread) const {
-  const Clock& clock = *clocks_[thread];
-  return earlier.time <= settled_ || earlier.thread == thread ||
-         (earlier.thread < clock.size() && earlier.time <= clock[earlier.thread]);
+void Clocks::widen_horizon(unsigned thread, std::uint32_t horizon) {
+  horizons_[thread] = std::max(horizons_[thread], horizon);
+  widest_horizon_ = std::max(widest_horizon_, horizon);
 }
 
-std::optional<RaceDetector::Race> RaceDetector::access(Access access, std::size_t offset, std::size_t size) {
-  access.time = now_;
-  const auto races = [&](const Access& earlier) {
-    return !is_ordered(earlier, access.thread) && !(earlier.strong && access.strong);
-  };
-  std::optional<Race> between_writes;
-  for (std::size_t i = offset; i < offset + size; ++i) {
-    auto& [writes, reads] = bytes_[i];
-    if (!access.writes) {
-      if (races(writes[0]) && races(writes[1])) return Race{writes[1]};
-      reads[is_ordered(reads[0], access.thread) ? 0 : 1] = access;
-      continue;
-    }
-    for (const Access& read : reads) {
-      if (races(read)) return Race{read};
-    }
-    if (races(writes[0]) || races(writes[1])) {
-      const Access& earlier = writes[races(writes[1]) ? 1 : 0];
-      if (earlier.strong || access.strong) return Race{earlier};
-      between_writes = {earlier, true};
-    } else {
-      writes[0] = access;
-    }
-    writes[1] = access;
+void Clocks::restart() {
+  if (widest_horizon_ != 0) {
+    std::ranges::fill(horizons_, widest_horizon_ = 0);
+    for (Clock& clock : variables_) clock.clear();
   }
-  return between_writes;
+  order_all();
 }
 
-void RaceDetector::publish(unsigned thread, Clock& clock) {
-  join(clock, *clocks_[thread]);
-  if (clock.size() <= thread) clock.resize(thread + 1);
-  clock[thread] = now_++;
+void Clocks::publish(unsigned thread, Clock& clock) {
+  join(clock.times, *known_[thread]);
+  if (clock.times.size() <= thread) clock.times.resize(thread + 1);
+  clock.times[thread] = tick();
+  clock.horizon = std::max(clock.horizon, horizons_[thread]);
 }
 
-void RaceDetector::observe(unsigned thread, const Clock& clock) {
-  const auto joined = std::make_shared<Clock>(*clocks_[thread]);
-  join(*joined, clock);
-  clocks_[thread] = joined;
+void Clocks::observe(unsigned thread, const Clock& clock) {
+  if (clock.times.empty()) return;
+  const auto joined = std::make_shared<Times>(*known_[thread]);
+  join(*joined, clock.times);
+  known_[thread] = joined;
+  widen_horizon(thread, clock.horizon);
 }
 
-void RaceDetector::meet(std::span<const unsigned> threads) {
-  const auto common = std::make_shared<Clock>(threads.back() + 1);
-  const Clock* previous = nullptr;
+void Clocks::meet(std::span<const unsigned> threads) {
+  const auto common = std::make_shared<Times>(threads.back() + 1);
+  const Times* previous = nullptr;
+  std::uint32_t horizon = 0;
   for (const unsigned thread : threads) {
-    if (clocks_[thread].get() != previous) join(*common, *(previous = clocks_[thread].get()));
+    if (known_[thread].get() != previous) join(*common, *(previous = known_[thread].get()));
     (*common)[thread] = now_;
+    horizon = std::max(horizon, horizons_[thread]);
   }
-  ++now_;
-  for (const unsigned thread : threads) clocks_[thread] = common;
+  tick();
+  for (const unsigned thread : threads) known_[thread] = common, horizons_[thread] = horizon;
 }
 
 }  // namespace cupola::cpu

@@ -1,40 +1,42 @@
-// Finds accesses to shared memory that nothing orders, with vector clocks. Threads are numbered across a cluster.
+// What orders the threads of a cluster, as vector clocks. Threads are numbered across the cluster.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <span>
 #include <vector>
 
 namespace cupola::cpu {
 
-class RaceDetector {
- public:
+struct Clock {
   /// For each thread, the time up to which its accesses are ordered before the clock's owner. Empty means zeros.
-  using Clock = std::vector<std::uint32_t>;
+  std::vector<std::uint32_t> times;
+  std::uint32_t horizon = 0;  ///< The same for other clusters: see Releases.
 
-  struct Access {
-    std::uint32_t site = 0;
-    std::uint16_t thread = 0;
-    bool writes = false;
-    bool strong = false;
-    std::uint32_t time = 0;
-  };
+  void clear() { times.clear(), horizon = 0; }
+};
 
-  RaceDetector(std::size_t threads, std::size_t bytes) : clocks_(threads, std::make_shared<Clock>()), bytes_(bytes) {}
+class Clocks {
+ public:
+  explicit Clocks(std::size_t threads) : known_(threads, std::make_shared<Times>()), horizons_(threads) {}
 
-  struct Race {
-    Access earlier;
-    bool only_writes = false;  ///< Two plain writes, which do no harm if they write the same.
-  };
+  std::uint32_t now() const { return now_; }
+  /// Returns the time that has just ended.
+  std::uint32_t tick() { return now_++; }
+  /// Whether what `other` did at `time` is ordered before what `thread` does now.
+  bool has_seen(unsigned thread, unsigned other, std::uint32_t time) const {
+    const Times& times = *known_[thread];
+    return time <= settled_ || other == thread || (other < times.size() && time <= times[other]);
+  }
+  std::uint32_t horizon(unsigned thread) const { return std::max(horizons_[thread], settled_horizon_); }
+  void widen_horizon(unsigned thread, std::uint32_t horizon);
 
-  /// Records the access, and returns an earlier one with which it races.
-  std::optional<Race> access(Access access, std::size_t offset, std::size_t size);
-
+  /// Begins anew, for the threads of another cluster.
+  void restart();
   /// Orders all that has happened before all that will.
-  void order_all() { settled_ = now_++; }
+  void order_all() { settled_ = tick(), settled_horizon_ = widest_horizon_; }
   /// What `thread` has done and seen so far is ordered before whoever observes `clock` later.
   void publish(unsigned thread, Clock& clock);
   void observe(unsigned thread, const Clock& clock);
@@ -44,17 +46,14 @@ class RaceDetector {
   Clock& clock_at(std::uint64_t address) { return variables_[address / 4 % variables_.size()]; }
 
  private:
-  struct Byte {
-    Access writes[2];  ///< Two only if they are unordered and wrote the same; else one and the same.
-    Access reads[2];   ///< By different threads.
-  };
+  using Times = std::vector<std::uint32_t>;
 
-  bool is_ordered(const Access& earlier, unsigned thread) const;
-
-  std::vector<std::shared_ptr<const Clock>> clocks_;  ///< Threads that have met share one.
-  std::vector<Byte> bytes_;
+  std::vector<std::shared_ptr<const Times>> known_;  ///< Threads that have met share one.
+  std::vector<std::uint32_t> horizons_;
   std::array<Clock, 509> variables_;
   std::uint32_t settled_ = 0;
+  std::uint32_t settled_horizon_ = 0;
+  std::uint32_t widest_horizon_ = 0;
   std::uint32_t now_ = 1;
 };
 

@@ -1,7 +1,8 @@
 // Clusters, their barrier, and the barriers that live in shared memory.
 #include <cstring>
 
-#include "cpu/runtime/access.hpp"
+#include "cpu/runtime/races.hpp"
+#include "cpu/runtime/unset.hpp"
 #include "cpu/runtime/worker.hpp"
 
 namespace cupola::cpu {
@@ -17,6 +18,9 @@ static_assert(sizeof(Mbarrier) == sizeof(Word));
 
 }  // namespace
 
+Cluster::Cluster() = default;
+Cluster::~Cluster() = default;
+
 void Cluster::configure(Grid& new_grid, Worker& new_worker, unsigned seat) {
   grid = &new_grid;
   worker = &new_worker;
@@ -28,22 +32,22 @@ void Cluster::configure(Grid& new_grid, Worker& new_worker, unsigned seat) {
   }
   blocks.resize(volume(grid->launch.cluster));
   for (unsigned rank = 0; rank < blocks.size(); ++rank) blocks[rank].configure(*this, rank, seat);
-  races.reset();
-  suspect.reset();
-  clock_.clear();
-  if (grid->launch.checks >= Checks::race)
-    races = std::make_unique<RaceDetector>(blocks.size() * volume(grid->launch.block), size);
+  clocks = grid->watch ? std::make_unique<Clocks>(thread_count()) : nullptr;
+  races = grid->watch ? std::make_unique<RaceDetector>(*this) : nullptr;
+  unset = grid->launch.checks == Checks::strict ? std::make_unique<UnsetTracker>(*this) : nullptr;
 }
 
 void Cluster::start(Word rank) {
   live = arrived_ = phase_ = 0;
   const Dim3 position = unflatten(rank, grid->clusters);
   for (Block& block : blocks) block.start(position);
-  if (races) races->order_all();
+  clock_.clear();
+  if (races) races->start(rank);
+  if (unset) unset->start();
 }
 
 void Cluster::arrive(Thread& thread) {
-  if (races) races->publish(thread.block->number(thread), clock_);
+  if (clocks) clocks->publish(thread.block->number(thread), clock_);
   thread.cluster_phase = phase_ + 1;
   ++arrived_;
   try_barrier();
@@ -51,11 +55,10 @@ void Cluster::arrive(Thread& thread) {
 
 void Cluster::wait(Thread& thread) {
   while (thread.cluster_phase > phase_) thread.block->spin(thread);
-  if (races) races->observe(thread.block->number(thread), opened_clock_);
+  if (clocks) clocks->observe(thread.block->number(thread), opened_clock_);
 }
 
 void Cluster::leave(const Thread& thread) {
-  if (suspect) judge_suspect(*this);
   --live;
   if (arrived_ == 0) return;
   arrived_ -= thread.cluster_phase > phase_;

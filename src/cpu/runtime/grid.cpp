@@ -6,6 +6,7 @@
 
 #include "cpu/runtime/report.hpp"
 #include "cpu/runtime/worker.hpp"
+#include "cpu/runtime/written.hpp"
 #include "support/text.hpp"
 
 namespace cupola::cpu {
@@ -21,6 +22,7 @@ Grid::Grid(Code& code, const Launch& launch)
       launch(launch),
       clusters{launch.grid[0] / launch.cluster[0], launch.grid[1] / launch.cluster[1],
                launch.grid[2] / launch.cluster[2]},
+      watch(launch.checks >= Checks::race ? std::make_unique<Watch>() : nullptr),
       parameters_(code.layout().info.parameter_bytes / sizeof(Line) + 2) {
   const translate::Layout& layout = code.layout();
   const std::size_t given = std::min(launch.parameters.size(), layout.info.parameter_bytes);
@@ -46,6 +48,7 @@ Grid::Grid(Code& code, const Launch& launch)
 }
 
 std::optional<Fault> Grid::run() {
+  if (launch.checks != Checks::strict) Written::note_unwatched_launch();
   run_job(*this, std::clamp<Word>(volume(clusters), 1, worker_count()) - 1);
   flush();
   if (!fault_ && stopped()) return interruption(*this);

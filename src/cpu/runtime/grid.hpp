@@ -6,7 +6,9 @@
 
 #include "cpu/runtime/allocations.hpp"
 #include "cpu/runtime/code.hpp"
+#include "cpu/runtime/history.hpp"
 #include "cpu/runtime/pool.hpp"
+#include "cpu/runtime/trails.hpp"
 
 namespace cupola::cpu {
 
@@ -20,6 +22,15 @@ inline Dim3 unflatten(Word rank, const Dim3& extents) {
           static_cast<std::uint32_t>(rows / extents[1])};
 }
 
+/// What all clusters share in the searches for races and for unset memory.
+struct Watch {
+  History history;  ///< Of global memory.
+  Releases releases;
+  Trails trails;
+  std::mutex mutex;
+  std::map<std::uint32_t, std::string> origins;  ///< By trail, the lines of a `malloc` as a report gives them.
+};
+
 class Grid final : Job {
  public:
   Grid(Code& code, const Launch& launch);
@@ -29,6 +40,7 @@ class Grid final : Job {
   const Launch& launch;
   const Dim3 clusters;
   BlockState prototype;  ///< What all blocks have in common.
+  const std::unique_ptr<Watch> watch;  ///< From `Checks::race` on.
 
   /// The ranks of some clusters that nobody has started; none if there are no more.
   Range claim();

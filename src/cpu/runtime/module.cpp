@@ -40,7 +40,7 @@ class LoadedKernel final : public Kernel {
 
  private:
   Code& code(const Launch& launch) const {
-    const Checks checks = std::min(launch.checks, Checks::race);
+    const Checks checks = launch.checks;
     const translate::Options options{checks, true, launch.block, volume(launch.cluster) > 1};
     const std::lock_guard lock(mutex_);
     QuickCode& quick = quick_.try_emplace(checks, program_, layout_, checks).first->second;

@@ -42,6 +42,15 @@ std::uint32_t location_of(const translate::Site& site) {
   return merged() ? ptx::none : instruction->location;
 }
 
+std::string describe_site(const translate::Site& site, bool is_call) {
+  const ptx::Unit& unit = *site.routine->unit;
+  if (std::string text = describe_location(unit, location_of(site), is_call); !text.empty()) return text;
+  return concat(is_call ? "\n  called from line " : "\n  at line ", site.instruction->line, " of ",
+                unit.name.empty() ? "the PTX" : unit.name, " (", site.instruction->spelling(), " in ",
+                readable_name(site.routine->function->name),
+                is_call ? ")" : "); compile with line information to see the source line");
+}
+
 }  // namespace
 
 std::string describe_dim(const Dim3& dim) { return concat('(', join(dim, ", "), ')'); }
@@ -57,26 +66,34 @@ std::string readable_name(std::string_view symbol) {
   return name;
 }
 
-std::string describe_site(const translate::Site& site) {
-  const ptx::Unit& unit = *site.routine->unit;
+std::string describe_location(const ptx::Unit& unit, std::uint32_t index, bool is_call) {
   std::string text;
-  for (std::uint32_t index = location_of(site); index != ptx::none; index = unit.locations[index].inlined_at) {
+  for (; index != ptx::none; index = unit.locations[index].inlined_at) {
     const ptx::Location& location = unit.locations[index];
     const auto file = unit.files.find(location.file);
     const std::string path = file == unit.files.end() ? "?" : file->second;
-    text += concat(text.empty() ? "\n  at " : "\n  called from ", path, ':', location.line);
+    text += concat(text.empty() && !is_call ? "\n  at " : "\n  called from ", path, ':', location.line);
     if (const std::string code = source_line(path, location.line); !code.empty()) text += concat("\n    ", code);
   }
-  if (!text.empty()) return text;
-  return concat("\n  at line ", site.instruction->line, " of ", unit.name.empty() ? "the PTX" : unit.name, " (",
-                site.instruction->spelling(), " in ", readable_name(site.routine->function->name),
-                "); compile with line information to see the source line");
+  return text;
+}
+
+std::string describe_trail(const Block& block, const Trail& trail) {
+  std::string text;
+  for (const std::uint32_t site : trail) {
+    text += site == calls_left_out ? "\n  ..." : describe_site(block.site(site), !text.empty());
+  }
+  return text;
+}
+
+std::string describe_place(const Thread& thread, Word site) {
+  return describe_trail(*thread.block, trail_of(thread, site));
 }
 
 Fault fault_at(const Thread& thread, Word site, Fault::Kind kind, std::string_view what, std::string_view more) {
   const Block& block = *thread.block;
   return {kind, concat(what, "\n  in kernel ", readable_name(block.grid().code.layout().info.name), ", block ",
-                       describe_dim(block.ctaid), ", ", describe_thread(thread), describe_site(block.site(site)),
+                       describe_dim(block.ctaid), ", ", describe_thread(thread), describe_place(thread, site),
                        more.empty() ? "" : "\n", more)};
 }
 

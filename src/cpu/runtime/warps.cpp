@@ -169,12 +169,12 @@ void Block::try_warp_operation(const Thread& thread) {
   if (!same) return;
 
   compute_results(thread.kind, lanes, present);
-  if (cluster_->races) {  // Only `syncwarp` promises an order, but cooperative groups rely on that of a shuffle too.
+  if (cluster_->clocks) {  // Only `syncwarp` promises an order, but cooperative groups rely on that of a shuffle too.
     std::array<unsigned, warp_size> numbers{};
     std::size_t count = 0;
     const Lanes existing = first_lanes(threads_.size() - thread.warp() * warp_size);
     for_each_bit(thread.members & existing, [&](unsigned lane) { numbers[count++] = number(lanes[lane]); });
-    cluster_->races->meet(std::span(numbers).first(count));
+    cluster_->clocks->meet(std::span(numbers).first(count));
   }
   warp.operating &= ~present;
   wake(thread.warp(), present);

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "cpu/ptx/swaps.hpp"
 #include "cpu/translate/emitter.hpp"
 
 namespace cupola::cpu::translate {
@@ -15,9 +16,22 @@ bool accesses_memory(const ptx::Instruction& instruction) {
   return !instruction.has("param") && std::ranges::any_of(instruction.operands, is_address);
 }
 
+std::array<std::uint32_t, 3> place_in_source(const ptx::Unit& unit, const ptx::Instruction& instruction) {
+  if (instruction.location == ptx::none) return {};
+  const ptx::Location& location = unit.locations[instruction.location];
+  return {location.file, location.line, location.column};
+}
+
 }  // namespace
 
 void Emitter::plan_access_checks() {
+  if (seeks_races()) {
+    harmless_races_ = ptx::harmless_races(function());
+    for (const std::uint32_t load : awaited_loads_) {
+      if (const auto place = place_in_source(unit(), function().body[load]); place[1] != 0) awaited_places_.insert(place);
+    }
+  }
+  if (compilation_.options.checks == Checks::strict) taints_.emplace(*this);
   if (compilation_.options.inlines_every_check) return;
   std::size_t all = 0, in_loops = 0;
   for (std::uint32_t i = 0; i < function().body.size(); ++i) {
@@ -43,21 +57,34 @@ std::optional<std::pair<Value, Value>> Emitter::bounds(const Operand& base, Site
   return std::pair(offset(window(space), address_of(name)), size);
 }
 
-void Emitter::check(Value host, const Operand& base, Site site) {
-  const Options& options = compilation_.options;
-  if (options.checks == Checks::off) return;
+bool Emitter::is_part_of_wait() const {
+  return is_awaited_load() || awaited_places_.contains(place_in_source(unit(), *instruction_));
+}
+
+void Emitter::check(Value host, const Operand& base, Site site, Value stored) {
+  if (compilation_.options.checks == Checks::off) return;
   site.may_race = harmless_races_.contains(position());
+  site.may_race_in_global |= unit().is_remapped;
   const auto array = bounds(base, site);
   const Value number = add_site(site);
   const Value address = as_bits(host);
   effects().accesses = true;
   effects().stores |= site.writes;
+  check_bounds(address, number, site, array);
+  const bool is_own = site.space == Space::local && !taints_;
+  if (!seeks_races() || is_own || site.space == Space::constant || site.space == Space::param) return;
+  watched_ = {number, service(i64, "watch", number, {address, stored ? stored : word(0)})};
+}
+
+void Emitter::check_bounds(Value address, Value number, const Site& site,
+                           const std::optional<std::pair<Value, Value>>& array) {
+  const Options& options = compilation_.options;
   const auto ask_runtime = [&] {
     if (form_ == Form::eager) return give_up();
     if (!array) return void(service(nothing, "check_access", number, {address}));
     service(nothing, "check_within", number, {address, array->first, array->second});
   };
-  if (!options.optimized || (array && options.checks >= Checks::race)) return ask_runtime();
+  if (!options.optimized || seeks_races()) return ask_runtime();
   if (inlined_ == Inlined::none || (inlined_ == Inlined::in_loops && !flow_->in_loop(position()))) {
     ++compilation_.result.called_checks;
     return ask_runtime();

@@ -3,8 +3,6 @@
 
 #include <algorithm>
 
-#include "cpu/ptx/swaps.hpp"
-
 namespace cupola::cpu::translate {
 namespace {
 
@@ -120,7 +118,6 @@ Emitter::Emitter(Compilation& compilation, const Routine& routine, Form form, co
   awaited_loads_ = ptx::awaited_loads(function(), *flow_);
   if (compilation.options.checks == Checks::off) return;
   origins_.emplace(function());
-  if (compilation.options.checks >= Checks::race) harmless_races_ = ptx::harmless_races(function());
   plan_barrier_checks();
   plan_access_checks();
 }
@@ -175,6 +172,12 @@ void Emitter::enter() {
   if (kernel.unbounded_stack) {
     check_stack();
     poll_interrupt();
+  }
+  for (const auto& [index, start] : frame_offsets_) {
+    if (!taints_) break;
+    const ptx::Variable& variable = function().variables[index];
+    service(nothing, "renew_unset", add_site(),
+            {parameter(index), word(variable.size), word(variable.space == Space::local ? 0 : fresh_parameter)});
   }
   first_place_ = word(0);
   place_step_ = word(~Word{0} / (places_.count + 1));
@@ -240,11 +243,14 @@ void Emitter::emit_instruction() {
   const Block after = block();
   const bool guarded = instruction_->guard != ptx::none;
   if (guarded) {
+    if (taints_) taints_->check_guard();
     const Block body = block();
     const Value guard = read_register(instruction_->guard);
     branch(guard, instruction_->guard_negated ? after : body, instruction_->guard_negated ? body : after);
     start(body);
   }
+  watched_ = {};
+  if (taints_) taints_->propagate();
   apply_rule();
   const std::string_view opcode = instruction_->opcode;
   const bool terminated = opcode == "bra" || opcode == "brx" || opcode == "ret" || opcode == "exit" || opcode == "trap";
@@ -333,7 +339,21 @@ void Emitter::call_routine(const Routine& callee, std::vector<Value> parameters)
     store(place_step_, thread_field(offsetof(ThreadState, span)));
   }
   parameters.insert(parameters.begin(), {thread_, block_});
-  call(nothing, function_name(callee), parameters);
+  if (compilation_.options.checks == Checks::off) return void(call(nothing, function_name(callee), parameters));
+  call_traced(function_name(callee), parameters);
+}
+
+void Emitter::call_traced(std::string_view callee, const std::vector<Value>& arguments) {
+  if (!call_) call_ = slot(sizeof(Call));
+  const Value innermost = thread_field(offsetof(ThreadState, call));
+  const Value outer = function().is_kernel ? constant(pointer, 0) : load(pointer, innermost);
+  store(outer, offset(call_, offsetof(Call, outer)));
+  store(function().is_kernel ? call_ : load(pointer, offset(outer, offsetof(Call, outermost))),
+        offset(call_, offsetof(Call, outermost)));
+  store(add_site(), offset(call_, offsetof(Call, site)));
+  store(call_, innermost);
+  call(nothing, callee, arguments);
+  store(outer, innermost);
 }
 
 Value Emitter::block_field(IrType type, std::size_t field) {

@@ -12,6 +12,7 @@
 #include "cpu/translate/builder.hpp"
 #include "cpu/translate/phases.hpp"
 #include "cpu/translate/program.hpp"
+#include "cpu/translate/taints.hpp"
 
 namespace cupola::cpu::translate {
 
@@ -107,9 +108,17 @@ class Emitter : public Builder {
   /// The host pointer for `[operand]`.
   Value host_pointer(const Operand& operand, Space space);
   /// The same, for an access of `site.size` bytes that is checked now or when it runs.
-  Value access(const Operand& operand, Site site);
-  /// Checks an access at the `host` pointer, which was computed from `base`.
-  void check(Value host, const Operand& base, Site site);
+  Value access(const Operand& operand, Site site, Value stored = {});
+  /// Checks an access at the `host` pointer, which was computed from `base`. `stored` points to what it writes.
+  void check(Value host, const Operand& base, Site site, Value stored = {});
+  /// From `Checks::race` on: the site of the instruction's latest check, and whether that met unset bytes.
+  struct Watched {
+    Value site, is_unset;
+  };
+  const Watched& watched() const { return watched_; }
+  bool seeks_races() const { return compilation_.options.checks >= Checks::race; }
+  /// Null unless the checks are strict.
+  Taints* taints() { return taints_ ? &*taints_ : nullptr; }
   /// Where a `.param` variable is held.
   Value parameter(std::uint32_t variable);
   const ptx::Variable& variable(const Operand& operand) const { return function().variables[operand.index]; }
@@ -134,6 +143,8 @@ class Emitter : public Builder {
   /// Lets other threads run if this read of `address` turns out to be spinning.
   void poll(Value address, Value seen);
   bool is_awaited_load() const { return awaited_loads_.contains(position()); }
+  /// It is such a load, or the copy of one that the compiler has put ahead of its loop.
+  bool is_part_of_wait() const;
   /// Waits until the warp has converged here, and gives the lanes that came.
   Value converge();
   std::uint64_t skip_bit() const;
@@ -179,7 +190,9 @@ class Emitter : public Builder {
   Effects& effects() { return effects_[compilation_.options.optimized ? position() : 0]; }
   Value skipped() { return phases_ ? skipped_ : thread_field(offsetof(ThreadState, skipped)); }
   std::optional<std::pair<Value, Value>> bounds(const Operand& base, Site& site);
+  void check_bounds(Value address, Value number, const Site& site, const std::optional<std::pair<Value, Value>>& array);
   void give_up();
+  void call_traced(std::string_view callee, const std::vector<Value>& arguments);
   Value cell(std::uint32_t column, IrType type);
   void enter_phase();
   void end_phase(std::uint32_t next);
@@ -200,6 +213,9 @@ class Emitter : public Builder {
   ptx::Flow::Places places_;
   std::set<std::uint32_t> awaited_loads_;
   std::set<std::uint32_t> harmless_races_;
+  std::set<std::array<std::uint32_t, 3>> awaited_places_;  ///< Files, lines and columns.
+  std::optional<Taints> taints_;
+  Watched watched_;
   Inlined inlined_ = Inlined::all;
   std::map<std::uint32_t, std::uint64_t> skip_bits_;      ///< By barrier.
   std::map<std::uint32_t, std::uint64_t> rejoined_bits_;  ///< By the instruction at which threads rejoin.
@@ -228,6 +244,7 @@ class Emitter : public Builder {
   Value place_step_;
   Value carry_;
   Value scratch_;
+  Value call_;
   Value skipped_;
   std::map<std::uint32_t, Block> resumptions_;  ///< Where each phase starts, by the instruction of its cut.
 };
@@ -254,6 +271,8 @@ Value read_special(Emitter& e, const Operand& special);
 Value lane_index(Emitter& e);
 /// Scopes make no difference on the host, and neither do hints for the caches. A cache policy is the last operand.
 void take_hints(Emitter& e);
+/// That of a fence, or of an access that acquires or releases.
+Scope scope_of(const ptx::Instruction& instruction);
 /// Whether a generic address lies in a state space other than the global one.
 Value lies_in(Emitter& e, Space space, Value address);
 Value mbarrier_address(Emitter& e, std::size_t operand, Space space);

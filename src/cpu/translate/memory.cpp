@@ -17,10 +17,18 @@ unsigned take_vector(Emitter& e) { return 1U << (e.choose({"v2", "v4", "v8"}) + 
 std::string_view take_ordering(Emitter& e) {
   e.take("mmio");
   const int index = e.choose({"relaxed", "volatile", "acquire", "release", "acq_rel"});
-  e.traits.orders_memory |= index >= 2;
   if (index < 2) return index < 0 ? "" : "monotonic";
   const std::string_view opcode = e.instruction().opcode;
   return opcode == "ld" ? "acquire" : opcode == "st" ? "release" : "acq_rel";
+}
+
+Scope scope_for(const Emitter& e, std::string_view ordering) {
+  return ordering.empty() || ordering == "monotonic" ? Scope::none : scope_of(e.instruction());
+}
+
+/// Tells the search for races that a flag has been read.
+void note_acquired(Emitter& e, Value address) {
+  if (e.watched().site) e.service(nothing, "acquire", e.watched().site, {address});
 }
 
 /// Whether the compiler, and not the author, made the access volatile.
@@ -45,33 +53,54 @@ struct Transfer {
     if (space == Space::param || space == Space::constant || space == Space::local) ordering = {};
     if (size > (ordering.empty() ? 32 : 16)) e.fail("the vector is too long");
     const unsigned used = e.instruction().used_bytes;
-    const unsigned checked = used == 0 || writes ? size : std::min<unsigned>(std::bit_width(used), size);
-    address = e.access(e.operand(writes ? 0 : 1), {.space = space,
-                                                   .size = checked,
-                                                   .alignment = size,
-                                                   .writes = writes,
-                                                   .strong = !ordering.empty() && !(writes && is_kept_in_step(e))});
+    site = {.space = space,
+            .size = used == 0 || writes ? size : std::min<unsigned>(std::bit_width(used), size),
+            .alignment = size,
+            .writes = writes,
+            .strong = !ordering.empty() && !(writes && is_kept_in_step(e)),
+            .may_race_in_global = read_only,
+            .scope = scope_for(e, ordering)};
     suffix = ordering.empty() ? std::string(plain_access) : concat(' ', ordering, ", align ", size);
     e.traits.impure |= !ordering.empty();
   }
+
+  unsigned item_bytes() const { return type.bits() / 8; }
 
   Space space;
   unsigned count;
   Type type;
   std::string_view ordering;  ///< If there is one, a vector moves in one piece.
-  Value address;
+  Site site;
   std::string suffix;
 };
 
+/// Adds to the site of a load what the search for races has to know.
+void describe_load(Emitter& e, Transfer& t) {
+  if (e.is_part_of_wait()) {
+    t.site.strong = true;
+    t.site.may_race_in_global |= !t.ordering.empty();
+  }
+  if (e.instruction().used_bytes != 0) t.site.ignored_bytes = ~e.instruction().used_bytes;
+  const std::span<const Operand> items = e.elements(e.operand(0), t.count);
+  for (unsigned i = 0; i < t.count && t.count > 1; ++i) {
+    if (e.use(items[i]).mentions <= 1) t.site.ignored_bytes |= ((1U << t.item_bytes()) - 1) << i * t.item_bytes();
+  }
+}
+
+/// The parameters of calls are not checked, but they carry taints.
+Value site_for_taints(Emitter& e, const Transfer& t) {
+  return e.watched().site ? e.watched().site : e.add_site({.space = t.space});
+}
+
 void load(Emitter& e) {
   if (is_kept_in_step(e)) e.converge();
-  const Transfer t(e, false);
+  Transfer t(e, false);
+  if (e.seeks_races()) describe_load(e, t);
+  const Value address = e.access(e.operand(1), t.site);
   const unsigned bits = t.type.bits();
   Value whole;
-  if (!t.ordering.empty()) {
-    whole = e.define(integer(bits * t.count), "load atomic ", integer(bits * t.count), ", ", t.address, t.suffix);
-    e.poll(t.address, whole);
-  }
+  if (!t.ordering.empty())
+    whole = e.define(integer(bits * t.count), "load atomic ", integer(bits * t.count), ", ", address, t.suffix);
   const bool is_constant =
       (t.space == Space::param && e.function().is_kernel && e.operand(1).items[0].kind == Operand::Kind::variable &&
        e.operand(1).items[0].index < e.function().parameter_count);
@@ -79,11 +108,15 @@ void load(Emitter& e) {
   const std::span<const Operand> items = e.elements(e.operand(0), t.count);
   for (unsigned i = 0; i < t.count; ++i) {
     if (items[i].kind == Operand::Kind::sink) continue;
-    const Value value =
-        whole ? e.extract(whole, i * bits, bits) : e.load(integer(bits), e.offset(t.address, i * bits / 8), suffix);
+    const Value item = whole && !e.taints() ? Value{} : e.offset(address, i * t.item_bytes());
+    const Value value = whole ? e.extract(whole, i * bits, bits) : e.load(integer(bits), item, suffix);
     e.write_extended(items[i], value, t.type);
-    if (!whole && e.is_awaited_load()) e.poll(t.address, value);
+    if (e.taints() && !is_constant && t.space != Space::constant)
+      e.taints()->load(items[i], item, t.item_bytes(), site_for_taints(e, t), e.watched().is_unset);
+    if (!whole && e.is_awaited_load()) e.poll(address, value);
   }
+  if (t.site.strong) note_acquired(e, address);
+  if (whole) e.poll(address, whole);
 }
 
 void store(Emitter& e) {
@@ -93,14 +126,24 @@ void store(Emitter& e) {
   const bool in_step = is_kept_in_step(e) || (e.instruction().has("volatile") && e.instruction().has("shared"));
   if (in_step) e.converge();
   const Transfer t(e, true);
+  const std::span<const Operand> items = e.elements(e.operand(1), t.count);
   std::vector<Value> values;
-  for (const Operand& item : e.elements(e.operand(1), t.count)) {
+  for (const Operand& item : items) {
     values.push_back(item.kind == Operand::Kind::sink && t.ordering.empty() ? Value{} : e.read_low(item, t.type));
   }
-  if (!t.ordering.empty()) e.line("store atomic ", e.pack(values), ", ", t.address, t.suffix);
-  for (unsigned i = 0; i < t.count && t.ordering.empty(); ++i) {
-    if (values[i]) e.store(values[i], e.offset(t.address, i * t.type.bits() / 8), t.suffix);
+  const auto write_to = [&](Value start, std::string_view suffix) {
+    for (unsigned i = 0; i < t.count; ++i) {
+      if (values[i]) e.store(values[i], e.offset(start, i * t.item_bytes()), suffix);
+    }
+  };
+  const bool shows_value = e.seeks_races() && std::ranges::all_of(values, &Value::operator bool);
+  if (shows_value) write_to(e.scratch(), ", align 1");
+  const Value address = e.access(e.operand(0), t.site, shows_value ? e.scratch() : Value{});
+  for (unsigned i = 0; i < t.count && e.taints(); ++i) {
+    const bool is_member = t.count > 1 || t.item_bytes() == 1 || e.taints()->has_neighbours(e.operand(0));
+    e.taints()->store(items[i], e.offset(address, i * t.item_bytes()), t.item_bytes(), site_for_taints(e, t), is_member);
   }
+  t.ordering.empty() ? write_to(address, t.suffix) : e.line("store atomic ", e.pack(values), ", ", address, t.suffix);
   if (in_step) e.converge();
 }
 
@@ -126,6 +169,7 @@ class Atomic {
 
   Space space() const { return space_; }
   Type type() const { return type_; }
+  Scope scope() const { return scope_for(e_, ordering_); }
   bool swaps() const { return kind_ == compare_and_swap; }
 
   /// Returns the old value.
@@ -205,7 +249,7 @@ void atomic(Emitter& e) {
   const Type type = atomic.type();
   const unsigned size = type.bits() / 8 * count;
   const Value address = e.access(
-      e.operand(first), {.space = atomic.space(), .size = size, .alignment = size, .writes = true, .strong = true});
+      e.operand(first), {.space = atomic.space(), .size = size, .alignment = size, .writes = true, .strong = true, .atomic = true, .scope = atomic.scope()});
   std::vector<Value> values;
   for (const Operand& item : e.elements(e.operand(first + 1), count)) values.push_back(e.read(item, type));
   const Value replacement = atomic.swaps() ? e.read(first + 2, type) : Value{};
@@ -214,7 +258,9 @@ void atomic(Emitter& e) {
     if (first == 0) continue;
     const Operand& result = e.elements(e.operand(0), count)[i];
     e.write(result, old);
-    if (e.use(result).mentions > 1) e.poll(address, old);
+    if (e.use(result).mentions <= 1) continue;
+    note_acquired(e, address);
+    e.poll(address, old);
   }
 }
 

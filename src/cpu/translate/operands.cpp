@@ -276,7 +276,7 @@ Value Emitter::host_pointer(const Operand& operand, Space space) {
   return offset(start ? start : constant(pointer, 0), read(base, ptx::b64));
 }
 
-Value Emitter::access(const Operand& operand, Site site) {
+Value Emitter::access(const Operand& operand, Site site, Value stored) {
   if (site.space == Space::param && operand.items.size() == 1 && operand.items[0].kind == Kind::variable) {
     const Operand& base = operand.items[0];
     const ptx::Variable& named = variable(base);
@@ -293,7 +293,7 @@ Value Emitter::access(const Operand& operand, Site site) {
   if (site.writes && (site.space == Space::param || site.space == Space::constant))
     fail("the state space is read-only");
   const Value host = host_pointer(operand, site.space);
-  check(host, operand.items[0], site);
+  check(host, operand.items[0], site, stored);
   return host;
 }
 

@@ -70,7 +70,7 @@ void lay_out_shared(Layout& layout) {
 
 void Traits::merge(const Traits& other) {
   for (bool Traits::* trait :
-       {&Traits::waits, &Traits::converges, &Traits::orders_memory, &Traits::swaps_words, &Traits::reserved_shared,
+       {&Traits::waits, &Traits::converges, &Traits::swaps_words, &Traits::reserved_shared,
         &Traits::calls_indirectly, &Traits::unbounded_stack, &Traits::impure}) {
     this->*trait |= other.*trait;
   }

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "cpu/ptx/syntax.hpp"
+#include "cpu/runtime/abi.hpp"
 
 namespace cupola::cpu::translate {
 
@@ -12,7 +13,6 @@ namespace cupola::cpu::translate {
 struct Traits {
   bool waits = false;            ///< Its threads may have to give way to one another.
   bool converges = false;        ///< It asks which lanes run together.
-  bool orders_memory = false;    ///< It has fences, or accesses that acquire or release.
   bool swaps_words = false;      ///< It has `atom.cas`, with which compilers emulate narrower atomics.
   bool reserved_shared = false;  ///< It uses the system's part of shared memory.
   bool calls_indirectly = false;
@@ -62,8 +62,12 @@ struct Site {
   std::uint32_t size = 0;
   std::uint32_t alignment = 1;
   bool writes = false;
-  bool strong = false;                    ///< Atomic or volatile.
-  bool may_race = false;                  ///< It does no harm if it does.
+  bool strong = false;  ///< Atomic or volatile, or a thread waits on it.
+  bool atomic = false;
+  bool may_race = false;  ///< It does no harm if it does.
+  bool may_race_in_global = false;
+  Scope scope = Scope::none;  ///< Also of a fence.
+  std::uint32_t ignored_bytes = 0;  ///< Of a wide load, a bit for each that nothing looks at.
   const ptx::Variable* origin = nullptr;  ///< What its address was computed from, if that is known.
 
   // Of a barrier.

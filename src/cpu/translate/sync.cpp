@@ -32,7 +32,17 @@ void shuffle(Emitter& e) {
   require_sync(e);
   const WarpKind kind = WarpKind::shuffle_up + e.require({"up", "down", "bfly", "idx"});
   const Value selector[] = {e.read(2, b32), e.read(3, b32)};
-  write_result(e, warp_call(e, kind, 4, e.read(1, e.take_type("b32")), e.pack(selector)));
+  Value value = e.read(1, e.take_type("b32"));
+  // A taint travels with its value, above the bit of the predicate.
+  constexpr unsigned taint_shift = 64 - taint_bits;
+  Taints* const taints = e.taints();
+  if (taints) value = e.op("or", e.resize(value, 64), e.op("shl", e.resize(taints->of(e.operand(1)), 64), taint_shift));
+  const Value result = warp_call(e, kind, 4, value, e.pack(selector));
+  write_result(e, result);
+  if (!taints) return;
+  const Operand& results = e.operand(0);
+  taints->assign(results, constant(i32, 0));
+  taints->assign(results.items.empty() ? results : results.items[0], e.resize(e.op("lshr", result, taint_shift), 32));
 }
 
 void vote(Emitter& e) {
@@ -104,10 +114,11 @@ void barrier(Emitter& e) {
 
 void fence(Emitter& e) {
   // One host thread runs a whole cluster.
-  const bool local = e.instruction().has("cta") || e.instruction().has("cluster");
+  const Scope scope = scope_of(e.instruction());
   e.ignore_rest();
-  e.traits.orders_memory = e.traits.impure = true;
-  e.line(local ? "fence syncscope(\"singlethread\") seq_cst" : "fence seq_cst");
+  e.traits.impure = true;
+  if (e.seeks_races()) e.service(nothing, "fence", e.add_site({.scope = scope}));
+  e.line(scope == Scope::cluster ? "fence syncscope(\"singlethread\") seq_cst" : "fence seq_cst");
 }
 
 void mbarrier(Emitter& e) {
@@ -159,9 +170,13 @@ constexpr Rule rules[] = {
 
 }  // namespace
 
+Scope scope_of(const ptx::Instruction& instruction) {
+  return instruction.has("cta") || instruction.has("cluster") ? Scope::cluster : Scope::grid;
+}
+
 Value mbarrier_address(Emitter& e, std::size_t operand, Space space) {
-  e.traits.orders_memory = true;
-  return e.access(e.operand(operand), {.space = space, .size = 8, .alignment = 8, .writes = true, .strong = true});
+  return e.access(e.operand(operand),
+                  {.space = space, .size = 8, .alignment = 8, .writes = true, .strong = true, .scope = Scope::cluster});
 }
 
 std::span<const Rule> sync_rules() { return rules; }

@@ -95,6 +95,8 @@ Value shared_array(Call& c) {
   if (dynamic) alignment = std::max<std::int64_t>({alignment, moved.alignment, 16});
   array.data = address_of(e.module.shared_memory(e.shared_site(), dynamic ? 0 : bytes, alignment));
   if (!e.muted) e.module.use_global(array.data.bits);
+  if (!e.muted && !dynamic && e.options.lineinfo)  // Only for its line, which the CPU device's reports give.
+    e.statement({concat("llvm.mlir.addressof @", e.module.use_global(array.data.bits), " : !llvm.ptr<3>")});
   if (moved.bytes != 0) array.data = e.offset(array.data, i64(moved.offset(e.shared_site(), bytes)));
   check_shared_total(e.module);
   return array.value();
