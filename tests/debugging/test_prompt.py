@@ -289,6 +289,32 @@ def test_post_mortem_of_a_race(typed, monkeypatch):
     assert said[1] == "11"
 
 
+def test_post_mortem_of_a_race_between_blocks(typed, monkeypatch):
+    @cuda.jit
+    def kernel(counts):
+        before = counts[0]
+        counts[0] = before + 1
+
+    monkeypatch.setenv("CUPOLA_CPU_CHECKS", "race")
+    said = examine(typed, lambda: kernel[2, 1](np.zeros(1)), Exception, "counts.tolist()")
+    assert "race" in said[0] and "kernel()" in said[0] and said[1] == "[1.0]"
+
+
+def test_post_mortem_of_unset_memory(typed, monkeypatch):
+    @cuda.jit
+    def kernel(a, out):
+        i = cuda.grid(1)
+        item = a[i]
+        if item > 0:
+            out[i] = 1
+
+    monkeypatch.setenv("CUPOLA_CPU_CHECKS", "strict")
+    a = cuda.device_array(8)
+    a[:5].copy_to_device(np.ones(5))
+    said = examine(typed, lambda: kernel[1, 8](a, np.zeros(8)), Exception, "i")
+    assert "Note" not in said[0] and said[1] == "5"
+
+
 def test_a_replay_writes_no_array_of_the_program(typed):
     counts = cuda.to_device(np.zeros(1))
 

@@ -32,10 +32,11 @@ class Snapshot {
 
  private:
   struct Piece {
-    Range range;
+    KnownAllocation range;
     std::vector<std::size_t> offsets;  ///< Of the parameters that point into it.
     bool is_record = false;
     std::string bytes;
+    std::optional<std::vector<Range>> written;  ///< By offset. Empty if all of it counts as written.
   };
 
   std::vector<std::byte> parameters_;

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "cpu/runtime/access.hpp"
-
 namespace cupola::cpu {
 namespace {
 
@@ -46,8 +44,6 @@ Tracer::Traced& Tracer::traced_for(Thread& from) {
 }
 
 void Tracer::note(Thread& from, const Word* words) {
-  // A race of two writes is judged late, and by then the thread must not have left the line.
-  if (from.block->cluster().suspect) judge_suspect(from.block->cluster());
   const TraceEvent event = TraceEvent::unpack(words[0]);
   Traced& traced = traced_for(from);
   if (event.kind == Event::enter) {

@@ -7,6 +7,7 @@
 #include "cpu/debugger/tracer.hpp"
 #include "cpu/runtime/access.hpp"
 #include "cpu/runtime/report.hpp"
+#include "cpu/runtime/watch.hpp"
 #include "support/text.hpp"
 
 namespace cupola::cpu {
@@ -91,8 +92,8 @@ void trace(ThreadState* state, Word, const Word* arguments) {
   if (Tracer* tracer = Tracer::current()) tracer->note(thread_of(state), arguments);
 }
 
-Word allocate(Word size, Word alignment) {
-  const Word address = address_of(heap_allocate(size, alignment));
+Word allocate(const Thread& thread, Word site, Word size, Word alignment) {
+  const Word address = address_of(allocate_watched(thread, site, size, alignment));
   if (Tracer* tracer = Tracer::current(); tracer && address != 0) tracer->note_allocation({address, size});
   return address;
 }
@@ -152,9 +153,13 @@ Word abi::assertfail(ThreadState* state, Word site, const Word* arguments) {
   throw fault_at(thread, site, Fault::Kind::assertion, where + what);
 }
 
-Word abi::malloc(ThreadState*, Word, const Word* arguments) { return allocate(arguments[0], 16); }
+Word abi::malloc(ThreadState* state, Word site, const Word* arguments) {
+  return allocate(thread_of(state), site, arguments[0], 16);
+}
 
-Word abi::aligned_malloc(ThreadState*, Word, const Word* arguments) { return allocate(arguments[0], arguments[1]); }
+Word abi::aligned_malloc(ThreadState* state, Word site, const Word* arguments) {
+  return allocate(thread_of(state), site, arguments[0], arguments[1]);
+}
 
 Word abi::free(ThreadState* state, Word site, const Word* arguments) {
   const Thread& thread = thread_of(state);
@@ -180,15 +185,17 @@ void* find_runtime_function(std::string_view name) {
     #function, reinterpret_cast<void*>(abi::function) \
   }
   static const std::pair<std::string_view, void*> functions[] = {
-      CUPOLA_GUARDED(stop),           CUPOLA_GUARDED(exit_thread),    CUPOLA_GUARDED(check_access),
-      CUPOLA_GUARDED(check_within),   CUPOLA_GUARDED(copy),           CUPOLA_GUARDED(copy_tile),
-      CUPOLA_GUARDED(sample),         CUPOLA_GUARDED(use_surface),    CUPOLA_GUARDED(barrier),
-      CUPOLA_GUARDED(warp),           CUPOLA_GUARDED(converge),       CUPOLA_GUARDED(poll),
-      CUPOLA_GUARDED(sleep),          CUPOLA_GUARDED(cluster_arrive), CUPOLA_GUARDED(cluster_wait),
-      CUPOLA_GUARDED(mbarrier),       CUPOLA_GUARDED(vprintf),        CUPOLA_GUARDED(assertfail),
-      CUPOLA_GUARDED(malloc),         CUPOLA_GUARDED(aligned_malloc), CUPOLA_GUARDED(free),
-      CUPOLA_PLAIN(nanoseconds),      CUPOLA_PLAIN(compute),          CUPOLA_PLAIN(find_nth_bit),
-      {"trace", guard<trace>(trace)},
+      CUPOLA_GUARDED(stop),         CUPOLA_GUARDED(exit_thread),    CUPOLA_GUARDED(check_access),
+      CUPOLA_GUARDED(check_within), CUPOLA_GUARDED(copy),           CUPOLA_GUARDED(copy_tile),
+      CUPOLA_GUARDED(sample),       CUPOLA_GUARDED(use_surface),    CUPOLA_GUARDED(barrier),
+      CUPOLA_GUARDED(warp),         CUPOLA_GUARDED(converge),       CUPOLA_GUARDED(poll),
+      CUPOLA_GUARDED(sleep),        CUPOLA_GUARDED(cluster_arrive), CUPOLA_GUARDED(cluster_wait),
+      CUPOLA_GUARDED(mbarrier),     CUPOLA_GUARDED(vprintf),        CUPOLA_GUARDED(assertfail),
+      CUPOLA_GUARDED(malloc),       CUPOLA_GUARDED(aligned_malloc), CUPOLA_GUARDED(free),
+      CUPOLA_GUARDED(watch),        CUPOLA_GUARDED(acquire),        CUPOLA_GUARDED(fence),
+      CUPOLA_GUARDED(load_unset),   CUPOLA_GUARDED(store_unset),    CUPOLA_GUARDED(declare_unset),
+      CUPOLA_GUARDED(renew_unset),  CUPOLA_GUARDED(use_unset),      CUPOLA_PLAIN(nanoseconds),
+      CUPOLA_PLAIN(compute),        CUPOLA_PLAIN(find_nth_bit),     {"trace", guard<trace>(trace)},
   };
 #undef CUPOLA_GUARDED
 #undef CUPOLA_PLAIN
