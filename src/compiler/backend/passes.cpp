@@ -15,6 +15,7 @@
 #include "compiler/llvm/heap.hpp"
 #include "compiler/llvm/markers.hpp"
 #include "compiler/ptx/architectures.hpp"
+#include "compiler/ptx/debug_variables.hpp"
 #include "compiler/transforms/passes.hpp"
 #include "compiler/transforms/threads/passes.hpp"
 #include "support/text.hpp"
@@ -237,6 +238,7 @@ constexpr Pass passes[] = {
     {"inline-helpers", Level::target, on_module<inline_helpers>},
     {"keep-roots-guarded", Level::target, on_functions<keep_roots_guarded>},
     {"prefer-32-bits", Level::target, prefer_32_bits},
+    {"fill-unset-arrays", Level::target, on_functions<fill_unset_arrays>},
     {"place-plain-temporaries", Level::target, on_functions<place_plain_temporaries>},
     {"tidy", Level::target, of_llvm<tidy>},
     {"fold-by-ranges", Level::target, on_functions<fold_ranges>},
@@ -245,6 +247,7 @@ constexpr Pass passes[] = {
     {"suit-address-spaces", Level::target, on_functions<suit_address_spaces>},
     {"keep-warp-order", Level::target, on_functions<keep_warp_order>},
     {"fold-by-relations", Level::target, on_functions<fold_relations>},
+    {"keep-indices-far", Level::target, on_functions<keep_indices_far>},
     {"guess-small-products", Level::target, guess_products},
     {"narrow-integers", Level::target, narrow},
     {"free-heap-on-exit", Level::target, on_module<free_heap_on_exit>},
@@ -258,6 +261,7 @@ constexpr Pass passes[] = {
     {"forward-memory", Level::target, forward_memory},
     {"hoist-from-loops", Level::target, of_llvm_for_loops<hoist_from_loops>},
     {"unroll-for-latency", Level::target, on_functions<unroll_partly>},
+    {"note-unset-arrays", Level::target, on_functions<note_unset_arrays>},
     {"inline-libdevice", Level::target, on_module<inline_libdevice>},
     {"align-shared-arrays", Level::target, on_module<align_shared_arrays>},
     {"finish", Level::target, of_llvm<finish>},
@@ -270,6 +274,7 @@ constexpr Pass passes[] = {
     {"restore-roots", Level::target, on_module<restore_roots>},
     {"expand-markers", Level::target, on_module<expand_markers>},
     {"chain-launches", Level::target, chain},
+    {"store-variables", Level::target, on_functions<store_variables>},
     {"restore-data-layout", Level::target, restore_data_layout},
 };
 

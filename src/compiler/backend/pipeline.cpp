@@ -4,7 +4,7 @@ namespace cupola::compiler {
 namespace {
 
 /// When a pass runs.
-enum Needs : std::uint8_t {
+enum Needs : std::uint16_t {
   always = 0,
   lines = 1,       ///< With line or debug information.
   optimizing = 2,  ///< Unless the user has turned that off.
@@ -14,7 +14,8 @@ enum Needs : std::uint8_t {
   surveying = 16,
   remapping = 32,
   as_written = 64,  ///< Unless the threads are known not to talk to each other.
-  chaining = 128,
+  checking = 128,   ///< For a device that checks accesses.
+  chaining = 256,
 };
 
 struct Step {
@@ -71,6 +72,7 @@ constexpr Step in_llvm[] = {
     {"prefer-32-bits", optimizing},
 
     // Sizes, and the kernel's own arrays.
+    {"fill-unset-arrays", checking | to_ptx},
     {"place-plain-temporaries", optimizing},
     {"tidy", optimizing},
     {"fold-by-ranges", optimizing},
@@ -80,6 +82,7 @@ constexpr Step in_llvm[] = {
     {"suit-address-spaces"},
     {"keep-warp-order", as_written},
     {"fold-by-relations", optimizing},
+    {"keep-indices-far", checking},
     {"guess-small-products", optimizing},
     {"narrow-integers", optimizing},
     {"free-heap-on-exit"},
@@ -97,6 +100,7 @@ constexpr Step in_llvm[] = {
     {"unroll-for-latency", tuning},
 
     // For the code generator.
+    {"note-unset-arrays", checking | to_ptx},
     {"inline-libdevice", to_ptx},
     {"align-shared-arrays", tuning},
     {"finish", tuning},
@@ -109,6 +113,7 @@ constexpr Step in_llvm[] = {
     {"restore-roots", tuning},
     {"expand-markers"},
     {"chain-launches", chaining},
+    {"store-variables", lines},
     {"restore-data-layout", optimizing},
 };
 
@@ -119,7 +124,8 @@ std::vector<const Pass*> pipeline_for(const BackendOptions& options, Stage stage
   const unsigned goal = stage == Stage::survey ? proving | surveying : remaps ? proving | remapping : as_written;
   const unsigned given = goal | (options.debug != DebugLevel::none ? lines : always) |
                          (options.optimize ? optimizing : always) | (stage != Stage::nvvm_ir ? to_ptx : always) |
-                         (options.chains ? chaining : always);
+                         (options.chains ? chaining : always) |
+                         (options.is_checked ? checking : always);
   std::vector<const Pass*> pipeline;
   const auto add = [&](std::span<const Step> steps) {
     for (const auto& [name, needs] : steps) {

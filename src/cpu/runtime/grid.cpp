@@ -4,8 +4,10 @@
 #include <cstdio>
 #include <cstring>
 
+#include "cpu/debugger/tracer.hpp"
 #include "cpu/runtime/report.hpp"
 #include "cpu/runtime/worker.hpp"
+#include "cpu/runtime/written.hpp"
 #include "support/text.hpp"
 
 namespace cupola::cpu {
@@ -21,6 +23,7 @@ Grid::Grid(Code& code, const Launch& launch)
       launch(launch),
       clusters{launch.grid[0] / launch.cluster[0], launch.grid[1] / launch.cluster[1],
                launch.grid[2] / launch.cluster[2]},
+      watch(launch.checks >= Checks::race ? std::make_unique<Watch>() : nullptr),
       parameters_(code.layout().info.parameter_bytes / sizeof(Line) + 2) {
   const translate::Layout& layout = code.layout();
   const std::size_t given = std::min(launch.parameters.size(), layout.info.parameter_bytes);
@@ -46,7 +49,8 @@ Grid::Grid(Code& code, const Launch& launch)
 }
 
 std::optional<Fault> Grid::run() {
-  run_job(*this, std::clamp<Word>(volume(clusters), 1, worker_count()) - 1);
+  if (launch.checks != Checks::strict) Written::note_unwatched_launch();
+  run_job(*this, Tracer::current() ? 0 : std::clamp<Word>(volume(clusters), 1, worker_count()) - 1);
   flush();
   if (!fault_ && stopped()) return interruption(*this);
   return std::move(fault_);
@@ -76,6 +80,7 @@ void Grid::fail() noexcept {
   } catch (const std::exception& error) {
     fault_ = host_failure(code.layout().info, error);
   }
+  if (Tracer* tracer = Tracer::current()) tracer->note_fault(*fault_);
 }
 
 void Grid::print(std::string_view text) {

@@ -1,61 +1,48 @@
-// Finds accesses to shared memory that nothing orders, with vector clocks. Threads are numbered across a cluster.
+// Finds accesses to shared and global memory that nothing orders.
 #pragma once
 
-#include <array>
-#include <cstdint>
-#include <memory>
-#include <optional>
-#include <span>
-#include <vector>
+#include "cpu/runtime/block.hpp"
+#include "cpu/runtime/history.hpp"
 
 namespace cupola::cpu {
 
+/// One cluster's part in the search.
 class RaceDetector {
  public:
-  /// For each thread, the time up to which its accesses are ordered before the clock's owner. Empty means zeros.
-  using Clock = std::vector<std::uint32_t>;
+  explicit RaceDetector(Cluster& cluster);
 
-  struct Access {
-    std::uint32_t site = 0;
-    std::uint16_t thread = 0;
-    bool writes = false;
-    bool strong = false;
-    std::uint32_t time = 0;
-  };
-
-  RaceDetector(std::size_t threads, std::size_t bytes) : clocks_(threads, std::make_shared<Clock>()), bytes_(bytes) {}
-
-  struct Race {
-    Access earlier;
-    bool only_writes = false;  ///< Two plain writes, which do no harm if they write the same.
-  };
-
-  /// Records the access, and returns an earlier one with which it races.
-  std::optional<Race> access(Access access, std::size_t offset, std::size_t size);
-
-  /// Orders all that has happened before all that will.
-  void order_all() { settled_ = now_++; }
-  /// What `thread` has done and seen so far is ordered before whoever observes `clock` later.
-  void publish(unsigned thread, Clock& clock);
-  void observe(unsigned thread, const Clock& clock);
-  /// What each of the threads, in rising order, has done and seen so far is ordered before what any of them does next.
-  void meet(std::span<const unsigned> threads);
-  /// The clock of the atomic variable at `address`. Distant variables may share one, which can only hide a race.
-  Clock& clock_at(std::uint64_t address) { return variables_[address / 4 % variables_.size()]; }
+  /// For each cluster that takes this one's place.
+  void start(Word rank);
+  /// Call it before the access is made. `value` is what a store writes, if that is known. Throws Fault.
+  void check(const Thread& thread, Word site, Range bytes, const std::byte* value);
+  /// Call it after a read of a flag: another worker may have written that since the check.
+  void acquire(const Thread& thread, Word address);
+  void fence(const Thread& thread, Word site);
 
  private:
-  struct Byte {
-    Access writes[2];  ///< Two only if they are unordered and wrote the same; else one and the same.
-    Access reads[2];   ///< By different threads.
+  struct Attempt;
+  struct Recent {
+    Word number = 0;
+    History::Page* page = nullptr;
   };
 
-  bool is_ordered(const Access& earlier, unsigned thread) const;
+  History::Page& page_at(Word address);
+  bool is_ordered(const Access& earlier, const Attempt& attempt) const;
+  bool races(const Access& earlier, const Attempt& attempt) const;
+  void release(unsigned thread, Word address);
+  void record(const Attempt& attempt, Range bytes, const std::byte* value);
+  void record_read(const Attempt& attempt, History::Page& page, Word cell) const;
+  void record_write(const Attempt& attempt, History::Page& page, Word cell, bool changes) const;
+  [[noreturn]] void fail(const Attempt& attempt, const Access& earlier) const;
 
-  std::vector<std::shared_ptr<const Clock>> clocks_;  ///< Threads that have met share one.
-  std::vector<Byte> bytes_;
-  std::array<Clock, 509> variables_;
-  std::uint32_t settled_ = 0;
-  std::uint32_t now_ = 1;
+  Cluster& cluster_;
+  Clocks& clocks_;
+  History shared_;
+  std::array<Recent, 256> recent_;
+  std::uint32_t rank_ = 0;
+  Scope fenced_ = Scope::none;     ///< The widest of any fence so far.
+  std::vector<bool> just_fenced_;  ///< By thread: it has written nothing since its own fence.
+  std::uint32_t release_ = 0;      ///< The latest, while it still covers every access to global memory.
 };
 
 }  // namespace cupola::cpu

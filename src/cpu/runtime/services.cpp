@@ -4,8 +4,10 @@
 #include <cstdio>
 #include <cstring>
 
+#include "cpu/debugger/tracer.hpp"
 #include "cpu/runtime/access.hpp"
 #include "cpu/runtime/report.hpp"
+#include "cpu/runtime/watch.hpp"
 #include "support/text.hpp"
 
 namespace cupola::cpu {
@@ -86,6 +88,16 @@ class Printer {
   std::string out_;
 };
 
+void trace(ThreadState* state, Word, const Word* arguments) {
+  if (Tracer* tracer = Tracer::current()) tracer->note(thread_of(state), arguments);
+}
+
+Word allocate(const Thread& thread, Word site, Word size, Word alignment) {
+  const Word address = address_of(allocate_watched(thread, site, size, alignment));
+  if (Tracer* tracer = Tracer::current(); tracer && address != 0) tracer->note_allocation({address, size});
+  return address;
+}
+
 /// No exception can pass through translated code: one that comes this far stops the launch.
 template <auto function, class Result, class... Rest>
 Result guarded(ThreadState* state, Rest... rest) {
@@ -121,7 +133,13 @@ Word abi::vprintf(ThreadState* state, Word site, const Word* arguments) {
   const Thread& thread = thread_of(state);
   if (arguments[0] == 0) return ~Word{0};
   Printer printer(thread, site, arguments[1]);
-  thread.block->grid().print(printer.format(read_string(thread, site, arguments[0])));
+  const std::string text = printer.format(read_string(thread, site, arguments[0]));
+  if (const Tracer* tracer = Tracer::current(); !tracer) {
+    thread.block->grid().print(text);
+  } else if (tracer->prints()) {  // At once, to come before the next prompt.
+    std::fwrite(text.data(), 1, text.size(), stdout);
+    std::fflush(stdout);
+  }
   return printer.count();
 }
 
@@ -135,14 +153,17 @@ Word abi::assertfail(ThreadState* state, Word site, const Word* arguments) {
   throw fault_at(thread, site, Fault::Kind::assertion, where + what);
 }
 
-Word abi::malloc(ThreadState*, Word, const Word* arguments) { return address_of(heap_allocate(arguments[0], 16)); }
+Word abi::malloc(ThreadState* state, Word site, const Word* arguments) {
+  return allocate(thread_of(state), site, arguments[0], 16);
+}
 
-Word abi::aligned_malloc(ThreadState*, Word, const Word* arguments) {
-  return address_of(heap_allocate(arguments[0], arguments[1]));
+Word abi::aligned_malloc(ThreadState* state, Word site, const Word* arguments) {
+  return allocate(thread_of(state), site, arguments[0], arguments[1]);
 }
 
 Word abi::free(ThreadState* state, Word site, const Word* arguments) {
   const Thread& thread = thread_of(state);
+  if (Tracer* tracer = Tracer::current(); tracer && arguments[0] != 0) tracer->note_access({arguments[0], 1}, true);
   if (arguments[0] != 0 && !heap_free(reinterpret_cast<void*>(arguments[0]))) {
     throw fault_at(thread, site, Fault::Kind::illegal_address,
                    concat("free of ", hex(arguments[0]), ", which has been freed already or did not come from malloc"));
@@ -171,7 +192,10 @@ void* find_runtime_function(std::string_view name) {
       CUPOLA_GUARDED(sleep),        CUPOLA_GUARDED(cluster_arrive), CUPOLA_GUARDED(cluster_wait),
       CUPOLA_GUARDED(mbarrier),     CUPOLA_GUARDED(vprintf),        CUPOLA_GUARDED(assertfail),
       CUPOLA_GUARDED(malloc),       CUPOLA_GUARDED(aligned_malloc), CUPOLA_GUARDED(free),
-      CUPOLA_PLAIN(nanoseconds),    CUPOLA_PLAIN(compute),          CUPOLA_PLAIN(find_nth_bit),
+      CUPOLA_GUARDED(watch),        CUPOLA_GUARDED(acquire),        CUPOLA_GUARDED(fence),
+      CUPOLA_GUARDED(load_unset),   CUPOLA_GUARDED(store_unset),    CUPOLA_GUARDED(declare_unset),
+      CUPOLA_GUARDED(renew_unset),  CUPOLA_GUARDED(use_unset),      CUPOLA_PLAIN(nanoseconds),
+      CUPOLA_PLAIN(compute),        CUPOLA_PLAIN(find_nth_bit),     {"trace", guard<trace>(trace)},
   };
 #undef CUPOLA_GUARDED
 #undef CUPOLA_PLAIN
