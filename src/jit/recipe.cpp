@@ -12,7 +12,9 @@ namespace cupola::jit {
 using compiler::Stage;
 
 Recipe::Recipe(compiler::Lowered lowered, BuildOptions options, std::vector<ObjectCode> links)
-    : lowered_(std::move(lowered)), options_(std::move(options)), links_(std::move(links)),
+    : lowered_(std::move(lowered)),
+      options_(std::move(options)),
+      links_(std::move(links)),
       is_checked_(lowered_.convention == compiler::Convention::launch && wants_line_info()) {}
 
 /// Linked code may have variables, which must exist once.
@@ -107,8 +109,8 @@ std::string Recipe::cache_key(const compiler::Lowered& lowered) const {
   key.add("kernel 3", toolchain_identity(), runs_machine_code(), options_.lto, backend.arch, backend.gpu,
           backend.optimize, backend.fastmath, static_cast<unsigned>(backend.debug), backend.launch_bounds[0],
           backend.launch_bounds[1], backend.launch_bounds[2], backend.max_registers, backend.force_inline,
-          backend.least_ptx_version, backend.is_checked, lowered.symbol, lowered.mlir, backend.ptxas_options.size(), lowered.arrays.size(),
-          links_.size());
+          backend.least_ptx_version, backend.is_checked, lowered.symbol, lowered.mlir, backend.ptxas_options.size(),
+          lowered.arrays.size(), links_.size());
   for (const std::string& option : backend.ptxas_options) key.add(option);
   for (const auto& [pointer, rank, item_size, strided] : lowered.arrays) key.add(pointer, rank, item_size, strided);
   for (const ObjectCode& link : links_) key.add(static_cast<unsigned>(link.type()), link.code());

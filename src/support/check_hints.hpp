@@ -16,4 +16,7 @@ inline constexpr std::string_view declaration_comment = "// declared ";
 /// A comment in a kernel whose threads were proved not to talk. Some of them may then repeat the loads of others.
 inline constexpr std::string_view remapped_comment = "// remapped";
 
+/// A comment in a kernel that copies no record whole, so that nothing it reads is padding.
+inline constexpr std::string_view no_padding_comment = "// no padding";
+
 }  // namespace cupola

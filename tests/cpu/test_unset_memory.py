@@ -149,6 +149,23 @@ def test_a_device_array_starts_unset(dtype):
         cuda.synchronize()
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.int32])
+def test_a_single_item_that_was_left_out(dtype):
+    a = cuda.device_array(32, dtype)
+    fill[1, 31](a)
+    assert "thread (31, 0, 0)" in report(copy, 1, 32, a, cuda.device_array_like(a))
+
+
+def test_a_temporary_on_the_heap_names_its_line():
+    @cuda.jit
+    def last(out, n):
+        items = np.empty(n)
+        items[0] = 1
+        out[0] = items[n - 1]
+
+    assert "items = np.empty(n)" in report(last, 1, 1, np.zeros(1), 1000)
+
+
 def test_an_atomic_sum_in_a_device_array_must_be_zeroed():
     @cuda.jit
     def count(total):

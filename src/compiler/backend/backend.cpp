@@ -6,6 +6,7 @@
 #include "compiler/backend/compilation.hpp"
 #include "compiler/backend/fatal.hpp"
 #include "compiler/backend/pipeline.hpp"
+#include "compiler/llvm/attached.hpp"
 #include "compiler/llvm/nvvm_writer.hpp"
 #include "support/check_hints.hpp"
 #include "support/text.hpp"
@@ -47,7 +48,9 @@ void note_calls(const llvm::Module& module, BackendResult& result) {
 /// See support/check_hints.hpp.
 std::string comments_for_checks(mlir::ModuleOp module, const BackendOptions& options) {
   std::string text = options.mapping && options.mapping->remaps ? concat(remapped_comment, '\n') : "";
+  bool copies_records = false;
   module.walk([&](mlir::Operation* op) {
+    copies_records |= op->getName().getStringRef() == "llvm.intr.memcpy" || op->hasAttr(attached_attribute);
     const auto name = op->getAttrOfType<mlir::FlatSymbolRefAttr>("global_name");
     const auto place = dyn_cast<mlir::FileLineColLoc>(op->getLoc());
     if (!name || !place || !op->use_empty() || place.getFilename() == mlir_source_name) return;
@@ -55,7 +58,7 @@ std::string comments_for_checks(mlir::ModuleOp module, const BackendOptions& opt
     text += concat(declaration_comment, name.getValue().str(), " @[ ", place.getFilename().str(), ':', place.getLine(),
                    ':', place.getColumn(), " ]\n");
   });
-  return text;
+  return copies_records ? text : concat(text, no_padding_comment, '\n');
 }
 
 void compile_in(Workshop& workshop, const BackendRequest& request, BackendResult& result) {

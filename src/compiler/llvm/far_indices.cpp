@@ -45,7 +45,8 @@ class Plan {
     auto step = gep_type_begin(address);
     for (Use& index : address.indices()) {
       if (index->getType()->isIntegerTy(64) && !isa<Constant>(index) && step.isSequential()) {
-        const std::uint64_t bytes = std::max<std::uint64_t>(step.getSequentialElementStride(address.getDataLayout()), 1);
+        const std::uint64_t bytes =
+            std::max<std::uint64_t>(step.getSequentialElementStride(address.getDataLayout()), 1);
         const Spaces spaces = spaces_of(address.getPointerOperand());
         const bool is_wide = limit_factors(index, false);
         if ((spaces.shared || spaces.local || spaces.constant) && !spaces.global) {

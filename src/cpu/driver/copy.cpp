@@ -103,8 +103,7 @@ Copy::Side resolve(Place place, const CUDA_MEMCPY3D& copy) {
 void move_rows(const Copy::Side& from, const Copy::Side& to, const CUDA_MEMCPY3D& shape) {
   for (std::size_t z = 0; z < shape.Depth; ++z) {
     for (std::size_t y = 0; y < shape.Height; ++y) {
-      std::memmove(reinterpret_cast<void*>(to.row(y, z)),
-                   reinterpret_cast<void*>(from.row(y, z)), shape.WidthInBytes);
+      std::memmove(reinterpret_cast<void*>(to.row(y, z)), reinterpret_cast<void*>(from.row(y, z)), shape.WidthInBytes);
     }
   }
 }

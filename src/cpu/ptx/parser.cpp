@@ -132,7 +132,11 @@ class Parser : DeclarationParser {
   /// See support/check_hints.hpp.
   void read_hints() {
     const std::string_view text = unit_.text;
-    unit_.is_remapped = text.find(concat('\n', remapped_comment, '\n')) != std::string_view::npos;
+    const auto has = [&](std::string_view line) {
+      return text.find(concat('\n', line, '\n')) != std::string_view::npos;
+    };
+    unit_.is_remapped = has(remapped_comment);
+    unit_.may_read_padding = !has(no_padding_comment);
     for (std::size_t at = 0; (at = text.find(declaration_comment, at)) != std::string_view::npos;) {
       const std::string_view line = line_from(text.substr(at));
       const std::string_view rest = line.substr(declaration_comment.size());

@@ -58,8 +58,8 @@ Indices glances(const Function& function) {
   Indices loads;
   for (std::uint32_t i = 0; i < function.body.size(); ++i) {
     const Instruction& load = function.body[i];
-    if (load.opcode == "ld" && load.operands[0].kind == Operand::Kind::reg && updated.contains(item(load.operands[1])) &&
-        !used[load.operands[0].index]) {
+    if (load.opcode == "ld" && load.operands[0].kind == Operand::Kind::reg &&
+        updated.contains(item(load.operands[1])) && !used[load.operands[0].index]) {
       loads.push_back(i);
     }
   }

@@ -120,8 +120,8 @@ struct Function {
   std::uint32_t line = 0;
   std::uint32_t result_count = 0;
   std::uint32_t parameter_count = 0;
-  std::vector<Variable> variables;  ///< The results, the parameters, then the rest.
-  std::vector<unsigned> registers;  ///< Their widths in bits.
+  std::vector<Variable> variables;          ///< The results, the parameters, then the rest.
+  std::vector<unsigned> registers;          ///< Their widths in bits.
   std::set<std::uint32_t> unset_registers;  ///< Those named as `unset_register`.
   std::vector<Label> labels;
   std::vector<Instruction> body;  ///< It ends with an unguarded `ret`.
@@ -156,6 +156,7 @@ struct Unit {
   std::vector<Location> locations;
   std::map<std::uint32_t, std::string> files;
   std::map<std::string_view, std::uint32_t> declarations;  ///< The locations of shared arrays, by name.
+  bool may_read_padding = true;
   bool is_remapped = false;  ///< See `remapped_comment`.
 
   /// Whether the compiler may have made both from one place in the source, as it does when it unrolls a loop.

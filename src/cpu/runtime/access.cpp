@@ -113,7 +113,9 @@ Range check(const Thread& thread, Word site, Word address, Word size) {
 
 }  // namespace
 
-std::string_view describe_kind(const Site& site) { return site.atomic ? "atomic update" : site.writes ? "write" : "read"; }
+std::string_view describe_kind(const Site& site) {
+  return site.atomic ? "atomic update" : site.writes ? "write" : "read";
+}
 
 std::string describe_access(const Site& site, Word size) {
   return concat(describe_kind(site), " of ", describe_size(size));
@@ -156,7 +158,8 @@ void abi::check_within(ThreadState* state, Word site, Word address, Word start, 
   const Site& described = thread.block->site(site);
   const Range array{start, size};
   const bool is_shared = described.origin->space == Space::shared;
-  if (array.holds(address, described.size) && (address & (described.alignment - 1)) == 0) [[likely]] return;
+  if (array.holds(address, described.size) && (address & (described.alignment - 1)) == 0) [[likely]]
+    return;
   if (!array.holds(address)) {  // One that starts inside may have been widened into padding.
     Region region{Space::local, array, "a local array"};
     if (is_shared) region = {Space::shared, array, "the shared array ", described.origin->name};

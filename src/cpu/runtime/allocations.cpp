@@ -40,7 +40,8 @@ Heap& heap = *new Heap;
 
 void add(const void* address, Word size, std::shared_ptr<Written> written) {
   const std::lock_guard lock(registry.mutex);
-  registry.live.emplace(address_of(address), KnownAllocation{{address_of(address), size}, 0, all_devices, std::move(written)});
+  registry.live.emplace(address_of(address),
+                        KnownAllocation{{address_of(address), size}, 0, all_devices, std::move(written)});
 }
 
 std::optional<Range> find_freed(Word address) {

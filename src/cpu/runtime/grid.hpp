@@ -39,7 +39,7 @@ class Grid final : Job {
   Code& code;
   const Launch& launch;
   const Dim3 clusters;
-  BlockState prototype;  ///< What all blocks have in common.
+  BlockState prototype;                ///< What all blocks have in common.
   const std::unique_ptr<Watch> watch;  ///< From `Checks::race` on.
 
   /// The ranks of some clusters that nobody has started; none if there are no more.

@@ -32,9 +32,10 @@ class History {
 
     std::mutex mutex;
     Word cell_bytes = 16;
-    /// The second is the latest. The first differs if both wrote the same unordered, or as the plain one before atomics.
+    /// The second is the latest. The first differs if both wrote the same unordered, or as the plain one before
+    /// atomics.
     std::vector<Pair> writes;
-    std::vector<Pair> reads;   ///< By different threads.
+    std::vector<Pair> reads;                 ///< By different threads.
     std::atomic<std::uint32_t> horizon = 0;  ///< What a thread learns when it reads a flag here.
   };
 

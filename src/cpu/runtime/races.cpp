@@ -148,14 +148,14 @@ void RaceDetector::fail(const Attempt& attempt, const Access& earlier) const {
   Dim3 other = unflatten(earlier.thread / threads, block.cluster_nctaid);
   for (int axis = 0; axis < 3; ++axis) other[axis] += cluster[axis] * block.cluster_nctaid[axis];
   const Trail trail = grid.watch->trails.at(earlier.trail);
-  throw fault_at(attempt.thread, attempt.site, Fault::Kind::race,
-                 concat("data race in ", attempt.is_shared ? "shared" : "global",
-                        " memory: ", describe_access(block.site(attempt.site), attempt.bytes.size), ", ",
-                        describe_address(block, attempt.bytes.start)),
-                 concat("nothing orders it after the ", describe_kind(block.site(trail[0])), " by thread ",
-                        describe_dim(unflatten(earlier.thread % threads, block.ntid)),
-                        other == block.ctaid ? "" : concat(" of block ", describe_dim(other)),
-                        describe_trail(block, trail)));
+  throw fault_at(
+      attempt.thread, attempt.site, Fault::Kind::race,
+      concat("data race in ", attempt.is_shared ? "shared" : "global",
+             " memory: ", describe_access(block.site(attempt.site), attempt.bytes.size), ", ",
+             describe_address(block, attempt.bytes.start)),
+      concat("nothing orders it after the ", describe_kind(block.site(trail[0])), " by thread ",
+             describe_dim(unflatten(earlier.thread % threads, block.ntid)),
+             other == block.ctaid ? "" : concat(" of block ", describe_dim(other)), describe_trail(block, trail)));
 }
 
 }  // namespace cupola::cpu

@@ -8,7 +8,8 @@ namespace cupola::cpu {
 std::string describe_dim(const Dim3& dim);
 /// "thread (1, 0, 0)"
 std::string describe_thread(const Thread& thread);
-/// Lines, each after a line break, with the source line of the trail's first site and those of the calls that led there.
+/// Lines, each after a line break, with the source line of the trail's first site and those of the calls that led
+/// there.
 std::string describe_trail(const Block& block, const Trail& trail);
 /// The same for where the thread is now.
 std::string describe_place(const Thread& thread, Word site);

@@ -176,8 +176,8 @@ void* find_runtime_function(std::string_view name) {
       CUPOLA_GUARDED(malloc),       CUPOLA_GUARDED(aligned_malloc), CUPOLA_GUARDED(free),
       CUPOLA_GUARDED(watch),        CUPOLA_GUARDED(acquire),        CUPOLA_GUARDED(fence),
       CUPOLA_GUARDED(load_unset),   CUPOLA_GUARDED(store_unset),    CUPOLA_GUARDED(declare_unset),
-      CUPOLA_GUARDED(renew_unset),  CUPOLA_GUARDED(use_unset),
-      CUPOLA_PLAIN(nanoseconds),    CUPOLA_PLAIN(compute),          CUPOLA_PLAIN(find_nth_bit),
+      CUPOLA_GUARDED(renew_unset),  CUPOLA_GUARDED(use_unset),      CUPOLA_PLAIN(nanoseconds),
+      CUPOLA_PLAIN(compute),        CUPOLA_PLAIN(find_nth_bit),
   };
 #undef CUPOLA_GUARDED
 #undef CUPOLA_PLAIN

@@ -33,7 +33,7 @@ void UnsetTracker::start() {
   for (Word origin = 0; origin < shape.shared_size; origin += shape.shared_stride)
     std::fill_n(&shared_[origin], reserved_shared_bytes, set);
   parameters_.clear();
-  sources_.clear();
+  records_.clear();
   taints_.clear();
 }
 
@@ -64,7 +64,8 @@ UnsetTracker::Cell UnsetTracker::state(const Thread& thread, Word site, Word add
   return memory && memory->written->run(address - memory->start, 1, false) == 1 && is_zero(address) ? never : set;
 }
 
-bool UnsetTracker::has_written_neighbour(const Thread& thread, Word site, Word address) {
+bool UnsetTracker::may_be_padding(const Thread& thread, Word site, Word address) {
+  if (!thread.block->site(site).routine->unit->may_read_padding) return false;
   Range memory{0, ~Word{0}};
   if (const KnownAllocation* found = cells(thread, {address, 1}) ? nullptr : allocation(site, address)) memory = *found;
   const Word first = address / widest_alignment * widest_alignment;
@@ -110,11 +111,11 @@ void UnsetTracker::copy(const Thread& thread, Word site, Word to, Range from) {
   }
 }
 
-Word UnsetTracker::taint_from(const Thread& thread, const Source& source) {
+Word UnsetTracker::taint_from(const Thread& thread, const Source& source, const KnownAllocation* memory) {
   if (const auto found = taints_.find(source); found != taints_.end()) return found->second;
-  if ((sources_.size() + 1) << taint_source_shift >> taint_bits != 0) return 0;
-  sources_.emplace_back(source, thread.block->number(thread));
-  return taints_[source] = sources_.size() << taint_source_shift;
+  if ((records_.size() + 1) << taint_source_shift >> taint_bits != 0) return 0;
+  records_.push_back({source, thread.block->number(thread), memory ? *memory : KnownAllocation{}});
+  return taints_[source] = records_.size() << taint_source_shift;
 }
 
 Word UnsetTracker::load(const Thread& thread, Word site, Range bytes) {
@@ -128,15 +129,16 @@ Word UnsetTracker::load(const Thread& thread, Word site, Range bytes) {
   }
   if (bytes.size > 8) mask = mask == 0xffff ? tainted_bytes : 0;
   if (mask == 0) return 0;
-  const Source earlier = found == never ? Source{} : source_of(found).first;
+  const Source earlier = found == never ? Source{} : record_of(found).source;
   if (earlier.read != no_trail || (found & taint_computed) != 0 || is_parameter(thread, site, bytes.start))
     return found | mask;
-  const Word taint = taint_from(thread, {.read = cluster_.grid->watch->trails.number(thread, site),
-                                         .declaration = earlier.declaration,
-                                         .address = bytes.start,
-                                         .size = bytes.size,
-                                         .is_local = is_local(thread, bytes.start),
-                                         .may_be_padding = has_written_neighbour(thread, site, bytes.start)});
+  const Source source{.read = cluster_.grid->watch->trails.number(thread, site),
+                      .declaration = earlier.declaration,
+                      .address = bytes.start,
+                      .size = bytes.size,
+                      .is_local = is_local(thread, bytes.start),
+                      .may_be_padding = may_be_padding(thread, site, bytes.start)};
+  const Word taint = taint_from(thread, source, cells(thread, bytes) ? nullptr : allocation(site, bytes.start));
   return taint == 0 ? 0 : taint | mask;
 }
 
@@ -155,7 +157,7 @@ void UnsetTracker::store(const Thread& thread, Word site, Range bytes, Word tain
   Word count = 0;
   for (Word i = 0; i < bytes.size; ++i) count += is_tainted(i);
   if (count == 0) return;
-  const Source& source = source_of(taint).first;
+  const Source& source = record_of(taint).source;
   const bool is_padding = source.may_be_padding && (is_member || count < bytes.size);
   if ((taint & taint_computed) != 0 || !(is_padding || source.address == bytes.start))
     fail(thread, site, taint, "is stored in global memory");
@@ -175,7 +177,8 @@ void UnsetTracker::renew(const Thread& thread, Range bytes, Word taint) {
   std::fill_n(cells(thread, bytes), bytes.size, taint == fresh_parameter ? set : taint & ~tainted_bytes);
 }
 
-std::string UnsetTracker::describe_source(const Block& block, const Source& source) const {
+std::string UnsetTracker::describe_source(const Block& block, const Record& record) const {
+  const Source& source = record.source;
   const Trails& trails = cluster_.grid->watch->trails;
   if (source.declaration != no_trail)
     return concat("\nthe local array is declared", describe_trail(block, trails.at(source.declaration)));
@@ -184,27 +187,28 @@ std::string UnsetTracker::describe_source(const Block& block, const Source& sour
     const std::string lines = describe_declaration(block, source.address);
     return lines.empty() ? "" : concat("\nthe shared array is declared", lines);
   }
-  const std::optional<KnownAllocation> memory = find_allocation(source.address);
-  const bool is_known = memory && memory->written && !memory->written->origin.empty();
-  return is_known ? concat("\nthe memory was allocated", memory->written->origin) : "";
+  const Written* written = record.allocation.written.get();
+  return written && !written->origin.empty() ? concat("\nthe memory was allocated", written->origin) : "";
 }
 
 void UnsetTracker::fail(const Thread& thread, Word site, Word taint, std::string_view use) const {
-  const auto& [source, reader] = source_of(taint);
+  const auto& [source, reader, memory] = record_of(taint);
   const Word threads = volume(thread.block->ntid);
   const Block& block = cluster_.blocks[reader / threads];
   std::string more = "it comes from an item of a local array";
   if (source.read != no_trail) {
     const Trail trail = cluster_.grid->watch->trails.at(source.read);
     more = concat("it comes from the read of ", describe_size(source.size), ", ",
-                  source.is_local ? "in local memory" : describe_address(block, source.address));
+                  source.is_local  ? "in local memory"
+                  : memory.written ? describe_position(source.address, memory, "an allocation")
+                                   : describe_address(block, source.address));
     if (!source.is_local && reader != thread.block->number(thread))
       more += concat(", by thread ", describe_dim(unflatten(reader % threads, block.ntid)));
     more += describe_trail(block, trail);
   }
   throw fault_at(thread, site, Fault::Kind::unset,
                  concat("use of uninitialised memory: a value that was never written ", use),
-                 more + describe_source(block, source));
+                 more + describe_source(block, record_of(taint)));
 }
 
 }  // namespace cupola::cpu

@@ -43,9 +43,15 @@ class UnsetTracker {
     Word address = 0;
     Word size = 0;
     bool is_local = false;
-    bool may_be_padding = false;  ///< Bytes right beside it have been written.
+    bool may_be_padding = false;  ///< Bytes right beside it have been written, and the code may copy structures.
 
     auto operator<=>(const Source&) const = default;
+  };
+  /// What a report needs besides. The allocation may be gone by then.
+  struct Record {
+    Source source;
+    unsigned reader = 0;  ///< The thread that came first.
+    KnownAllocation allocation;
   };
   struct Recent {
     KnownAllocation allocation;
@@ -57,17 +63,17 @@ class UnsetTracker {
   /// Null unless the address is in global memory of which some may be unset.
   const KnownAllocation* allocation(Word site, Word address);
   Cell state(const Thread& thread, Word site, Word address);
-  bool has_written_neighbour(const Thread& thread, Word site, Word address);
-  Word taint_from(const Thread& thread, const Source& source);
-  const std::pair<Source, unsigned>& source_of(Word taint) const { return sources_[(taint >> taint_source_shift) - 1]; }
-  std::string describe_source(const Block& block, const Source& source) const;
+  bool may_be_padding(const Thread& thread, Word site, Word address);
+  Word taint_from(const Thread& thread, const Source& source, const KnownAllocation* memory = nullptr);
+  const Record& record_of(Word taint) const { return records_[(taint >> taint_source_shift) - 1]; }
+  std::string describe_source(const Block& block, const Record& record) const;
 
   Cluster& cluster_;
   std::vector<Cell> shared_;
-  std::vector<std::vector<Cell>> local_;        ///< By thread.
-  std::unordered_map<Word, Cell> parameters_;   ///< The tainted bytes among those of calls, by address.
-  std::vector<Recent> recent_;                  ///< By site.
-  std::vector<std::pair<Source, unsigned>> sources_;  ///< Each with the thread that came first.
+  std::vector<std::vector<Cell>> local_;       ///< By thread.
+  std::unordered_map<Word, Cell> parameters_;  ///< The tainted bytes among those of calls, by address.
+  std::vector<Recent> recent_;                 ///< By site.
+  std::vector<Record> records_;
   std::map<Source, Word> taints_;
 };
 

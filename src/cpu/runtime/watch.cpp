@@ -55,7 +55,9 @@ Word abi::watch(ThreadState* state, Word site, Word address, const std::byte* va
   return is_unset;
 }
 
-void abi::acquire(ThreadState* state, Word, Word address) { cluster_of(state).races->acquire(thread_of(state), address); }
+void abi::acquire(ThreadState* state, Word, Word address) {
+  cluster_of(state).races->acquire(thread_of(state), address);
+}
 
 void abi::fence(ThreadState* state, Word site) { cluster_of(state).races->fence(thread_of(state), site); }
 

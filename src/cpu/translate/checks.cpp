@@ -28,7 +28,8 @@ void Emitter::plan_access_checks() {
   if (seeks_races()) {
     harmless_races_ = ptx::harmless_races(function());
     for (const std::uint32_t load : awaited_loads_) {
-      if (const auto place = place_in_source(unit(), function().body[load]); place[1] != 0) awaited_places_.insert(place);
+      if (const auto place = place_in_source(unit(), function().body[load]); place[1] != 0)
+        awaited_places_.insert(place);
     }
   }
   if (compilation_.options.checks == Checks::strict) taints_.emplace(*this);

@@ -141,7 +141,8 @@ void store(Emitter& e) {
   const Value address = e.access(e.operand(0), t.site, shows_value ? e.scratch() : Value{});
   for (unsigned i = 0; i < t.count && e.taints(); ++i) {
     const bool is_member = t.count > 1 || t.item_bytes() == 1 || e.taints()->has_neighbours(e.operand(0));
-    e.taints()->store(items[i], e.offset(address, i * t.item_bytes()), t.item_bytes(), site_for_taints(e, t), is_member);
+    e.taints()->store(items[i], e.offset(address, i * t.item_bytes()), t.item_bytes(), site_for_taints(e, t),
+                      is_member);
   }
   t.ordering.empty() ? write_to(address, t.suffix) : e.line("store atomic ", e.pack(values), ", ", address, t.suffix);
   if (in_step) e.converge();
@@ -248,8 +249,13 @@ void atomic(Emitter& e) {
   const Atomic atomic(e);
   const Type type = atomic.type();
   const unsigned size = type.bits() / 8 * count;
-  const Value address = e.access(
-      e.operand(first), {.space = atomic.space(), .size = size, .alignment = size, .writes = true, .strong = true, .atomic = true, .scope = atomic.scope()});
+  const Value address = e.access(e.operand(first), {.space = atomic.space(),
+                                                    .size = size,
+                                                    .alignment = size,
+                                                    .writes = true,
+                                                    .strong = true,
+                                                    .atomic = true,
+                                                    .scope = atomic.scope()});
   std::vector<Value> values;
   for (const Operand& item : e.elements(e.operand(first + 1), count)) values.push_back(e.read(item, type));
   const Value replacement = atomic.swaps() ? e.read(first + 2, type) : Value{};

@@ -69,9 +69,8 @@ void lay_out_shared(Layout& layout) {
 }  // namespace
 
 void Traits::merge(const Traits& other) {
-  for (bool Traits::* trait :
-       {&Traits::waits, &Traits::converges, &Traits::swaps_words, &Traits::reserved_shared,
-        &Traits::calls_indirectly, &Traits::unbounded_stack, &Traits::impure}) {
+  for (bool Traits::* trait : {&Traits::waits, &Traits::converges, &Traits::swaps_words, &Traits::reserved_shared,
+                               &Traits::calls_indirectly, &Traits::unbounded_stack, &Traits::impure}) {
     this->*trait |= other.*trait;
   }
 }

@@ -66,8 +66,8 @@ struct Site {
   bool atomic = false;
   bool may_race = false;  ///< It does no harm if it does.
   bool may_race_in_global = false;
-  Scope scope = Scope::none;  ///< Also of a fence.
-  std::uint32_t ignored_bytes = 0;  ///< Of a wide load, a bit for each that nothing looks at.
+  Scope scope = Scope::none;              ///< Also of a fence.
+  std::uint32_t ignored_bytes = 0;        ///< Of a wide load, a bit for each that nothing looks at.
   const ptx::Variable* origin = nullptr;  ///< What its address was computed from, if that is known.
 
   // Of a barrier.
