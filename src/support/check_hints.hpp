@@ -19,4 +19,7 @@ inline constexpr std::string_view remapped_comment = "// remapped";
 /// A comment in a kernel that copies no record whole, so that nothing it reads is padding.
 inline constexpr std::string_view no_padding_comment = "// no padding";
 
+/// A kernel with this in its name stands in for a copy that converts, and so leaves unset what it found unset.
+inline constexpr std::string_view staging_name = "cupola_staging";
+
 }  // namespace cupola

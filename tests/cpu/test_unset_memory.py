@@ -194,6 +194,17 @@ def test_views_of_unset_memory_may_be_copied():
     report(copy, 1, 8, a[:, 3], cuda.device_array(8))
 
 
+def test_a_gufunc_may_convert_an_output_that_is_unset():
+    @cuda.guvectorize(["void(f8[:], f8[:])"], "(n)->(n)")
+    def double(a, out):
+        for i in range(a.size):
+            out[i] = 2 * a[i]
+
+    out = cuda.device_array((2, 3), np.float32)
+    double(np.ones((2, 3)), out)
+    assert (out.copy_to_host() == 2).all()
+
+
 def test_a_pool_gives_unset_memory_and_a_fill_writes_it():
     device = core.Device()
     device.set_current()

@@ -9,7 +9,6 @@ namespace cupola::compiler {
 using namespace llvm;
 
 bool KernelBounds::spans_32_bits(const Value* pointer, std::uint64_t step) const {
-  if (!trusts_indices) return false;
   SmallVector<const Value*> objects;
   getUnderlyingObjects(pointer, objects, nullptr, /*MaxLookup=*/0);
   return all_of(objects, [&](const Value* object) {

@@ -18,8 +18,8 @@ constexpr std::uint64_t farthest_in_32_bits = (std::uint64_t{1} << 31) - (1 << 2
 constexpr std::uint64_t farthest_in_64_bits = std::uint64_t{3} << 62;
 /// For an index that an extent or a stride will multiply. It is odd, so that no power of two makes it vanish.
 constexpr std::uint64_t farthest_factor = 0x19e'3779'b97f;
-/// Sums and products of numbers that have no more bits do not reach a multiple of 2^64 within any real array.
-constexpr unsigned modest_bits = 33;
+/// Enough for any thread's index in a grid. Such numbers reach 2^64 bytes only in rows of many megabytes.
+constexpr unsigned modest_bits = 42;
 
 /// The arithmetic that lowering writes for an address.
 BinaryOperator* as_term(Value* value) {

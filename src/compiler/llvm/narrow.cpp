@@ -46,7 +46,7 @@ class Plan {
       }
     }
     find_wild_values();
-    find_offsets();
+    if (bounds.trusts_indices) find_offsets();
     keep_wide_where_needed();
     for (const Instruction* instruction : reverse(instructions_)) prove_no_overflow(*instruction);
   }

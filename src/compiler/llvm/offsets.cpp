@@ -67,6 +67,8 @@ void split_constant_offsets(Function& function, const KernelBounds& bounds) {
     const bool within_32_bits =
         index == address->getOperand(1) || bounds.spans_32_bits(address->getPointerOperand(), step);
     if (!index->getType()->isIntegerTy(32) || !within_32_bits) continue;
+    const auto* extension = dyn_cast<ZExtInst>(address->getOperand(1));
+    if (!bounds.trusts_indices && extension && !extension->hasNonNeg()) continue;  // 2^32 - 1 must not become -1.
 
     IRBuilder<> builder(address);
     const Sum sum = split(index, builder);

@@ -5,6 +5,7 @@
 #include "cpu/runtime/access.hpp"
 #include "cpu/runtime/report.hpp"
 #include "cpu/runtime/written.hpp"
+#include "support/check_hints.hpp"
 #include "support/text.hpp"
 
 namespace cupola::cpu {
@@ -159,7 +160,8 @@ void UnsetTracker::store(const Thread& thread, Word site, Range bytes, Word tain
   if (count == 0) return;
   const Source& source = record_of(taint).source;
   const bool is_padding = source.may_be_padding && (is_member || count < bytes.size);
-  if ((taint & taint_computed) != 0 || !(is_padding || source.address == bytes.start))
+  const bool is_harmless = (taint & taint_computed) == 0 && (is_padding || source.address == bytes.start);
+  if (!is_harmless && cluster_.grid->code.layout().info.name.find(staging_name) == std::string::npos)
     fail(thread, site, taint, "is stored in global memory");
   const KnownAllocation* memory = allocation(site, bytes.start);
   for (Word i = 0; memory && i < bytes.size; ++i) {

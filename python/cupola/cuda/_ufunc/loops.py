@@ -123,10 +123,10 @@ def _merge_axes(shape: tuple[int, ...], strides: list[list[int]]) -> tuple[list[
 
 @functools.cache
 def _assignment() -> Loop:
-    def copy(value: Any) -> Any:
+    def cupola_staging(value: Any) -> Any:  # The CPU device knows the name: see support/check_hints.hpp.
         return value
 
-    return Loop(cuda.jit(copy, device=True), returns=True, options={})
+    return Loop(cuda.jit(cupola_staging, device=True), returns=True, options={})
 
 
 def assign(target: DeviceNDArray, source: DeviceNDArray, stream: Any) -> None:
