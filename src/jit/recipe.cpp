@@ -12,7 +12,9 @@ namespace cupola::jit {
 using compiler::Stage;
 
 Recipe::Recipe(compiler::Lowered lowered, BuildOptions options, std::vector<ObjectCode> links)
-    : lowered_(std::move(lowered)), options_(std::move(options)), links_(std::move(links)),
+    : lowered_(std::move(lowered)),
+      options_(std::move(options)),
+      links_(std::move(links)),
       is_checked_(lowered_.convention == compiler::Convention::launch && wants_line_info()) {}
 
 /// Linked code may have variables, which must exist once.

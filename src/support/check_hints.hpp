@@ -16,4 +16,10 @@ inline constexpr std::string_view declaration_comment = "// declared ";
 /// A comment in a kernel whose threads were proved not to talk. Some of them may then repeat the loads of others.
 inline constexpr std::string_view remapped_comment = "// remapped";
 
+/// A comment in a kernel that copies no record whole, so that nothing it reads is padding.
+inline constexpr std::string_view no_padding_comment = "// no padding";
+
+/// A kernel with this in its name stands in for a copy that converts, and so leaves unset what it found unset.
+inline constexpr std::string_view staging_name = "cupola_staging";
+
 }  // namespace cupola

@@ -149,6 +149,23 @@ def test_a_device_array_starts_unset(dtype):
         cuda.synchronize()
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.int32])
+def test_a_single_item_that_was_left_out(dtype):
+    a = cuda.device_array(32, dtype)
+    fill[1, 31](a)
+    assert "thread (31, 0, 0)" in report(copy, 1, 32, a, cuda.device_array_like(a))
+
+
+def test_a_temporary_on_the_heap_names_its_line():
+    @cuda.jit
+    def last(out, n):
+        items = np.empty(n)
+        items[0] = 1
+        out[0] = items[n - 1]
+
+    assert "items = np.empty(n)" in report(last, 1, 1, np.zeros(1), 1000)
+
+
 def test_an_atomic_sum_in_a_device_array_must_be_zeroed():
     @cuda.jit
     def count(total):
@@ -175,6 +192,17 @@ def test_views_of_unset_memory_may_be_copied():
     assert a[::2, 1:6].copy_to_host().shape == (4, 5)
     copy[1, 8](a[:, 2], cuda.device_array(8))
     report(copy, 1, 8, a[:, 3], cuda.device_array(8))
+
+
+def test_a_gufunc_may_convert_an_output_that_is_unset():
+    @cuda.guvectorize(["void(f8[:], f8[:])"], "(n)->(n)")
+    def double(a, out):
+        for i in range(a.size):
+            out[i] = 2 * a[i]
+
+    out = cuda.device_array((2, 3), np.float32)
+    double(np.ones((2, 3)), out)
+    assert (out.copy_to_host() == 2).all()
 
 
 def test_a_pool_gives_unset_memory_and_a_fill_writes_it():
