@@ -9,6 +9,7 @@
 #include "cupola/launch.hpp"
 #include "cupola/memory_pool.hpp"
 #include "cupola/memory_resources.hpp"
+#include "cupola/profile.hpp"
 #include "cupola/program_cache.hpp"
 #include "cupola/system.hpp"
 #include "cupola/tensor_map.hpp"

@@ -10,6 +10,7 @@
 #include "core/release.hpp"
 #include "core/work/watches.hpp"
 #include "cupola/graph.hpp"
+#include "cupola/profile.hpp"
 #include "driver/driver.hpp"
 #include "support/text.hpp"
 
@@ -187,7 +188,11 @@ void Graph::launch(const Stream& stream) const {
   const ContextScope scope(queue.context_to_enter());
   Work work(queue);
   const BlockingScope blocking;
-  CUPOLA_CALL(cuGraphLaunch, self.handle(), queue.handle());
+  {
+    const auto address = reinterpret_cast<std::uintptr_t>(self.handle());
+    const Timed timed([&] { return Activity{Activity::Kind::graph, concat("graph ", hex(address))}; }, queue.handle());
+    CUPOLA_CALL(cuGraphLaunch, self.handle(), queue.handle());
+  }
   self.state_->hand_outcomes_to(work);
   if (self.state_->has_edits) self.state_->note_launch(queue);
 }

@@ -4,6 +4,7 @@
 #include <bit>
 #include <stdexcept>
 
+#include "core/profile/activities.hpp"
 #include "core/release.hpp"
 #include "cupola/capture.hpp"
 #include "cupola/device.hpp"
@@ -181,6 +182,11 @@ void OpaqueArray::copy(CUdeviceptr linear, std::size_t size, bool inward, const 
   const ContextScope scope(context());
   Work work(queue);
   work.keeps_if_captured(kept);
+  const auto describe = [&] {
+    const Side other = side_of(linear);
+    return inward ? copy_of(size_bytes(), other, Side::texture) : copy_of(size_bytes(), Side::texture, other);
+  };
+  const Timed timed(describe, work.stream());
   CUPOLA_CALL(cuMemcpy3DAsync, &native, queue.handle());
 }
 

@@ -5,6 +5,7 @@
 
 #include "core/lock.hpp"
 #include "core/memory/buffer_state.hpp"
+#include "core/profile/activities.hpp"
 #include "core/release.hpp"
 #include "cupola/capture.hpp"
 #include "cupola/device.hpp"
@@ -58,6 +59,7 @@ void copy_bytes(CUdeviceptr destination, CUdeviceptr source, std::size_t size, c
   Work work(kept);
   for (const Buffer& buffer : buffers) work.uses(buffer);
   if (size == 0) return;
+  const Timed timed([&] { return copy_of(size, side_of(source), side_of(destination)); }, work.stream());
   CUPOLA_CALL(cuMemcpyAsync, destination, source, size, kept.handle());
 }
 
@@ -281,6 +283,7 @@ void Buffer::fill(std::uint32_t pattern, std::size_t width, const Stream& stream
   const ContextScope scope(stream.context_to_enter());
   Work work(stream);
   work.uses(kept);
+  const Timed timed([&] { return fill_of(count * width); }, work.stream());
   if (width == 1) {
     CUPOLA_CALL(cuMemsetD8Async, raw_, static_cast<unsigned char>(pattern), count, kept_stream.handle());
   } else if (width == 2) {

@@ -1,8 +1,10 @@
 #include "cupola/transfer.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <stdexcept>
 
+#include "core/profile/activities.hpp"
 #include "cupola/work.hpp"
 #include "driver/driver.hpp"
 #include "support/text.hpp"
@@ -23,12 +25,22 @@ struct Batch {
     }
   }
   std::size_t count() const { return sizes.size(); }
+  std::uint64_t bytes() const { return std::reduce(sizes.begin(), sizes.end()); }
 
   std::vector<CUdeviceptr> pointers;
   std::vector<std::size_t> sizes;
   std::vector<std::size_t> origins;  ///< The index of each among the buffers.
   std::vector<std::size_t> runs;     ///< 0, 1, 2...: each buffer has attributes of its own.
 };
+
+Activity copy_between(const Batch& from, const Batch& to) {
+  const auto is_on_one_side = [](const Batch& batch) {
+    return std::ranges::count(batch.pointers, side_of(batch.pointers[0]), side_of) == std::ssize(batch.pointers);
+  };
+  Activity copy = copy_of(from.bytes(), side_of(from.pointers[0]), side_of(to.pointers[0]));
+  if (!is_on_one_side(from) || !is_on_one_side(to)) copy.name = "in several directions";
+  return copy;
+}
 
 template <class T>
 const T& pick(std::span<const T> one_or_each, std::size_t index) {
@@ -129,6 +141,7 @@ void copy_batch(const Stream& stream, std::span<const Buffer> sources, std::span
   if (from.count() == 0) return;
   std::vector<CUmemcpyAttributes> attributes;
   for (const std::size_t origin : from.origins) attributes.push_back(native(pick(options, origin)));
+  const Timed timed([&] { return copy_between(from, to); }, queue);
   CUPOLA_CALL(cuMemcpyBatchAsync, to.pointers.data(), from.pointers.data(), from.sizes.data(), from.count(),
               attributes.data(), from.runs.data(), options.size() == 1 ? 1 : from.count(), queue);
 }
@@ -140,6 +153,7 @@ void prefetch(const Stream& stream, std::span<const Buffer> buffers, std::span<c
   const Batch batch = managed_batch(buffers, work);
   const CUstream queue = stream.handle();
   const BlockingScope blocking;
+  const Timed timed([&] { return Activity{Activity::Kind::copy, "prefetch", false, batch.bytes()}; }, queue);
   for (std::size_t i = 0; i < batch.count(); ++i) {
     CUPOLA_CALL(cuMemPrefetchAsync, batch.pointers[i], batch.sizes[i], pick(locations, batch.origins[i]).native(), 0,
                 queue);

@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "core/profile/activities.hpp"
 #include "driver/driver.hpp"
 #include "driver/libraries.hpp"
 #include "driver/nvrtc.hpp"
@@ -120,7 +121,8 @@ void bind_contexts(nb::module_& module) {
     return address_of(context);
   });
   module.def("synchronize_context", [](Address context) { synchronize(state_of(context)); });
-  module.def("synchronize", [] { synchronize(current_state()); }, "Wait for all the work of the current context.");
+  module.def(
+      "synchronize", [] { synchronize(current_state()); }, "Wait for all the work of the current context.");
   module.def("memory_info", [](Address context) {
     const ContextScope scope(from_address<CUcontext>(context));
     std::size_t free = 0, total = 0;
@@ -187,6 +189,7 @@ void bind_memory(nb::module_& module) {
     if (size > 0) {
       Work work(target.handle);
       if (target.given) work.keeps(keep(nb::borrow(memory)));
+      const Timed timed([&] { return fill_of(size); }, target.handle);
       CUPOLA_CALL(cuMemsetD8Async, pointer, value, size, target.handle);
     }
     if (!target.given) wait_for(target.handle);

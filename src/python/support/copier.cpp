@@ -5,6 +5,7 @@
 #include <numeric>
 #include <optional>
 
+#include "core/profile/activities.hpp"
 #include "cupola/capture.hpp"
 #include "cupola/memory_resources.hpp"
 #include "driver/driver.hpp"
@@ -191,6 +192,7 @@ void Copier::download_in_order(const ArrayLayout& host, const ArrayLayout& mappe
 void Copier::upload(const ArrayLayout& device, const ArrayLayout& host) const {
   if (byte_count(device) == 0) return;
   const BlockingScope blocking;
+  const Timed timed([&] { return copy_of(byte_count(device), Side::host, Side::device); }, stream_);
   if (copy_by_driver({device, host}, CU_MEMORYTYPE_DEVICE, CU_MEMORYTYPE_HOST)) return;
   if (const auto mapped = mapped_form(host)) return upload_in_order(device, host, *mapped);
 
@@ -213,6 +215,7 @@ void Copier::upload(const ArrayLayout& device, const ArrayLayout& host) const {
 void Copier::download(const ArrayLayout& host, const ArrayLayout& device) const {
   if (byte_count(device) == 0) return;
   const BlockingScope blocking;
+  const Timed timed([&] { return copy_of(byte_count(device), Side::device, Side::host); }, stream_);
   if (copy_by_driver({host, device}, CU_MEMORYTYPE_HOST, CU_MEMORYTYPE_DEVICE)) return;
   if (const auto mapped = mapped_form(host)) return download_in_order(host, *mapped, device);
 
@@ -234,6 +237,7 @@ void Copier::download(const ArrayLayout& host, const ArrayLayout& device) const 
 void Copier::copy(const ArrayLayout& target, const ArrayLayout& source) const {
   if (byte_count(target) == 0) return;
   const BlockingScope blocking;
+  const Timed timed([&] { return copy_of(byte_count(target), Side::device, Side::device); }, stream_);
   const AddressRange written = target.range();
   const AddressRange read = source.range();
   if (written.begin < read.end && read.begin < written.end) {
