@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "core/kernel_state.hpp"
+#include "core/profile/activities.hpp"
 #include "cupola/graph_definition.hpp"
 #include "driver/driver.hpp"
 #include "support/text.hpp"
@@ -115,6 +116,7 @@ void launch_unchecked(Work& work, const Stream& stream, const LaunchConfig& conf
   if (work.is_captured()) work.keeps(kernel.share());
   // This call is a little quicker than cuLaunchKernel.
   const NativeLaunchConfig native(config, stream.handle());
+  const Timed timed([&] { return launch_of(kernel, blocks_in_grid(config), config.block); }, work.stream());
   const CUresult result = CUPOLA_TRY(cuLaunchKernelEx, &native.get(), function, parameters, nullptr);
   if (result != CUDA_SUCCESS) [[unlikely]] {
     throw_launch_error(result, stream, config, kernel);

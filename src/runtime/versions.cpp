@@ -6,6 +6,7 @@
 
 #include "cupola/capture.hpp"
 #include "cupola/launch.hpp"
+#include "cupola/profile.hpp"
 #include "driver/driver.hpp"
 #include "runtime/errors.hpp"
 #include "runtime/waiters.hpp"
@@ -177,7 +178,13 @@ LaunchConfig Versions::to_config(const LaunchShape& shape) const {
 [[gnu::noinline]] CUresult Versions::start_in_full(const Loaded& loaded, const LaunchShape& shape, CUstream stream,
                                                    void** parameters) const {
   const NativeLaunchConfig native(to_config(shape), stream);
+  const auto describe = [&] {
+    return Activity{
+        Activity::Kind::kernel, name_, loaded.version->purpose.mapping.has_value(), 0, shape.grid, shape.block};
+  };
+  Timed timed(describe, stream);
   const CUresult result = CUPOLA_TRY_UNLOCKED(cuLaunchKernelEx, &native.get(), loaded.function, parameters, nullptr);
+  if (result != CUDA_SUCCESS) timed.cancel();
   if (loaded.may_wait && result == CUDA_SUCCESS) note_waiter(loaded.context, stream);
   return result;
 }
@@ -187,7 +194,7 @@ LaunchConfig Versions::to_config(const LaunchShape& shape) const {
   const CUlaunchConfig config{shape.grid.x,  shape.grid.y,        shape.grid.z, shape.block.x, shape.block.y,
                               shape.block.z, shape.shared_memory, stream,       nullptr,       0};
   // This call is a little quicker than cuLaunchKernel.
-  const CUresult result = cooperative_ || shape.cluster || loaded.may_wait
+  const CUresult result = cooperative_ || shape.cluster || loaded.may_wait || is_profiling()
                               ? start_in_full(loaded, shape, stream, parameters)
                               : CUPOLA_TRY_UNLOCKED(cuLaunchKernelEx, &config, loaded.function, parameters, nullptr);
   if (result != CUDA_SUCCESS) [[unlikely]]
