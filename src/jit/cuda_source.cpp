@@ -1,5 +1,6 @@
 #include "jit/cuda_source.hpp"
 
+#include <cupola/profile.hpp>
 #include <cupola/program.hpp>
 
 #include "core/toolchain/headers.hpp"
@@ -28,6 +29,7 @@ CompiledSource compile_cuda_source(const CudaSource& source, const compiler::Bac
                                    bool cache) {
   const ProgramOptions settings = program_options(source, options, target);
   const BlockingScope blocking;
+  Timed timed([&] { return Activity{Activity::Kind::compile, source.name}; });
   const std::string text = source_text(source.saved, source.name) + source.epilogue;
   const HeaderSet headers(text, settings);
   RecordWriter key;
@@ -35,6 +37,7 @@ CompiledSource compile_cuda_source(const CudaSource& source, const compiler::Bac
           join(settings.flags(CompilerBackend::nvrtc, target), " "));
   cache = cache && headers.is_complete();
   if (const auto stored = cache ? load_from_cache(key.bytes()) : std::nullopt) {
+    timed.note_cache_hit();
     RecordReader value(*stored);
     return {ObjectCode(target, std::string(value.text()), source.name), std::string(value.text())};
   }

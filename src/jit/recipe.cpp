@@ -1,6 +1,7 @@
 #include "jit/recipe.hpp"
 
 #include <cupola/error.hpp>
+#include <cupola/profile.hpp>
 
 #include "driver/cpu_device.hpp"
 #include "jit/kernel_cache.hpp"
@@ -21,6 +22,7 @@ bool Recipe::may_have_versions() const {
 }
 
 std::shared_ptr<const Version> Recipe::make(Purpose purpose) const {
+  Timed timed([&] { return Activity{Activity::Kind::compile, options_.name, purpose.mapping.has_value()}; });
   auto version = std::make_shared<Version>(Version{std::move(purpose)});
   if (is_loaded_unassembled()) {
     compiler::Lowered renumbered = lowered_;
@@ -34,6 +36,7 @@ std::shared_ptr<const Version> Recipe::make(Purpose purpose) const {
   } else {
     fetch(lowered_, *version);
   }
+  if (version->is_from_cache) timed.note_cache_hit();
   version->guard =
       Guard(lowered_, version->assumed, version->written, overlap_of(version->purpose.facts, version->written));
   return version;

@@ -20,6 +20,7 @@ struct BuildOptions {
   bool lto = false;          ///< Go through LTO-IR, so that the linker can inline the LTO-IR among the link inputs.
   bool quote_lines = false;  ///< Add line information for the device's own reports, though the user asked for none.
   Remap remap = Remap::automatic;
+  std::string name;  ///< The Python function's, for profiles.
 };
 
 /// What a version is made for.
@@ -56,6 +57,7 @@ class Recipe {
 
   const compiler::Lowered& lowered() const { return lowered_; }
   const BuildOptions& options() const { return options_; }
+  const std::vector<ObjectCode>& links() const { return links_; }
   bool may_have_versions() const;
 
   std::shared_ptr<const Version> make(Purpose purpose) const;

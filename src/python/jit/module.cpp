@@ -102,10 +102,10 @@ void bind_build(nb::module_& m) {
       .def(
           "__init__",
           [](Build* self, const Lowered& lowered, const BackendOptions& options, std::vector<ObjectCode> links,
-             bool cache, bool specialize, bool lto, bool quote_lines, Remap remap) {
-            new (self) Build(lowered, {options, cache, specialize, lto, quote_lines, remap}, std::move(links));
+             bool cache, bool specialize, bool lto, bool quote_lines, Remap remap, const char* name) {
+            new (self) Build(lowered, {options, cache, specialize, lto, quote_lines, remap, name}, std::move(links));
           },
-          "lowered"_a, "options"_a, "links"_a, "cache"_a, "specialize"_a, "lto"_a, "quote_lines"_a, "remap"_a)
+          "lowered"_a, "options"_a, "links"_a, "cache"_a, "specialize"_a, "lto"_a, "quote_lines"_a, "remap"_a, "name"_a)
       .def("object_code", [](Build& build) { return latest(build).code; })
       .def("text", [](Build& build, Stage stage) { return build.recipe()->text(latest(build), stage); })
       .def("text_after",
