@@ -94,4 +94,6 @@ NB_MODULE(_core, m) {
   bind_launch(m);
   bind_tensor_map(m);
   bind_views(m);
+  bind_profile(m);
+  bind_testing(m);
 }

@@ -38,6 +38,8 @@ void bind_toolchain(nb::module_& m);
 void bind_launch(nb::module_& m);
 void bind_views(nb::module_& m);
 void bind_tensor_map(nb::module_& m);
+void bind_profile(nb::module_& m);
+void bind_testing(nb::module_& m);
 
 EventOptions to_event_options(nb::handle options);
 StreamOptions to_stream_options(nb::handle options);
