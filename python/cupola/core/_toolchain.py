@@ -73,12 +73,16 @@ class Program:
                 raise ValueError("cache= cannot be combined with name_expressions or options: a cache holds code alone")
             return self._compile_cached(target_type, logs, cache)
         native = _core._Program(self._code, self._code_type, self._options, tuple(options)) if options else self._native
-        code = native.compile(
-            target_type, name_expressions if isinstance(name_expressions, str) else tuple(name_expressions or ())
-        )
+        with self._timed():
+            code = native.compile(
+                target_type, name_expressions if isinstance(name_expressions, str) else tuple(name_expressions or ())
+            )
         if logs is not None and native.log:
             logs.write(native.log)
         return code
+
+    def _timed(self) -> Any:
+        return _core._Timed(_core._Kind.compile, self._options.name or "a program")
 
     def _compile_cached(self, target_type: str, logs: Any, cache: ProgramCacheResource) -> ObjectCode:
         from cupola.core._program_cache import make_program_cache_key
@@ -86,11 +90,13 @@ class Program:
         key = make_program_cache_key(
             code=self._code, code_type=self._code_type, options=self._options, target_type=target_type
         )
-        if stored := cache.get(key):
-            found = _object_code(target_type, stored, self._options.name or "", {})
-            if found._is_intact():
-                return found
-        code = self.compile(target_type, logs=logs)
+        with self._timed() as timed:
+            if stored := cache.get(key):
+                found = _object_code(target_type, stored, self._options.name or "", {})
+                if found._is_intact():
+                    timed.note_cache_hit()
+                    return found
+            code = self.compile(target_type, logs=logs)
         cache[key] = code
         return code
 
@@ -128,7 +134,8 @@ class Linker:
     """Links `object_codes` into one, with nvJitLink or, where that is not installed, the driver."""
 
     def __init__(self, *object_codes: ObjectCode, options: LinkerOptions | None = None) -> None:
-        self._native = _core._Linker(object_codes, coerce(LinkerOptions, options))
+        with _core._Timed(_core._Kind.compile, "adding to a linker"):
+            self._native = _core._Linker(object_codes, coerce(LinkerOptions, options))
         self._last_logs = ("", "")
 
     def link(self, target_type: ObjectCodeFormatType | str) -> ObjectCode:
@@ -137,7 +144,8 @@ class Linker:
         Raises:
             CompileError: With the linker's log.
         """
-        return self._native.link(_lowered(target_type))
+        with _core._Timed(_core._Kind.compile, "linking"):
+            return self._native.link(_lowered(target_type))
 
     def get_error_log(self) -> str:
         """The errors so far."""

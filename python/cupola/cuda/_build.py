@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from cupola import _jit
+from cupola import _core, _jit
 from cupola.compiler import lower
 from cupola.cuda import _linking
 
@@ -92,14 +92,15 @@ def lower_with(func: Any, argtypes: Sequence[Any], options: Options, cc: Sequenc
     how |= {
         name: bool(options.get(name)) for name in ("debug", "lineinfo", "boundscheck", "weak_scalars", "numpy_rules")
     }
-    return lower(
-        func,
-        tuple(argtypes),
-        fastmath=options.get("fastmath") or False,
-        cc=tuple(cc[:2]),
-        frozen=options.get("frozen"),
-        **how,
-    )
+    with _core._Timed(_core._Kind.typing, getattr(func, "__name__", "")):
+        return lower(
+            func,
+            tuple(argtypes),
+            fastmath=options.get("fastmath") or False,
+            cc=tuple(cc[:2]),
+            frozen=options.get("frozen"),
+            **how,
+        )
 
 
 class Build(_jit.Build):
@@ -121,6 +122,7 @@ class Build(_jit.Build):
         self._device = device
         self._options = backend_options(options, cc)
         quote_lines = not device and self._options.debug == _jit.DebugLevel.none and _jit.wants_line_info()
+        self.has_lines = quote_lines or self._options.debug != _jit.DebugLevel.none
         symbol = options.get("symbol")
         self.lowering = lower_with(
             func,
@@ -149,7 +151,15 @@ class Build(_jit.Build):
         self._ltoir = [unit for unit in code if _linking.is_ltoir(unit)] if lto else []
         specialize = os.environ.get("CUPOLA_SPECIALIZE") != "0"
         super().__init__(
-            lowered, self._options, code, cache, specialize, bool(self._ltoir), quote_lines, _remap(options)
+            lowered,
+            self._options,
+            code,
+            cache,
+            specialize,
+            bool(self._ltoir),
+            quote_lines,
+            _remap(options),
+            func.__name__,
         )
 
     @property

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from cupola import _jit, errors, types
+from cupola import _core, _jit, errors, types
 from cupola._core import ObjectCode
 from cupola.cuda import _build, _linking, config
 from cupola.cuda._devices import get_current_device
@@ -46,15 +46,18 @@ class _Unit:
         )
         _build.fit_architecture(self.options, self.lowering.lowered, cc)
         self._link = options.get("link")
+        self.timed = _core._Timed(_core._Kind.compile, func.__name__)
 
     def text(self, stage: _jit.Stage) -> str:
-        return str(_jit.translate(self.lowering.lowered, self.options, stage))
+        with self.timed:
+            return str(_jit.translate(self.lowering.lowered, self.options, stage))
 
     def code(self, output: str) -> str | bytes:
         if output not in ("ptx", "ltoir"):
             raise NotImplementedError(f"Unsupported output type: {output}. Choose 'ptx' or 'ltoir'")
         if output == "ltoir":
-            return bytes(_jit.to_ltoir(self.lowering.lowered, self.options).code)
+            with self.timed:
+                return bytes(_jit.to_ltoir(self.lowering.lowered, self.options).code)
         if self.options.force_inline:
             raise ValueError("Can only designate forced inlining in LTO-IR: PTX has no way to ask for it")
         return self.text(_jit.Stage.ptx)
@@ -216,4 +219,6 @@ def compile_cubin(pyfunc: Any, sig: Any, **options: Any) -> bytes:
     Further options are those of `compile_ptx` and ``cuda.jit``.
     """
     unit = _unit(pyfunc, sig, **(options | {"cc": options.get("cc") or _current_cc()}))
-    return bytes(_jit.to_cubin(unit.lowering.lowered, list(map(unit.compiled, unit.links())), unit.options).code)
+    links = list(map(unit.compiled, unit.links()))
+    with unit.timed:
+        return bytes(_jit.to_cubin(unit.lowering.lowered, links, unit.options).code)
