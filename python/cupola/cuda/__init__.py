@@ -86,6 +86,7 @@ _LAZY_NAMES = {
     "cupola.cuda._compile": """
         compile compile_all compile_cubin compile_for_current_device compile_mlir compile_ptx
         compile_ptx_for_current_device""",
+    "cupola.cuda._profile": "profile",
     "cupola.cuda._ufunc": "guvectorize vectorize",
     "cupola.cuda.cudadrv.linkable_code": "Archive CUSource Cubin Fatbin LTOIR LinkableCode Object PTXSource",
     "cupola.cuda.dispatcher": "MLIRDispatcher",
