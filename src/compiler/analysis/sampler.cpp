@@ -4,6 +4,7 @@
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 
 #include "compiler/ir/arithmetic.hpp"
+#include "compiler/ir/blocks.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -65,8 +66,10 @@ Sampler::Number Sampler::evaluate(Value value) {
   if (const auto found = known_.find(value); found != known_.end()) return found->second;
   if (depth_ == deepest) return {.is_guess = true};
   ++depth_;
-  Number number =
-      value.getDefiningOp() ? evaluate_result(value.getDefiningOp()) : evaluate_argument(cast<BlockArgument>(value));
+  auto choice = dominance_ ? value.getDefiningOp<scf::IfOp>() : nullptr;
+  Number number = choice                  ? follow(choice, cast<OpResult>(value).getResultNumber())
+                  : value.getDefiningOp() ? evaluate_result(value.getDefiningOp())
+                                          : evaluate_argument(cast<BlockArgument>(value));
   --depth_;
   number.value = llvm::SignExtend64(number.value, std::min(width_of(value), 64U));
   return known_[value] = number;
@@ -78,16 +81,36 @@ Sampler::Number Sampler::evaluate_argument(BlockArgument argument) {
   if (auto loop = dyn_cast<scf::ForOp>(owner)) {
     return index == 0 ? evaluate(loop.getLowerBound()) : Number{value_of(loop.getInits()[index - 1]), true};
   }
-  if (isa<LLVM::LLVMFuncOp>(owner) && index < sample_.parameters.size()) return {sample_.parameters[index]};
+  const bool is_parameter = isa<LLVM::LLVMFuncOp>(owner) && argument.getOwner()->isEntryBlock();
+  if (is_parameter && index < sample_.parameters.size()) return {sample_.parameters[index]};
   if (isa<scf::WhileOp>(owner) && argument.getParentRegion()->getRegionNumber() == 0) {
     return {value_of(owner->getOperand(index)), true};
+  }
+  return dominance_ ? follow(argument) : Number{.is_guess = true};
+}
+
+/// Takes the first way into the block that does not come back from it.
+Sampler::Number Sampler::follow(BlockArgument argument) {
+  Block* block = argument.getOwner();
+  if (auto loop = dyn_cast<scf::WhileOp>(block->getParentOp())) {
+    return {value_of(loop.getConditionOp().getArgs()[argument.getArgNumber()]), true};
+  }
+  for (BlockOperand& edge : block->getUses()) {
+    if (!isa<BranchOpInterface>(edge.getOwner()) || dominance_->dominates(block, edge.getOwner()->getBlock())) continue;
+    return {value_of(passed_along(edge)[argument.getArgNumber()].get()), true};
   }
   return {.is_guess = true};
 }
 
+Sampler::Number Sampler::follow(scf::IfOp choice, unsigned result) {
+  const Number condition = evaluate(choice.getCondition());
+  const Number number = evaluate((condition.value != 0 ? choice.thenYield() : choice.elseYield()).getOperand(result));
+  return {number.value, number.is_guess || condition.is_guess};
+}
+
 Sampler::Number Sampler::evaluate_result(Operation* op) {
   if (auto item = dyn_cast<kernel::ItemOp>(op)) {
-    return isa<kernel::AddressOp>(op) ? locate(item) : Number{scramble(address_of(item)), true};
+    return isa<kernel::AddressOp>(op) ? locate(item) : guess(scramble(address_of(item)));
   }
   SmallVector<std::int64_t> operands;
   Number wild;
@@ -97,7 +120,7 @@ Sampler::Number Sampler::evaluate_result(Operation* op) {
     wild = {scramble(multiply_add(wild.value, 1, number.value)), wild.is_guess || number.is_guess};
   }
   const auto result = op->getNumResults() == 1 ? compute(op, operands) : std::nullopt;
-  return result ? Number{*result, wild.is_guess} : Number{wild.value, true};
+  return result ? Number{*result, wild.is_guess} : guess(wild.value);
 }
 
 Sampler::Number Sampler::locate(kernel::ItemOp item) {

@@ -2,7 +2,6 @@
 
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 
-#include "compiler/analysis/sampler.hpp"
 #include "compiler/backend/facts.hpp"
 #include "compiler/ir/updates.hpp"
 
@@ -14,16 +13,16 @@ using namespace mlir;
 constexpr double unknown_rounds = 16;
 constexpr std::int64_t round_number = 64;
 
-std::int64_t address_of(const Access& access, Sampler& sampler) {
-  if (auto item = dyn_cast<kernel::ItemOp>(access.op)) return sampler.address_of(item);
-  return sampler.value_of(access.op->getOperand(isa<LLVM::StoreOp>(access.op) ? 1 : 0));
-}
-
 std::int64_t distance(std::uint64_t a, std::uint64_t b) {
   return static_cast<std::int64_t>(std::min({a - b, b - a, small_limit}));
 }
 
 }  // namespace
+
+std::int64_t address_of(const Access& access, Sampler& sampler) {
+  if (auto item = dyn_cast<kernel::ItemOp>(access.op)) return sampler.address_of(item);
+  return sampler.value_of(access.op->getOperand(isa<LLVM::StoreOp>(access.op) ? 1 : 0));
+}
 
 Traffic measure_traffic(kernel::ThreadsOp threads, const Accesses& accesses, const Sample& sample) {
   Traffic traffic;

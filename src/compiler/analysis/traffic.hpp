@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/analysis/accesses.hpp"
+#include "compiler/analysis/sampler.hpp"
 #include "compiler/ir/kernel/kernel.hpp"
 #include "compiler/mapping.hpp"
 
@@ -24,6 +25,8 @@ struct Traffic {
   std::vector<Stream> streams;
   double most_rounds = 1;  ///< Of any one loop.
 };
+
+std::int64_t address_of(const Access& access, Sampler& sampler);
 
 Traffic measure_traffic(kernel::ThreadsOp threads, const Accesses& accesses, const Sample& sample);
 

@@ -5,6 +5,7 @@
 
 #include "compiler/backend/compilation.hpp"
 #include "compiler/backend/fatal.hpp"
+#include "compiler/backend/findings.hpp"
 #include "compiler/backend/pipeline.hpp"
 #include "compiler/llvm/nvvm_writer.hpp"
 #include "support/text.hpp"
@@ -46,8 +47,12 @@ void note_calls(const llvm::Module& module, BackendResult& result) {
 void compile_in(Workshop& workshop, const BackendRequest& request, BackendResult& result) {
   workshop.errors.clear();
   Compilation compilation{workshop, request, result, workshop.reader.read(request.lowered.mlir)};
+  if (request.stage == Stage::accesses) expose_accesses(compilation);
   run_passes(compilation);
-  if (request.stage == Stage::ptx) {
+  if (request.stage == Stage::storage) note_storage(compilation);
+  if (request.stage == Stage::accesses) {
+    note_accesses(compilation);
+  } else if (request.stage == Stage::ptx || request.stage == Stage::storage) {
     Ptx ptx = emit_ptx(*compilation.module, *compilation.machine);
     result.text = std::move(ptx.text);
     result.gains_as_whole_program = ptx.makes_calls && ptx.statements > statements_of_a_short_kernel;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "compiler/backend/facts.hpp"
+#include "compiler/finding.hpp"
 #include "compiler/lowered.hpp"
 #include "compiler/mapping.hpp"
 
@@ -31,6 +32,7 @@ struct BackendOptions {
   /// the whole grid, that comes as three more 32-bit parameters, ahead of any for the error record.
   std::optional<Mapping> mapping;
   Sample sample;
+  std::string library_folder;  ///< A finding in a file below it is given the line that called there.
 };
 
 /// Where the backend stops.
@@ -39,8 +41,10 @@ enum class Stage : std::uint8_t {
   llvm_ir,       ///< Optimised LLVM IR.
   nvvm_ir,       ///< LLVM IR in the older dialect that libNVVM reads, without libdevice.
   ptx,
-  passes,  ///< The program after each pass on the way to PTX.
-  survey,  ///< No code, but the mappings that are worth a try. The facts are as for one of those.
+  passes,    ///< The program after each pass on the way to PTX.
+  survey,    ///< No code, but the mappings that are worth a try. The facts are as for one of those.
+  accesses,  ///< No code, but findings on how the sample launch goes through memory. The facts give its block.
+  storage,   ///< PTX, and findings on where the thread's own arrays lie.
 };
 
 struct BackendRequest {
@@ -70,6 +74,7 @@ struct BackendResult {
   bool may_run_long = true;  ///< It has loops or atomic updates, so that the number of threads does not tell its time.
   bool may_remap = false;    ///< No operation rules that out.
   Survey survey;
+  std::vector<Finding> findings;
   std::vector<std::string> remarks;  ///< What has been done for the mapping, in words for the user.
 };
 

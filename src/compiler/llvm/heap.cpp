@@ -16,20 +16,8 @@ using namespace llvm;
 // room for a small array. All start with two pointers.
 constexpr std::uint64_t second_pointer = 8, header_size = 16;
 
-/// A program that recurses gets no room: the driver cannot size its stack, of which it has 1 KiB by default.
-std::uint64_t room_in_slot(IRBuilderBase& builder) {
-  constexpr StringLiteral flag = "cupola.room";
-  Module& module = *builder.GetInsertBlock()->getModule();
-  if (!module.getModuleFlag(flag)) {
-    CallGraph calls(module);
-    bool recurses = false;
-    for (auto group = scc_begin(&calls); !group.isAtEnd(); ++group) recurses |= group.hasCycle();
-    module.addModuleFlag(Module::Min, flag, recurses ? 0 : 128);
-  }
-  return mdconst::extract<ConstantInt>(module.getModuleFlag(flag))->getZExtValue();
-}
-
-std::uint64_t slot_size(IRBuilderBase& builder) { return header_size + room_in_slot(builder); }
+std::uint64_t slot_room(IRBuilderBase& builder) { return room_in_slot(*builder.GetInsertBlock()->getModule()); }
+std::uint64_t slot_size(IRBuilderBase& builder) { return header_size + slot_room(builder); }
 
 constexpr StringLiteral frame_mark = "cupola.frame";
 
@@ -87,7 +75,7 @@ void define_acquire(IRBuilderBase& builder, Function& function) {
   Value *slot = function.getArg(0), *size = function.getArg(1);
   BasicBlock *small = new_block(builder), *large = new_block(builder);
   HeapFrame::release(builder, slot);
-  builder.CreateCondBr(builder.CreateICmpULE(size, builder.getInt64(room_in_slot(builder))), small, large);
+  builder.CreateCondBr(builder.CreateICmpULE(size, builder.getInt64(slot_room(builder))), small, large);
   for (BasicBlock* block : {small, large}) {
     builder.SetInsertPoint(block);
     Value* begin =
@@ -153,10 +141,23 @@ Function* with_frame_parameter(Function& function) {
 
 }  // namespace
 
+/// A program that recurses gets no room: the driver cannot size its stack, of which it has 1 KiB by default.
+std::uint64_t room_in_slot(Module& module) {
+  constexpr StringLiteral flag = "cupola.room";
+  if (!module.getModuleFlag(flag)) {
+    CallGraph calls(module);
+    bool recurses = false;
+    for (auto group = scc_begin(&calls); !group.isAtEnd(); ++group) recurses |= group.hasCycle();
+    module.addModuleFlag(Module::Min, flag, recurses ? 0 : 128);
+  }
+  return mdconst::extract<ConstantInt>(module.getModuleFlag(flag))->getZExtValue();
+}
+
 HeapFrame::HeapFrame(Function& function, unsigned slots) {
   IRBuilder<> builder(&function.getEntryBlock(), function.getEntryBlock().begin());
   memory_ = builder.CreateAlloca(ArrayType::get(builder.getInt8Ty(), header_size + slots * slot_size(builder)));
   memory_->setAlignment(Align(16));
+  memory_->setDebugLoc({});  // It is no line's array.
   builder.CreateStore(null(builder), memory_)->setMetadata(frame_mark, MDNode::get(builder.getContext(), {}));
   builder.CreateStore(slot(builder, slots), field(builder, memory_, second_pointer));
   for (unsigned index = 0; index < slots; ++index) write(builder, slot(builder, index), null(builder), null(builder));

@@ -10,6 +10,9 @@ namespace cupola::compiler {
 
 inline constexpr char acquire_symbol[] = "cupola_acquire";
 
+/// An array of up to so many bytes lies in its slot, and not on the heap.
+std::uint64_t room_in_slot(llvm::Module& module);
+
 class HeapFrame {
  public:
   HeapFrame(llvm::Function& function, unsigned slots);

@@ -50,10 +50,13 @@ std::optional<Shape> stack_shape(const CallInst& site) {
   return Shape{size->getZExtValue(), cast<ConstantInt>(site.getArgOperand(1))->getZExtValue()};
 }
 
-AllocaInst* stack_memory(Function& function, Shape shape) {
-  Type* type = ArrayType::get(Type::getInt8Ty(function.getContext()), shape.size);
-  return new AllocaInst(type, 0, nullptr, Align(shape.alignment), "",
-                        function.getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
+/// It has the line of the instruction that it stands for.
+AllocaInst* stack_memory(Instruction& owner, Shape shape) {
+  Type* type = ArrayType::get(Type::getInt8Ty(owner.getContext()), shape.size);
+  auto* memory = new AllocaInst(type, 0, nullptr, Align(shape.alignment), "",
+                                owner.getFunction()->getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
+  memory->setDebugLoc(owner.getDebugLoc());
+  return memory;
 }
 
 void replace(Instruction& old, Value* memory) {
@@ -80,7 +83,7 @@ void put_on_stack(CallInst& site, Shape shape, ArrayRef<Value*> survivors = {}) 
     replace(*test, ConstantInt::getBool(test->getContext(), test->getPredicate() == ICmpInst::ICMP_NE));
   }
   SmallVector<Value*> places(survivors.size() + 1);
-  for (Value*& place : places) place = stack_memory(*site.getFunction(), shape);
+  for (Value*& place : places) place = stack_memory(site, shape);
   IRBuilder<> builder(&site);
   replace(site, vacant(builder, places, survivors, [&](Value* place, Value* pointer) {
             return emit_is_between(builder, pointer, place,
@@ -92,7 +95,7 @@ void put_on_stack(CallInst& site, Shape shape, ArrayRef<Value*> survivors = {}) 
 /// `x = x + v`, `x` is then no choice between addresses, and can live in registers.
 class Moves {
  public:
-  Moves(Function& function, ArrayRef<CallInst*> sites) : function_(function) {
+  explicit Moves(ArrayRef<CallInst*> sites) {
     for (CallInst* site : sites) {
       if (const auto shape = stack_shape(*site); shape && shape->size <= largest_moved) owners_[site] = *shape;
     }
@@ -119,12 +122,12 @@ class Moves {
       IRBuilder<> builder(block->getTerminator());
       SmallVector<Value*> sources;  // All are read before any is written, since variables may swap.
       for (const auto& [phi, source] : moves) {
-        sources.push_back(
-            moves.size() == 1 ? source : copy(builder, stack_memory(function_, owners_[phi]), source, owners_[phi]));
+        sources.push_back(moves.size() == 1 ? source
+                                            : copy(builder, stack_memory(*phi, owners_[phi]), source, owners_[phi]));
       }
       for (const auto& [move, source] : zip(moves, sources)) copy(builder, move.first, source, owners_[move.first]);
     }
-    for (PHINode* phi : phis()) replace(*phi, stack_memory(function_, owners_[phi]));
+    for (PHINode* phi : phis()) replace(*phi, stack_memory(*phi, owners_[phi]));
   }
 
  private:
@@ -167,7 +170,6 @@ class Moves {
     return !dropped.empty();
   }
 
-  Function& function_;
   MapVector<Instruction*, Shape> owners_;
 };
 
@@ -259,7 +261,7 @@ void decide_copies(Function& function) {
 
 void place_temporaries(Function& function) {
   removeUnreachableBlocks(function);
-  Moves(function, calls_of(function, allocate_symbol)).run();
+  Moves(calls_of(function, allocate_symbol)).run();
   std::vector<Plan> plans;
   std::vector<DenseSet<BasicBlock*>> occupied;
   for (CallInst* site : calls_of(function, allocate_symbol)) {
