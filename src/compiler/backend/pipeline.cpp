@@ -124,7 +124,7 @@ std::vector<const Pass*> pipeline_for(const BackendOptions& options, Stage stage
     }
   };
   add(in_dialects);
-  if (stage == Stage::survey) return pipeline;
+  if (stage == Stage::survey || stage == Stage::accesses) return pipeline;
   add(to_llvm_dialect);
   if (stage != Stage::llvm_dialect) add(in_llvm);
   return pipeline;
