@@ -64,11 +64,11 @@ Versions* Versions::owning(CUfunction function) {
   return found == owners().end() ? nullptr : found->second;
 }
 
-inline Loaded& Versions::in_context(unsigned index, ContextId context) {
+inline Loaded& Versions::in_context(unsigned index, ContextId context, const jit::LaunchView* launch) {
   for (Loaded& loaded : loaded_[index]) {
     if (loaded.context == context) return loaded;
   }
-  return add(index, context);
+  return add(index, context, launch);
 }
 
 Loaded Versions::load(std::shared_ptr<const jit::Version> version, ContextId context) const {
@@ -83,7 +83,8 @@ Loaded Versions::load(std::shared_ptr<const jit::Version> version, ContextId con
   return loaded;
 }
 
-[[gnu::noinline]] Loaded& Versions::add(unsigned index, ContextId context) {
+[[gnu::noinline]] Loaded& Versions::add(unsigned index, ContextId context, const jit::LaunchView* launch) {
+  if (launch) first_launch_ = {.facts = observe_exactly(lowered(), *launch), .sample = sample_of(lowered(), *launch)};
   Loaded loaded = load(build_.version(index), context);
   set_up(context);
   owners()[loaded.function] = this;
@@ -112,7 +113,7 @@ Loaded& Versions::select(ContextId context, const LaunchShape& shape, void** par
   std::optional<unsigned> index = build_.find(view);
   if (!index) [[unlikely]]
     index = build_.compile(view);
-  Loaded& loaded = in_context(*index, context);
+  Loaded& loaded = in_context(*index, context, &view);
   if (shape.shared_memory > loaded.reserved_shared_memory || shape.cluster) [[unlikely]]
     widen_limits(loaded, shape);
   return loaded;
@@ -165,6 +166,11 @@ Loaded& Versions::select_for_tasks(ContextId context, std::uint64_t tasks, Launc
 }
 
 Loaded& Versions::latest(ContextId context) { return in_context(build_.latest(), context); }
+
+jit::Purpose Versions::known_launch() {
+  if (const Tuning* tuning = tuner_.latest()) return tuning->purpose();
+  return first_launch_ ? *first_launch_ : build_.latest_launch();
+}
 
 LaunchConfig Versions::to_config(const LaunchShape& shape) const {
   const Dim3 unit = shape.cluster.value_or(Dim3{});

@@ -36,6 +36,9 @@ class Versions {
   /// The version that was last compiled, or else a typical one.
   Loaded& latest(ContextId context);
 
+  /// A launch to explain the kernel by: the last that was tuned or was the first of its version, or else a typical one.
+  jit::Purpose known_launch();
+
   /// Queues a launch, and so waits when the queue is full. It is no `BlockingScope`, and needs no lock.
   void start(const Loaded& loaded, const LaunchShape& shape, CUstream stream, void** parameters) const;
 
@@ -57,9 +60,9 @@ class Versions {
   /// Called for each version in each context, before its first launch.
   virtual void set_up(ContextId context) = 0;
 
-  Loaded& in_context(unsigned index, ContextId context);
+  Loaded& in_context(unsigned index, ContextId context, const jit::LaunchView* launch = nullptr);
   Loaded load(std::shared_ptr<const jit::Version> version, ContextId context) const;
-  Loaded& add(unsigned index, ContextId context);
+  Loaded& add(unsigned index, ContextId context, const jit::LaunchView* launch);
   Loaded& add_tuned(std::shared_ptr<const jit::Version> version, const LaunchShape& shape);
   void widen_limits(Loaded& loaded, const LaunchShape& shape);
   CUresult start_in_full(const Loaded& loaded, const LaunchShape& shape, CUstream stream, void** parameters) const;
@@ -78,6 +81,7 @@ class Versions {
   /// For each version of the build, and last for all that are tuned.
   std::forward_list<Loaded> loaded_[jit::Build::max_versions + 1];
   Tuner tuner_;
+  std::optional<jit::Purpose> first_launch_;  ///< Of the version that was loaded last.
 };
 
 }  // namespace cupola::runtime
