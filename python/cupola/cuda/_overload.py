@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from cupola import _cuda, types
+from cupola import _cuda, errors, types
 from cupola.cuda._build import Build, lower_with
 from cupola.cuda._report import Report  # Pickles of 0.1.0 look for it here.
 from cupola.cuda.cudadrv.devices import get_context
@@ -158,16 +159,26 @@ class Overload(_cuda.Overload):
             return disassemble(self._tuned_cubin().code)
         return str(self._tuned_ptx() if form == "ptx" else self._tuned_after(form))
 
-    def _describe_tuning(self) -> tuple[bool, list[str]]:
-        refusal, is_settled, mapping, remapped, lines, seconds = self._tuning()
-        if refusal:
-            return False, [refusal]
-        if not remapped:
+    def _lowered_with_lines(self) -> Any:
+        if not self._build.has_lines:
             func, options = self._source
-            with_lines = lower_with(
-                func, self.argument_types, options | {"lineinfo": True}, options["cc"], convention="launch"
-            )
-            obstacle, file, line, _ = self._survey(with_lines.lowered)
+            # What the function reads may have changed since it was compiled. Its findings then have no lines.
+            with contextlib.suppress(errors.TypingError):
+                return lower_with(func, self.argument_types, options | {"lineinfo": True}, options["cc"]).lowered
+        return self._build.lowering.lowered
+
+    def _describe_tuning(self, lowered: Any) -> dict[str, Any]:
+        """The fields of a report on tuning, and on the accesses that it may cure."""
+        from cupola.cuda._findings import find_accesses
+
+        refusal, is_settled, mapping, remapped, lines, seconds = self._tuning()
+        remedy = mapping if remapped else None
+        if refusal:
+            lines = [refusal]
+        elif not remapped:
+            obstacle, file, line, candidates = self._survey(lowered)
+            if candidates and not obstacle and not is_settled:
+                remedy = candidates[0]
             if obstacle:
                 lines.append(f"{os.fsdecode(file)}:{line}: {obstacle}" if line else obstacle)
             else:
@@ -176,16 +187,20 @@ class Overload(_cuda.Overload):
             lines.append("it is compiled for the sizes of its launches")
         if mapping is not None and seconds:
             lines.append("a launch took {:.3g} ms, and now takes {:.3g} ms".format(*(1e3 * time for time in seconds)))
-        return remapped, lines
+        accesses = find_accesses(self, lowered, remedy, "remapped" if remapped else "expected")
+        return {"remapped": remapped, "tuning": tuple(lines), **accesses}
 
     def report(self, block: int | None = None, sharedmem: int = 0) -> Report:
-        """Registers, spills, occupancy for a block size, the lines where float32 became float64, and the tuning."""
+        """Registers, occupancy for a block size, the lines that cost time, and the tuning."""
+        from cupola.cuda._findings import find_storage
+
         block = block or min(256, self.max_threads_per_block)
         blocks = self._active_blocks(block, sharedmem)
         device = get_context().device
         threads = -(-block // device.WARP_SIZE) * device.WARP_SIZE
         stored, loaded = self._build.spills()
-        remapped, tuning = self._describe_tuning()
+        lowered = self._lowered_with_lines()
+        is_tuned = self._tuning()[2] is not None
         return Report(
             name=self._name,
             signature=self.argument_types,
@@ -199,8 +214,8 @@ class Overload(_cuda.Overload):
             blocks_per_multiprocessor=blocks,
             occupancy=blocks * threads / device.MAX_THREADS_PER_MULTIPROCESSOR,
             widenings=list(self._build.lowering.widenings),
-            remapped=remapped,
-            tuning=tuple(tuning),
+            **self._describe_tuning(lowered),
+            **find_storage(self, lowered, is_tuned, has_spills=stored + loaded > 0),
         )
 
     def _dump_new_version(self) -> None:

@@ -362,7 +362,7 @@ class CUDADispatcher(_cuda.Dispatcher):
         return self._figure(signature, "max_threads_per_block")
 
     def report(self, signature: Any = None, block: int | None = None, sharedmem: int = 0) -> Any:
-        """Registers, spills, occupancy with blocks of `block` threads, and the lines where float32 became float64.
+        """Registers, occupancy for `block` threads, and the lines that spill, use the heap or scatter accesses.
 
         Without a signature, it is about the one that was compiled last.
         """

@@ -8,6 +8,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "python/cuda/bindings.hpp"
+#include "python/cuda/findings.hpp"
 #include "python/support/owner.hpp"
 
 namespace cupola::python {
@@ -16,7 +17,7 @@ namespace {
 void raise_from(const Owner& owner, const compiler::ErrorRecord& record) {
   const nb::gil_scoped_acquire gil;
   const nb::object self = kept_object(owner);
-  const auto triple = [](const std::uint32_t (&of)[3]) { return nb::make_tuple(of[0], of[1], of[2]); };
+  const auto triple = [](const std::uint32_t(&of)[3]) { return nb::make_tuple(of[0], of[1], of[2]); };
   const compiler::ErrorSite& site = nb::cast<const Overload&>(self).lowered().errors.at(record.site - 1);
   self.attr("_raise")(record.site - 1, site.message, site.function.c_str(), site.file.c_str(), site.line,
                       triple(record.thread), triple(record.block), nb::make_tuple(record.detail[0], record.detail[1]));
@@ -57,9 +58,7 @@ nb::tuple describe_tuning(Overload& self) {
 }
 
 nb::tuple survey(Overload& self, const compiler::Lowered& lowered) {
-  const runtime::Tuning* tuning = self.tuner().latest();
-  const jit::Purpose launch = tuning ? tuning->purpose() : self.build().latest_launch();
-  const auto [obstacle, candidates, gain] = self.build().recipe()->survey(lowered, launch);
+  const auto [obstacle, candidates, gain] = self.build().recipe()->survey(lowered, self.known_launch());
   nb::list texts;
   for (const compiler::Mapping& mapping : candidates) texts.append(mapping.text());
   const bool may_wait = obstacle.reason.empty() && !self.build().version(self.build().latest())->is_tunable;
@@ -102,6 +101,7 @@ void Overload::require_fit_for_node() const {
 void bind_overload(nb::module_& module) {
   nb::class_<Overload> type(module, "Overload");
   bind_tuning(type);
+  bind_findings(type);
   type.def(nb::init<jit::Build&, const char*, int, bool>())
       .def_prop_ro(
           "cooperative", [](const Overload& self) { return self.is_cooperative(); },
