@@ -1,7 +1,5 @@
 """One suite for both devices: the GPU if there is one, else the CPU device. CUPOLA_DEVICE=cpu asks for the latter."""
 
-import ctypes
-import functools
 import os
 import shutil
 import subprocess
@@ -10,16 +8,7 @@ import tempfile
 import textwrap
 
 import pytest
-
-
-@functools.cache
-def gpu_present():
-    try:
-        driver = ctypes.CDLL("libcuda.so.1")
-    except OSError:
-        return False
-    count = ctypes.c_int()
-    return driver.cuInit(0) == 0 and driver.cuDeviceGetCount(ctypes.byref(count)) == 0 and count.value > 0
+from cupola.pytest_plugin.devices import has_gpu
 
 
 def on_gpu():
@@ -28,7 +17,7 @@ def on_gpu():
 
 def pytest_configure(config):
     if "CUPOLA_DEVICE" not in os.environ:
-        os.environ["CUPOLA_DEVICE"] = "gpu" if gpu_present() else "cpu"
+        os.environ["CUPOLA_DEVICE"] = "gpu" if has_gpu() else "cpu"
     cache = os.environ["CUPOLA_CACHE_DIR"] = tempfile.mkdtemp(prefix="cupola-test-cache-")
     config.add_cleanup(lambda: shutil.rmtree(cache, ignore_errors=True))
 

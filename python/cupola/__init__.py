@@ -2,6 +2,8 @@
 
 `cupola.cuda` replaces `numba.cuda`, `cupola.core` replaces `cuda.core`, and `cupola.bindings` replaces
 `cuda.bindings`. `cupola.compute` has the algorithms of `cuda.compute`. Each is imported on first use.
+
+pytest rewrites the assertions of every package that has a plug-in, unless it says PYTEST_DONT_REWRITE.
 """
 
 from __future__ import annotations
