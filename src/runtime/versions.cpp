@@ -6,6 +6,7 @@
 
 #include "cupola/capture.hpp"
 #include "cupola/launch.hpp"
+#include "cupola/profile.hpp"
 #include "driver/driver.hpp"
 #include "runtime/errors.hpp"
 #include "runtime/waiters.hpp"
@@ -63,11 +64,11 @@ Versions* Versions::owning(CUfunction function) {
   return found == owners().end() ? nullptr : found->second;
 }
 
-inline Loaded& Versions::in_context(unsigned index, ContextId context) {
+inline Loaded& Versions::in_context(unsigned index, ContextId context, const jit::LaunchView* launch) {
   for (Loaded& loaded : loaded_[index]) {
     if (loaded.context == context) return loaded;
   }
-  return add(index, context);
+  return add(index, context, launch);
 }
 
 Loaded Versions::load(std::shared_ptr<const jit::Version> version, ContextId context) const {
@@ -83,7 +84,8 @@ Loaded Versions::load(std::shared_ptr<const jit::Version> version, ContextId con
   return loaded;
 }
 
-[[gnu::noinline]] Loaded& Versions::add(unsigned index, ContextId context) {
+[[gnu::noinline]] Loaded& Versions::add(unsigned index, ContextId context, const jit::LaunchView* launch) {
+  if (launch) first_launch_ = {.facts = observe_exactly(lowered(), *launch), .sample = sample_of(lowered(), *launch)};
   Loaded loaded = load(build_.version(index), context);
   set_up(context, loaded.function);
   owners()[loaded.function] = this;
@@ -112,7 +114,7 @@ Loaded& Versions::select(ContextId context, const LaunchShape& shape, void** par
   std::optional<unsigned> index = build_.find(view);
   if (!index) [[unlikely]]
     index = build_.compile(view);
-  Loaded& loaded = in_context(*index, context);
+  Loaded& loaded = in_context(*index, context, &view);
   if (shape.shared_memory > loaded.reserved_shared_memory || shape.cluster) [[unlikely]]
     widen_limits(loaded, shape);
   return loaded;
@@ -166,6 +168,11 @@ Loaded& Versions::select_for_tasks(ContextId context, std::uint64_t tasks, Launc
 
 Loaded& Versions::latest(ContextId context) { return in_context(build_.latest(), context); }
 
+jit::Purpose Versions::known_launch() {
+  if (const Tuning* tuning = tuner_.latest()) return tuning->purpose();
+  return first_launch_ ? *first_launch_ : build_.latest_launch();
+}
+
 LaunchConfig Versions::to_config(const LaunchShape& shape) const {
   const Dim3 unit = shape.cluster.value_or(Dim3{});
   return {.grid = {shape.grid.x / unit.x, shape.grid.y / unit.y, shape.grid.z / unit.z},
@@ -178,7 +185,13 @@ LaunchConfig Versions::to_config(const LaunchShape& shape) const {
 [[gnu::noinline]] CUresult Versions::start_in_full(const Loaded& loaded, const LaunchShape& shape, CUstream stream,
                                                    void** parameters) const {
   const NativeLaunchConfig native(to_config(shape), stream);
+  const auto describe = [&] {
+    return Activity{
+        Activity::Kind::kernel, name_, loaded.version->purpose.mapping.has_value(), 0, shape.grid, shape.block};
+  };
+  Timed timed(describe, stream);
   const CUresult result = CUPOLA_TRY_UNLOCKED(cuLaunchKernelEx, &native.get(), loaded.function, parameters, nullptr);
+  if (result != CUDA_SUCCESS) timed.cancel();
   if (loaded.may_wait && result == CUDA_SUCCESS) note_waiter(loaded.context, stream);
   return result;
 }
@@ -200,7 +213,7 @@ LaunchConfig Versions::to_config(const LaunchShape& shape) const {
                               is_early ? &early : nullptr,
                               is_early};
   // This call is a little quicker than cuLaunchKernel.
-  const CUresult result = cooperative_ || shape.cluster || loaded.may_wait
+  const CUresult result = cooperative_ || shape.cluster || loaded.may_wait || is_profiling()
                               ? start_in_full(loaded, shape, stream, parameters)
                               : CUPOLA_TRY_UNLOCKED(cuLaunchKernelEx, &config, loaded.function, parameters, nullptr);
   if (result != CUDA_SUCCESS) [[unlikely]]

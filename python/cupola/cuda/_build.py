@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from cupola import _jit
+from cupola import _core, _jit
 from cupola.compiler import lower
 from cupola.compiler._lowering import are_breakpoints_off
 from cupola.cuda import _linking
@@ -98,14 +98,15 @@ def lower_with(func: Any, argtypes: Sequence[Any], options: Options, cc: Sequenc
     how |= {
         name: bool(options.get(name)) for name in ("debug", "lineinfo", "boundscheck", "weak_scalars", "numpy_rules")
     }
-    return lower(
-        func,
-        tuple(argtypes),
-        fastmath=options.get("fastmath") or False,
-        cc=tuple(cc[:2]),
-        frozen=options.get("frozen"),
-        **how,
-    )
+    with _core._Timed(_core._Kind.typing, getattr(func, "__name__", "")):
+        return lower(
+            func,
+            tuple(argtypes),
+            fastmath=options.get("fastmath") or False,
+            cc=tuple(cc[:2]),
+            frozen=options.get("frozen"),
+            **how,
+        )
 
 
 def _is_under_cuda_gdb() -> bool:
@@ -146,6 +147,7 @@ class Build(_jit.Build):
         self._device = device
         self._options = backend_options(options, cc)
         quote_lines = not device and self._options.debug == _jit.DebugLevel.none and _jit.wants_line_info()
+        self.has_lines = quote_lines or self._options.debug != _jit.DebugLevel.none
         symbol = options.get("symbol")
         lower_as = functools.partial(
             lower_with,
@@ -189,6 +191,7 @@ class Build(_jit.Build):
             bool(self._ltoir),
             quote_lines,
             _remap(options),
+            func.__name__,
         )
 
     @property

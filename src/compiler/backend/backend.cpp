@@ -5,6 +5,7 @@
 
 #include "compiler/backend/compilation.hpp"
 #include "compiler/backend/fatal.hpp"
+#include "compiler/backend/findings.hpp"
 #include "compiler/backend/pipeline.hpp"
 #include "compiler/llvm/attached.hpp"
 #include "compiler/llvm/nvvm_writer.hpp"
@@ -66,8 +67,12 @@ void compile_in(Workshop& workshop, const BackendRequest& request, BackendResult
   Compilation compilation{workshop, request, result, workshop.reader.read(request.lowered.mlir)};
   const std::string comments =
       request.options.is_checked ? comments_for_checks(*compilation.dialects, request.options) : "";
+  if (request.stage == Stage::accesses) expose_accesses(compilation);
   run_passes(compilation);
-  if (request.stage == Stage::ptx) {
+  if (request.stage == Stage::storage) note_storage(compilation);
+  if (request.stage == Stage::accesses) {
+    note_accesses(compilation);
+  } else if (request.stage == Stage::ptx || request.stage == Stage::storage) {
     Ptx ptx = emit_ptx(*compilation.module, *compilation.machine);
     result.text = std::move(ptx.text) + comments;
     result.gains_as_whole_program = ptx.makes_calls && ptx.statements > statements_of_a_short_kernel;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "compiler/backend/facts.hpp"
+#include "compiler/finding.hpp"
 #include "compiler/lowered.hpp"
 #include "compiler/mapping.hpp"
 
@@ -33,6 +34,7 @@ struct BackendOptions {
   /// the whole grid, that comes as three more 32-bit parameters, ahead of any for the error record.
   std::optional<Mapping> mapping;
   Sample sample;
+  std::string library_folder;  ///< A finding in a file below it is given the line that called there.
 };
 
 /// Where the backend stops.
@@ -41,8 +43,10 @@ enum class Stage : std::uint8_t {
   llvm_ir,       ///< Optimised LLVM IR.
   nvvm_ir,       ///< LLVM IR in the older dialect that libNVVM reads, without libdevice.
   ptx,
-  passes,  ///< The program after each pass on the way to PTX.
-  survey,  ///< No code, but the mappings that are worth a try. The facts are as for one of those.
+  passes,    ///< The program after each pass on the way to PTX.
+  survey,    ///< No code, but the mappings that are worth a try. The facts are as for one of those.
+  accesses,  ///< No code, but findings on how the sample launch goes through memory. The facts give its block.
+  storage,   ///< PTX, and findings on where the thread's own arrays lie.
 };
 
 struct BackendRequest {
@@ -73,6 +77,7 @@ struct BackendResult {
   bool may_remap = false;    ///< No operation rules that out.
   bool is_chained = false;   ///< It may be launched before the kernel ahead of it in the stream has ended.
   Survey survey;
+  std::vector<Finding> findings;
   std::vector<std::string> remarks;  ///< What has been done for the mapping, in words for the user.
 };
 
