@@ -1,7 +1,5 @@
 #include "driver/interruptible.hpp"
 
-#include <unistd.h>
-
 #include <cupola/error.hpp>
 #include <cupola/handle.hpp>
 #include <future>
@@ -9,11 +7,12 @@
 
 #include "driver/cpu_device.hpp"
 #include "driver/driver.hpp"
+#include "support/main_thread.hpp"
 
 namespace cupola::driver {
 
 void run_interruptibly(std::function<void()> job) {
-  if (gettid() != getpid()) return job();
+  if (!is_main_thread()) return job();
   CUcontext context = nullptr;  // The driver's own compiler works in it.
   if (is_initialized()) CUPOLA_CALL(cuCtxGetCurrent, &context);
   std::packaged_task<void()> task([context, job = std::move(job)] {

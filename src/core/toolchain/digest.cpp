@@ -2,6 +2,8 @@
 
 #include <llvm-c/blake3.h>
 
+#include <cstdint>
+
 namespace cupola {
 
 std::string digest(std::initializer_list<std::string_view> pieces) {

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <Python.h>
-#include <unistd.h>
 
 #include "driver/cpu_device.hpp"
+#include "support/main_thread.hpp"
 
 namespace cupola::python {
 
@@ -13,7 +13,7 @@ namespace cupola::python {
 inline void install_interrupt_check() {
   set_interrupt_check([]() noexcept {
     // Handlers run on the main thread alone, and any other might be ended by a shutdown while it waited for the GIL.
-    if (gettid() != getpid() || Py_IsInitialized() == 0 || PyGILState_GetThisThreadState() == nullptr) return false;
+    if (!is_main_thread() || Py_IsInitialized() == 0 || PyGILState_GetThisThreadState() == nullptr) return false;
     const PyGILState_STATE gil = PyGILState_Ensure();
     const bool interrupted = PyErr_Occurred() == nullptr && PyErr_CheckSignals() != 0;
     if (interrupted) {
