@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+import sysconfig
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -77,6 +78,7 @@ def test_a_call_of_the_driver_lets_other_threads_run(lets_others_run, names, cal
     assert lets_others_run(eval(f"lambda: {call}", names))
 
 
+@pytest.mark.skipif(bool(sysconfig.get_config_var("Py_GIL_DISABLED")), reason="needs a GIL")
 def test_a_getter_of_what_never_changes_keeps_the_lock(lets_others_run, names):
     assert not lets_others_run(lambda: names["stream"].is_nonblocking, seconds=0.1)
 

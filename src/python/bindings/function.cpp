@@ -11,6 +11,7 @@
 #include "driver/compiler_call.hpp"
 #include "python/bindings/record.hpp"
 #include "python/common/interpreter_lock.hpp"
+#include "python/common/state_lock.hpp"
 #include "support/text.hpp"
 
 namespace cupola::python::bindings {
@@ -334,6 +335,7 @@ nb::object collect(Plan& plan, Call& call, Word returned, PyObject* first_argume
 PyObject* call_function(PyObject* holder, PyObject* const* args, Py_ssize_t count, PyObject* keywords) {
   Plan& plan = **static_cast<Plan**>(PyModule_GetState(holder));
   const Placed* current = nullptr;
+  const StateLock lock;
   try {
     PyObject* bound[max_params];
     if (keywords != nullptr || static_cast<size_t>(count) != plan.arguments.size()) [[unlikely]] {
@@ -380,10 +382,11 @@ nb::object make_function(Signature signature, nb::handle module_name) {
     }
   }
   place(plan);
-  plan.recycles =
-      !plan.signature.fail.is_valid() && std::all_of(plan.results.begin(), plan.results.end(), [&](int index) {
-        return plan.params[index].role == Role::out && plan.params[index].codec->kind != Kind::record;
-      });
+  // Without the GIL, a count of references does not show that no other thread has an object.
+  plan.recycles = !is_free_threaded && !plan.signature.fail.is_valid() &&
+                  std::all_of(plan.results.begin(), plan.results.end(), [&](int index) {
+                    return plan.params[index].role == Role::out && plan.params[index].codec->kind != Kind::record;
+                  });
   const Word zero = 0;
   if (plan.signature.result->kind == Kind::enumeration) plan.success = plan.signature.result->load(&zero);
 

@@ -29,7 +29,8 @@ const Codec* scalar_codec(char code) {
 
 /// The codec of a ctypes scalar type, or null for any other.
 const Codec* scalar_codec(PyObject* type) {
-  static PyObject* const attribute = PyUnicode_InternFromString("_type_");
+  static PyObject* attribute = nullptr;
+  if (!attribute) attribute = PyUnicode_InternFromString("_type_");
   const nb::object code = nb::getattr(type, attribute, nb::none());
   if (!PyUnicode_Check(code.ptr()) || PyUnicode_GET_LENGTH(code.ptr()) != 1) return nullptr;
   return scalar_codec(static_cast<char>(PyUnicode_READ_CHAR(code.ptr(), 0)));

@@ -12,6 +12,7 @@
 #include "python/bindings/record.hpp"
 #include "python/common/interpreter_lock.hpp"
 #include "python/common/interrupt.hpp"
+#include "python/common/state_lock.hpp"
 #include "support/text.hpp"
 
 namespace cupola::python::bindings {
@@ -154,6 +155,7 @@ void bind_libraries(nb::module_& m) {
   m.def("device_kind", [] { return reaching_cuda(driver::is_cpu_device) ? "cpu" : "gpu"; }, "It starts CUDA.");
   m.def("call_in_callback", [](nb::handle function, const nb::args& arguments) {
     const InCallback in_callback;
+    const StateUnlock unlock;
     return function(*arguments);
   });
   m.def("failure_detail", [](int status) { return take_failure_detail(static_cast<CUresult>(status)); });

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <new>
 
+#include "python/common/state_lock.hpp"
 #include "support/text.hpp"
 
 namespace cupola::python::bindings {
@@ -65,6 +66,7 @@ void check_counts(Record& record) {
 
 PyObject* get_field(PyObject* object, void* closure) {
   const auto& field = *static_cast<const Field*>(closure);
+  const StateLock lock;
   try {
     Record& root = root_of(self_of(object));
     const char* address = self_of(object).data + field.offset;
@@ -94,6 +96,7 @@ PyObject* get_field(PyObject* object, void* closure) {
 
 int set_field(PyObject* object, PyObject* value, void* closure) {
   const auto& field = *static_cast<const Field*>(closure);
+  const StateLock lock;
   try {
     if (value == nullptr) throw BadValue{PyExc_AttributeError, "a field cannot be deleted"};
     char* address = self_of(object).data + field.offset;
@@ -120,6 +123,7 @@ int set_field(PyObject* object, PyObject* value, void* closure) {
 }
 
 PyObject* construct(PyTypeObject* type, PyObject* args, PyObject* keywords) {
+  const StateLock lock;
   try {
     const Codec& codec = codec_of(nb::handle(reinterpret_cast<PyObject*>(type)).attr("_codec"));
     PyObject* address = keywords != nullptr ? PyDict_GetItemString(keywords, "_ptr") : nullptr;

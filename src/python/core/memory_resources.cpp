@@ -6,6 +6,8 @@
 #include "core/memory/buffer_state.hpp"
 #include "cupola/memory_pool.hpp"
 #include "python/common/interpreter_lock.hpp"
+#include "python/common/lookup.hpp"
+#include "python/common/state_lock.hpp"
 #include "python/core/module.hpp"
 
 namespace cupola::python {
@@ -33,6 +35,7 @@ class PythonResource final : public MemoryResource {
 
   Buffer allocate(std::size_t size, const Stream& stream) override {
     const nb::gil_scoped_acquire gil;
+    const StateLock lock;
     const nb::object buffer = object.attr("allocate")(size, "stream"_a = stream_object(stream));
     if (!nb::isinstance<Buffer>(buffer))
       nb::raise_type_error("allocate must return a Buffer, got %s", nb::repr(buffer).c_str());
@@ -43,6 +46,7 @@ class PythonResource final : public MemoryResource {
   void deallocate(CUdeviceptr pointer, std::size_t size, const Stream& stream) override {
     if (!nb::is_alive()) return;
     with_interpreter_lock([&] {
+      const StateLock lock;
       const nb::error_scope pending;
       try {
         object.attr("deallocate")(pointer, size, "stream"_a = stream_object(stream));
@@ -63,6 +67,7 @@ class PythonResource final : public MemoryResource {
   static nb::object stream_object(const Stream& stream) { return stream ? nb::cast(Stream(stream)) : nb::none(); }
   int ask(const char* property) const {
     const nb::gil_scoped_acquire gil;
+    const StateLock lock;
     return to_int(object.attr(property), property);
   }
   Owner owner_;
@@ -351,7 +356,7 @@ void bind_others(nb::module_& m) {
 }  // namespace
 
 Stream allocation_stream(nb::handle stream) {
-  const bool old_api = stream.is_none() && PyDict_GetItemString(PyImport_GetModuleDict(), "cupola.core.experimental");
+  const bool old_api = stream.is_none() && imported("cupola.core.experimental").is_valid();
   return old_api ? Stream::default_stream() : to_stream(stream);
 }
 

@@ -109,7 +109,7 @@ template <LaunchMode mode>
   Py_DECREF(&launcher.dispatcher->head);
   Py_XDECREF(launcher.stream);
   Py_XDECREF(launcher.callbacks);
-  if (spare_launcher) {
+  if (is_free_threaded || spare_launcher) {
     PyObject_GC_Del(self);
   } else {
     spare_launcher = &launcher;
@@ -221,6 +221,7 @@ PyObject* create_dispatcher(PyTypeObject* type, PyObject*, PyObject*) {
 }
 
 int forget_bindings(PyObject* self) {
+  const StateLock lock;
   as_dispatcher(self).repeat.forget();
   std::exchange(as_dispatcher(self).bindings, {});  // Dropping one can run Python code, so they are moved out first.
   return 0;
@@ -229,6 +230,7 @@ int forget_bindings(PyObject* self) {
 void destroy_dispatcher(PyObject* self) {
   PyTypeObject* type = Py_TYPE(self);
   PyObject_GC_UnTrack(self);
+  const StateLock lock;
   std::destroy_at(&as_dispatcher(self).repeat);
   std::destroy_at(&as_dispatcher(self).bindings);
   Py_XDECREF(as_dispatcher(self).extensions);
@@ -248,7 +250,9 @@ int traverse_dispatcher(PyObject* self, visitproc visit, void* arg) {
 PyMethodDef dispatcher_methods[] = {
     {"_for_tasks", for_tasks, METH_VARARGS, nullptr},
     {"_allow_small_grids",
-     [](PyObject* self, PyObject*) { return as_dispatcher(self).warned_of_small_grid = true, Py_NewRef(Py_None); },
+     [](PyObject* self, PyObject*) {
+       return guarded([&] { return as_dispatcher(self).warned_of_small_grid = true, nb::object(nb::none()); });
+     },
      METH_NOARGS, nullptr},
     {"_forget_bindings", [](PyObject* self, PyObject*) { return forget_bindings(self), Py_NewRef(Py_None); },
      METH_NOARGS, nullptr},

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 #include <utility>
+#include "python/common/lookup.hpp"
 
 namespace cupola::python {
 namespace {
@@ -54,13 +55,13 @@ std::optional<Members> members_of_function(PyObject* function, unsigned depth) {
   };
   const auto listed = [](PyObject* tuple) { return tuple ? nb::borrow<nb::tuple>(tuple) : nb::tuple(); };
   for (const nb::handle cell : listed(PyFunction_GET_CLOSURE(function))) {
-    PyObject* const value = PyCell_GET(cell.ptr());
+    const Found value = cell_value(cell.ptr());
     if (!value) return std::nullopt;
-    add(value, value == function);
+    add(value.ptr(), value.is(function));
   }
   for (const nb::handle name : nb::borrow<nb::tuple>(names)) {
-    PyObject* const value = PyDict_GetItem(globals.ptr(), name.ptr());
-    add(value ? value : Py_Ellipsis, !value || PyFunction_Check(value));
+    const Found value = dict_item(globals.ptr(), name.ptr());
+    add(value ? value.ptr() : Py_Ellipsis, !value || PyFunction_Check(value.ptr()));
   }
   for (const nb::handle value : listed(PyFunction_GET_DEFAULTS(function))) add(value.ptr(), false);
   return members;

@@ -7,6 +7,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "python/common/state_lock.hpp"
 #include "python/cuda/bindings.hpp"
 #include "python/support/owner.hpp"
 
@@ -15,6 +16,7 @@ namespace {
 
 void raise_from(const Owner& owner, const compiler::ErrorRecord& record) {
   const nb::gil_scoped_acquire gil;
+  const StateLock lock;
   const nb::object self = kept_object(owner);
   const auto triple = [](const std::uint32_t (&of)[3]) { return nb::make_tuple(of[0], of[1], of[2]); };
   const compiler::ErrorSite& site = nb::cast<const Overload&>(self).lowered().errors.at(record.site - 1);
@@ -123,7 +125,8 @@ void bind_overload(nb::module_& module) {
       });
   module.def("overload_of", [](std::uintptr_t function) {
     auto* const found = static_cast<Overload*>(Overload::owning(reinterpret_cast<CUfunction>(function)));
-    return found ? nb::find(*found) : nb::none();
+    const nb::object alive = found ? nb::find(*found) : nb::object();  // Another thread may be about to destroy it.
+    return alive ? alive : nb::none();
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/context_id.hpp"
 #include "driver/driver.hpp"
+#include "python/common/lookup.hpp"
 #include "python/support/streams.hpp"
 #include "python/support/type_cache.hpp"
 
@@ -75,8 +76,11 @@ ContextState& context_state(CUcontext handle) { return *(last_state = &find_stat
 
 [[gnu::hot]] StreamRef implicit_stream() {
   static constinit Switch per_thread("CUDA_PER_THREAD_DEFAULT_STREAM");
-  static const CUstream handle = per_thread ? CU_STREAM_PER_THREAD : nullptr;
-  return {handle, nullptr, false};
+  // Reading the switch may let another thread in, which would wait for a static's guard and never let this one back.
+  static constinit std::optional<CUstream> handle;
+  if (!handle) [[unlikely]]
+    handle = per_thread ? CU_STREAM_PER_THREAD : nullptr;
+  return {*handle, nullptr, false};
 }
 
 void close_heap(ContextState& state) { std::exchange(state.heap, make_heap(state.heap->context()))->close(); }
@@ -85,8 +89,8 @@ void set_settings(nb::dict values) { settings = values.release().ptr(); }
 
 Switch::operator bool() {
   if (!key_) key_ = PyUnicode_InternFromString(name_);
-  PyObject* value = PyDict_GetItem(settings, key_);
-  const int truth = value ? PyObject_IsTrue(value) : 0;
+  const Found value = dict_item(settings, key_);
+  const int truth = value ? PyObject_IsTrue(value.ptr()) : 0;
   if (truth < 0) throw nb::python_error();
   return truth != 0;
 }

@@ -1,6 +1,7 @@
 #include "python/graph/binding.hpp"
 
 #include "python/common/interpreter_lock.hpp"
+#include "python/common/lookup.hpp"
 #include "python/support/array_view.hpp"
 #include "python/support/kernel_arguments.hpp"
 #include "python/support/raise_error.hpp"
@@ -146,7 +147,7 @@ void with_call(LaunchConfig config, nb::handle kernel, nb::handle given,
 }
 
 nb::object python_overload_of(const KernelNode& node) {
-  const nb::handle kernels = PyDict_GetItemString(PyImport_GetModuleDict(), "cupola._cuda");
+  const nb::object kernels = imported("cupola._cuda");
   return kernels ? kernels.attr("overload_of")(reinterpret_cast<std::uintptr_t>(node.function())) : nb::none();
 }
 

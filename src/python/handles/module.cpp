@@ -181,16 +181,18 @@ bool add_types(PyObject* module) {
 
 /// Every module that reaches CUDA imports this one, so here the library search learns where Python's packages are.
 void share_import_path() {
-  PyObject* path = PySys_GetObject("path");
+  PyObject* const list = PySys_GetObject("path");
+  PyObject* const path = list != nullptr && PyList_Check(list) ? PyList_AsTuple(list) : nullptr;
   std::vector<std::string> folders;
-  for (Py_ssize_t i = 0; path != nullptr && PyList_Check(path) && i < PyList_GET_SIZE(path); ++i) {
-    PyObject* entry = PyList_GET_ITEM(path, i);
+  for (Py_ssize_t i = 0; path != nullptr && i < PyTuple_GET_SIZE(path); ++i) {
+    PyObject* entry = PyTuple_GET_ITEM(path, i);
     if (PyObject* bytes = PyUnicode_Check(entry) ? PyUnicode_EncodeFSDefault(entry) : nullptr) {
       folders.emplace_back(PyBytes_AS_STRING(bytes));
       Py_DECREF(bytes);
     }
     PyErr_Clear();
   }
+  Py_XDECREF(path);
   driver::add_package_folders(folders);
 }
 
@@ -202,6 +204,9 @@ PyModuleDef definition = {PyModuleDef_HEAD_INIT, "cupola._handles", "The handle 
 PyMODINIT_FUNC PyInit__handles() {
   PyObject* module = PyModule_Create(&cupola::python::definition);
   if (module != nullptr && !cupola::python::add_types(module)) Py_CLEAR(module);
+#ifdef Py_GIL_DISABLED  // Handles never change, so they need no lock.
+  if (module != nullptr) PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED);
+#endif
   cupola::python::share_import_path();
   return module;
 }

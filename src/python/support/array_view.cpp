@@ -3,6 +3,7 @@
 #include <cstring>
 #include <forward_list>
 
+#include "python/common/lookup.hpp"
 #include "python/support/cupy_view.hpp"
 #include "python/support/lazy_tensors.hpp"
 #include "python/support/library_streams.hpp"
@@ -255,8 +256,8 @@ bool view_array(nb::handle object, ArrayView& view, const ViewRequest& request) 
 void view_array_interface(nb::handle description, ArrayView& view) {
   if (!PyDict_Check(description.ptr())) throw nb::type_error("__cuda_array_interface__ must be a dictionary");
   const auto entry = [&](const char* key, bool required) -> nb::object {
-    PyObject* found = PyDict_GetItemString(description.ptr(), key);
-    if (found && found != Py_None) return nb::borrow(found);
+    const Found found = dict_item(description.ptr(), key);
+    if (found && !found.is_none()) return nb::borrow(found);
     if (required) throw nb::value_error(concat("__cuda_array_interface__ lacks its '", key, "' entry").c_str());
     return {};
   };

@@ -3,10 +3,12 @@
 #include <cstring>
 
 #include "python/common/floats.hpp"
+#include "python/common/state_lock.hpp"
 
 namespace cupola::python {
 
 nb::handle Lazy::get() const {
+  const StateLock lock;  // Exceptions are translated, and warnings issued, outside it.
   if (!found_)
     found_ = nb::object(nb::module_::import_(concat("cupola.core.", module_).c_str()).attr(name_)).release().ptr();
   return found_;

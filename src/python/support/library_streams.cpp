@@ -1,13 +1,11 @@
 #include "python/support/library_streams.hpp"
 
+#include "python/common/lookup.hpp"
 #include "python/support/cupy_view.hpp"
 #include "python/support/lazy_tensors.hpp"
 
 namespace cupola::python {
 namespace {
-
-/// Null if it has not been imported.
-nb::object imported(const char* name) { return nb::borrow(PyDict_GetItemString(PyImport_GetModuleDict(), name)); }
 
 CUstream to_handle(const nb::object& address) { return reinterpret_cast<CUstream>(nb::cast<std::uintptr_t>(address)); }
 
