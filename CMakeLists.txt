@@ -51,6 +51,7 @@ add_library(cupola_llvm MODULE src/support/immortal_statics.cpp ${sources} $<TAR
 cupola_configure(cupola_llvm HIDDEN)
 target_link_libraries(cupola_llvm PRIVATE cupola_cuda_headers cupola_images cupola_llvm_archives)
 target_link_options(cupola_llvm PRIVATE LINKER:--wrap=__cxa_atexit LINKER:-z,nodelete)
+cupola_drop_idle_passes(cupola_llvm)
 if(CUPOLA_SANITIZE) # ThreadSanitizer cannot follow the fibers on which kernels run.
   cupola_sources(sources src/cpu/runtime)
   set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)

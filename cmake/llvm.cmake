@@ -68,6 +68,28 @@ target_include_directories(cupola_llvm_support SYSTEM INTERFACE "${llvm_include}
 target_link_libraries(cupola_llvm_support INTERFACE ${llvm_support})
 target_link_options(cupola_llvm_support INTERFACE LINKER:--exclude-libs,ALL)
 
+# LLVM's standard pipeline, which the CPU device runs, names passes for OpenMP, coroutines and profiles, and some that
+# are off by default. Leaving their code out of `target` keeps a release wheel under 30 MB.
+function(cupola_drop_idle_passes target)
+  target_sources(${target} PRIVATE src/support/skipped_pass.cpp)
+  set(on_modules OpenMPOptPass CoroEarlyPass CoroCleanupPass
+                 InstrProfilingLoweringPass MemProfUsePass PGOCtxProfFlatteningPass PGOCtxProfLoweringPass
+                 PGOIndirectCallPromotion PGOInstrumentationGen PGOInstrumentationUse SampleProfileLoaderPass
+                 SampleProfileProbePass
+                 AttributorPass HotColdSplittingPass IROutlinerPass MergeFunctionsPass ModuleInlinerPass
+                 PartialInlinerPass)
+  set(on_call_graphs OpenMPOptCGSCCPass CoroSplitPass AttributorCGSCCPass)
+  foreach(pass IN LISTS on_modules on_call_graphs)
+    set(parameters RNS_13LazyCallGraph3SCCERNS_15AnalysisManagerIS2_JRS1_EEES5_RNS_17CGSCCUpdateResultE)
+    if(pass IN_LIST on_modules)
+      set(parameters RNS_6ModuleERNS_15AnalysisManagerIS1_JEEE)
+    endif()
+    string(LENGTH ${pass} length)
+    set(run _ZN4llvm${length}${pass}3runE${parameters})
+    target_link_options(${target} PRIVATE LINKER:--wrap=${run},--defsym=__wrap_${run}=cupola_skip_pass)
+  endforeach()
+endfunction()
+
 # Writes the C++ of src/compiler/ir/NAME/NAME.td, which `target` and its users include as "NAME/PART.hpp.inc".
 function(cupola_dialect target name)
   set(source "${PROJECT_SOURCE_DIR}/src/compiler/ir/${name}/${name}.td")
