@@ -124,10 +124,13 @@ def test_a_buffer_that_is_closed_while_it_is_read():
             former.close()
 
     def read(_):
-        return {shared[0].size for _ in range(10 * rounds)}
+        for _ in range(10 * rounds):
+            try:
+                assert shared[0].size == 64
+            except RuntimeError as error:
+                assert "closed" in str(error)
 
-    _, _, *sizes = together(renew, renew, read, read)
-    assert set().union(*sizes) <= {0, 64}
+    together(renew, renew, read, read)
 
 
 def test_a_function_whose_captured_value_another_thread_replaces():
