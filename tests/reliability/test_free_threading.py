@@ -51,6 +51,58 @@ def test_importing_leaves_the_gil_off(run_python, module):
     run_python("-c", f"import sys, cupola.{module}; sys.exit(sys._is_gil_enabled())")
 
 
+class Lingering:
+    """A number that takes a while to be read, without blocking, and notes how many threads are then reading it."""
+
+    def __init__(self):
+        self.readers, self.crowds = [], []
+
+    def __index__(self):
+        self.readers.append(None)
+        for _ in range(100_000):
+            pass
+        self.crowds.append(len(self.readers))
+        self.readers.pop()
+        return 1
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        "kernel[number, 1]",
+        "core.LaunchConfig(grid=number, block=1)",
+        "core.launch(stream, config, kernel, array, described)",
+        "driver.cuDeviceGet(number)",
+        "driver.CUlaunchConfig(gridDimX=number)",
+        "setattr(struct, 'gridDimX', number)",
+    ],
+)
+def test_threads_take_turns_in_each_kind_of_entry(entry):
+    class Described:
+        @property
+        def __cuda_array_interface__(self):
+            return interface | {"shape": (number,), "stream": None}
+
+    number, array = Lingering(), cuda.to_device(np.zeros(1))
+    interface = array.__cuda_array_interface__
+    names = {
+        "kernel": cuda.jit(lambda a, b: None),
+        "stream": core.Device().default_stream,
+        "config": core.LaunchConfig(grid=1, block=1),
+        "struct": driver.CUlaunchConfig(),
+        "described": Described(),
+        "number": number,
+        "array": array,
+    }
+    enter, other = (eval(f"lambda: {call}", globals() | names) for call in (entry, "array[:number]"))
+    enter()
+    sys.setswitchinterval(1000)
+    together(*[lambda thread: [(enter if thread % 2 else other)() for _ in range(40)]] * THREADS)
+    # The collector, which stops all threads, may let another in now and then.
+    assert len(number.crowds) > 40 * THREADS
+    assert np.mean(np.array(number.crowds) > 1) < 0.1
+
+
 def test_launches_of_one_kernel_with_changing_arguments():
     kernel, rounds = cuda.jit(add), 3000
     amounts = [1, np.int32(1), 1.0, True]
