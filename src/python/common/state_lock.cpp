@@ -75,7 +75,7 @@ void lock_calls(BoundFunction::Record& record) {
 /// Makes a slot hold the lock. nanobind puts the same function there for every class.
 template <auto slot, class Result, class... Arguments>
 void lock_slot(PyTypeObject& type, Result (*original)(Arguments...)) {
-  static constinit Result (*unlocked)(Arguments...) = nullptr;
+  static Result (*unlocked)(Arguments...) = nullptr;
   if (!original) return;
   if (!unlocked) unlocked = original;
   if (unlocked != original) Py_FatalError("a class with a slot of its own cannot be locked");
