@@ -114,8 +114,8 @@ std::string Recipe::cache_key(const compiler::Lowered& lowered) const {
   key.add("kernel 3", toolchain_identity(), runs_machine_code(), options_.lto, backend.arch, backend.gpu,
           backend.optimize, backend.fastmath, static_cast<unsigned>(backend.debug), backend.launch_bounds[0],
           backend.launch_bounds[1], backend.launch_bounds[2], backend.max_registers, backend.force_inline,
-          backend.chains, backend.is_checked, backend.least_ptx_version, lowered.symbol, lowered.mlir, backend.ptxas_options.size(),
-          lowered.arrays.size(), links_.size());
+          backend.chains, backend.is_checked, backend.least_ptx_version, lowered.symbol, lowered.mlir,
+          backend.ptxas_options.size(), lowered.arrays.size(), links_.size());
   for (const std::string& option : backend.ptxas_options) key.add(option);
   for (const auto& [pointer, rank, item_size, strided] : lowered.arrays) key.add(pointer, rank, item_size, strided);
   for (const ObjectCode& link : links_) key.add(static_cast<unsigned>(link.type()), link.code());
@@ -136,8 +136,8 @@ void Recipe::remember(std::string_view device, std::uint64_t launches, const Pur
 }
 
 std::string Recipe::text(const Version& version, Stage stage) const {
-  if (stage == Stage::ptx && version.unit.code.type() == CodeType::ptx && !options_.quote_lines &&
-      !is_checked_ && !version.is_chained) {
+  if (stage == Stage::ptx && version.unit.code.type() == CodeType::ptx && !options_.quote_lines && !is_checked_ &&
+      !version.is_chained) {
     return version.unit.code.code();
   }
   const compiler::BackendOptions options = backend_options(version.purpose);

@@ -124,8 +124,7 @@ std::vector<const Pass*> pipeline_for(const BackendOptions& options, Stage stage
   const unsigned goal = stage == Stage::survey ? proving | surveying : remaps ? proving | remapping : as_written;
   const unsigned given = goal | (options.debug != DebugLevel::none ? lines : always) |
                          (options.optimize ? optimizing : always) | (stage != Stage::nvvm_ir ? to_ptx : always) |
-                         (options.chains ? chaining : always) |
-                         (options.is_checked ? checking : always);
+                         (options.chains ? chaining : always) | (options.is_checked ? checking : always);
   std::vector<const Pass*> pipeline;
   const auto add = [&](std::span<const Step> steps) {
     for (const auto& [name, needs] : steps) {

@@ -121,8 +121,7 @@ void bind_contexts(nb::module_& module) {
     return address_of(context);
   });
   module.def("synchronize_context", [](Address context) { synchronize(state_of(context)); });
-  module.def(
-      "synchronize", [] { synchronize(current_state()); }, "Wait for all the work of the current context.");
+  module.def("synchronize", [] { synchronize(current_state()); }, "Wait for all the work of the current context.");
   module.def("memory_info", [](Address context) {
     const ContextScope scope(from_address<CUcontext>(context));
     std::size_t free = 0, total = 0;
