@@ -155,6 +155,27 @@ def test_a_failure_fails_the_test_that_caused_it(session, parent):
     result.stdout.fnmatch_lines(["*assert 1 == 2*", "*failure on the device*", "*out-of-bounds write*"])
 
 
+def test_a_fixture_may_hold_the_device_until_its_teardown(session):
+    source = """
+        import threading
+
+        @pytest.fixture
+        def held():
+            stream, released = cuda.stream(), threading.Event()
+            store[1, 1](array := cuda.device_array(1), 0)
+            stream.add_callback(lambda *given: note(released.wait(20)))
+            yield stream, array
+            released.set()
+
+        def test_held(held): pass
+
+        def test_fault(held):
+            store[1, 1, held[0]](held[1], 1)
+    """
+    session(source).assert_outcomes(passed=2, errors=1)
+    assert Path("notes").read_text().split() == ["True", "True"]
+
+
 def test_a_fault_at_import_is_the_modules(session, pytester):
     pytester.makepyfile(test_later="from cupola import cuda\ndef test_it(): cuda.synchronize()")
     result = session("store[1, 1](kept := cuda.device_array(4), 4)", "--continue-on-collection-errors")

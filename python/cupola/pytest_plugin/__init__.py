@@ -132,6 +132,14 @@ def pytest_runtest_protocol(item: pytest.Item, nextitem: pytest.Item | None) -> 
     return True
 
 
+def _may_wait_before_teardown(item: pytest.Item) -> bool:
+    """In a test that does not ask for the plug-in, a fixture may keep a kernel running or a capture open."""
+    parameters = getattr(getattr(item, "callspec", None), "params", {})
+    has_fixtures = any(name not in parameters for name in getattr(item, "fixturenames", ()))
+    is_set = any(_setting(item.config, f"cupola_{name}") for name in ("devices", "checks"))
+    return bool(is_set or _device_of(item) or item.get_closest_marker("cupola_checks") or not has_fixtures)
+
+
 # These wrappers are the innermost, so that a kernel's output is captured with the test's.
 
 
@@ -143,7 +151,8 @@ def pytest_runtest_setup(item: pytest.Item) -> Generator[None, Any, None]:
         item.stash[_ENVIRONMENT] = pytest.MonkeyPatch()
         item.stash[_ENVIRONMENT].setenv(_CHECKS, str(level))
     outcome = yield
-    failures.blame(item, "setup", outcome)
+    if _may_wait_before_teardown(item):
+        failures.blame(item, "setup", outcome)
     try:
         if marker:
             _checked_level(level)
@@ -153,7 +162,9 @@ def pytest_runtest_setup(item: pytest.Item) -> Generator[None, Any, None]:
 
 @pytest.hookimpl(hookwrapper=True, trylast=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, None]:
-    failures.blame(item, "call", (yield))
+    outcome = yield
+    if _may_wait_before_teardown(item):
+        failures.blame(item, "call", outcome)
 
 
 @pytest.hookimpl(hookwrapper=True, trylast=True)
