@@ -55,6 +55,7 @@ from cupola.cuda._compile import compile_mlir as compile_mlir
 from cupola.cuda._compile import compile_ptx as compile_ptx
 from cupola.cuda._compile import compile_ptx_for_current_device as compile_ptx_for_current_device
 from cupola.cuda._debugger.post_mortem import post_mortem as post_mortem
+from cupola.cuda._profile import profile as profile
 from cupola.cuda._ufunc import guvectorize as guvectorize
 from cupola.cuda._ufunc import vectorize as vectorize
 from cupola.cuda.cudadrv.linkable_code import Archive as Archive
