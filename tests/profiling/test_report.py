@@ -2,6 +2,7 @@
 
 import inspect
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -86,6 +87,28 @@ def test_spills_add_up_to_the_assemblers_figures(with_and_without_lines):
     assert {each.file for each in report.spills} == {__file__}
     assert "values[j] * values[(j + 7) % 24]" in str(report)
     assert check(spilling, (1, 32), square(np.float64), np.zeros(32)).spills == ()
+
+
+def test_spills_are_those_that_a_newer_assembler_marks():
+    def kernel(a, out):
+        table, values = cuda.local.array(10, np.float32), cuda.local.array(24, np.float64)
+        for j in range(10):
+            table[j] = a[1, j]
+        for j in range(24):
+            values[j] = a[0, j]
+        for _ in range(a.shape[0]):
+            for j in range(24):
+                values[j] += values[j] * values[(j + 7) % 24]
+        out[0] = values.sum() + table[cuda.grid(1) % 10]
+
+    compiled = cuda.jit(kernel, max_registers=24, lineinfo=True)
+    compiled[1, 1](square(np.float64), np.zeros(1))
+    (listing,) = compiled.inspect_sass().values()
+    if "SpillRefill" not in listing:
+        pytest.skip("needs a toolkit that marks spills")
+    pieces = re.findall(r"(?s)test_report.py\", line (\d+)\n((?:(?!//## File).)*)", listing)
+    marked = {int(line) for line, code in pieces if "SpillRefill" in code}
+    assert {each.line for each in compiled.report().spills} == marked
 
 
 def test_spills_without_the_disassembler(monkeypatch):

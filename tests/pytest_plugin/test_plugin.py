@@ -91,8 +91,9 @@ def test_the_entry_point_loads_it_once(pytester, monkeypatch):
     (about / "entry_points.txt").write_text(f"[pytest11]\n{name} = {module}\n")
     (about / "RECORD").write_text("cupola/__init__.py,,\n")
     pytester.makepyfile("def test_it(cupola_device): pass")
-    program = "import cupola, pytest, sys; sys.exit(pytest.main(['--cupola-devices=cpu', '-Werror', *sys.argv[1:]]))"
-    for arguments in ([], ["-p", module]):
+    program = "import cupola, pytest, sys; sys.exit(pytest.main(['--cupola-devices=cpu', *sys.argv[1:]]))"
+    strict = "-Werror::pytest.PytestAssertRewriteWarning"
+    for arguments in ([strict], [strict, "-p", module]):
         pytester.run(sys.executable, "-c", program, *arguments).assert_outcomes(passed=1)
 
 

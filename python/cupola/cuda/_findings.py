@@ -91,14 +91,14 @@ def find_accesses(overload: Any, lowered: Any, mapping: str | None, cure: str) -
     }
 
 
-def find_storage(overload: Any, lowered: Any, is_tuned: bool, has_spills: bool) -> dict[str, Any]:
+def find_storage(overload: Any, lowered: Any, is_tuned: bool, spilled_bytes: int) -> dict[str, Any]:
     """The fields of a report on the threads' own memory."""
-    listed, cubin = overload._find_storage(lowered, _LIBRARY, tuned=False, with_cubin=has_spills)
+    listed, cubin = overload._find_storage(lowered, _LIBRARY, tuned=False, with_cubin=spilled_bytes > 0)
     plain, tuned = [_Found(*each) for each in listed], []
     if plain and is_tuned:
         tuned = [_Found(*each) for each in overload._find_storage(lowered, _LIBRARY, tuned=True, with_cubin=False)[0]]
     cure = "tuned" if is_tuned else None
-    spills, note = spills_by_line(cubin) if has_spills else ({}, "")
+    spills, note = spills_by_line(cubin, spilled_bytes) if spilled_bytes else ({}, "")
     return {
         "heap": _in_words("heap", plain, tuned, cure),
         "local_arrays": _in_words("local", plain, tuned, cure),

@@ -246,7 +246,7 @@ class Overload(_cuda.Overload):
             occupancy=blocks * threads / device.MAX_THREADS_PER_MULTIPROCESSOR,
             widenings=list(self._build.lowering.widenings),
             **self._describe_tuning(lowered),
-            **find_storage(self, lowered, is_tuned, has_spills=stored + loaded > 0),
+            **find_storage(self, lowered, is_tuned, spilled_bytes=stored + loaded),
         )
 
     def _dump_new_version(self) -> None:
