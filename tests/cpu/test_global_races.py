@@ -109,6 +109,22 @@ def test_threads_may_store_the_same_value():
     report(mark, 200, 64, flag, 199 * 64)
 
 
+def test_a_thread_may_store_its_value_again_while_others_read():
+    @cuda.jit
+    def spread(a, waits, again):
+        i = cuda.grid(1)
+        if i == 5:
+            a[5] = 42
+        if waits:
+            cuda.syncthreads()
+        a[i] = a[5] + again * (i == 5)
+
+    spread[1, 32](a := np.zeros(32), True, 0)
+    assert (a == 42).all()
+    report(spread, 1, 32, np.zeros(32), False, 0)
+    report(spread, 1, 32, np.zeros(32), True, 1)
+
+
 def test_atomics_race_only_with_plain_accesses():
     @cuda.jit
     def count(total, clears):

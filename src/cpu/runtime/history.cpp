@@ -3,24 +3,36 @@
 #include <algorithm>
 
 namespace cupola::cpu {
+namespace {
 
-void History::Page::prepare(std::vector<Pair>& cells, Word offset, Word size) {
-  const Word edges = offset | size | cell_bytes;
-  if (const Word narrower = edges & -edges; narrower != cell_bytes) {
-    const Word pieces = cell_bytes / narrower;
-    for (std::vector<Pair>* each : {&writes, &reads}) {
-      each->resize(each->size() * pieces);
+constexpr Word most_bytes = Word{4} << 30;
+
+}  // namespace
+
+bool History::prepare(Page& page, std::vector<Pair>& cells, Word offset, Word size) {
+  if (&page == &unwatched_) return false;
+  const auto resize = [&](std::vector<Pair>& each, Word count) {
+    bytes_ += (count - each.size()) * sizeof(Pair);
+    each.resize(count);
+  };
+  const Word edges = offset | size | page.cell_bytes;
+  if (const Word narrower = edges & -edges; narrower != page.cell_bytes) {
+    const Word pieces = page.cell_bytes / narrower;
+    for (std::vector<Pair>* each : {&page.writes, &page.reads}) {
+      resize(*each, each->size() * pieces);
       for (Word i = each->size(); i-- > 0;) (*each)[i] = (*each)[i / pieces];
     }
-    cell_bytes = narrower;
+    page.cell_bytes = narrower;
   }
-  if (cells.empty()) cells.resize(page_bytes / cell_bytes);
+  if (cells.empty()) resize(cells, page_bytes / page.cell_bytes);
+  return true;
 }
 
 History::Page& History::page_at(Word address) {
-  Shard& shard = shard_of(address / page_bytes);
+  const Word number = address / page_bytes;
+  Shard& shard = shard_of(number);
   const std::lock_guard lock(shard.mutex);
-  return shard.pages[address / page_bytes];
+  return bytes_ < most_bytes || shard.pages.contains(number) ? shard.pages[number] : unwatched_;
 }
 
 void History::forget(Range range) {

@@ -15,8 +15,9 @@ struct Access {
   std::uint32_t time = 0;  ///< On that cluster's clocks. 0 if there has been no access.
   std::uint32_t trail = 0;
   std::uint16_t thread = 0;
-  bool strong = false;  ///< It is meant to be made while other threads make theirs.
-  bool atomic = false;
+  bool strong : 1 = false;  ///< It is meant to be made while other threads make theirs.
+  bool atomic : 1 = false;
+  bool idle : 1 = false;  ///< Its thread stored the same value again, which no reader can tell.
 };
 
 /// The latest accesses to each byte that has been touched.
@@ -27,9 +28,6 @@ class History {
 
   /// Its cells are as wide as its narrowest access, so an array of numbers has one for each item.
   struct Page {
-    /// Makes the cells narrow enough for these bytes, and makes sure that they exist in `cells`.
-    void prepare(std::vector<Pair>& cells, Word offset, Word size);
-
     std::mutex mutex;
     Word cell_bytes = 16;
     /// The second is the latest. The first differs if both wrote the same unordered, or as the plain one before
@@ -41,6 +39,9 @@ class History {
 
   /// It stays where it is.
   Page& page_at(Word address);
+  /// Makes the page's cells narrow enough for these bytes, and makes sure that they exist in `cells`. False for a page
+  /// that was first touched when the history was full. The caller holds its mutex.
+  bool prepare(Page& page, std::vector<Pair>& cells, Word offset, Word size);
   /// For memory that is handed out again.
   void forget(Range range);
 
@@ -52,6 +53,8 @@ class History {
   Shard& shard_of(Word number) { return shards_[number / 64 % shards_.size()]; }
 
   std::array<Shard, 61> shards_;
+  std::atomic<Word> bytes_ = 0;
+  Page unwatched_;  ///< It stands for all that came too late.
 };
 
 /// What orders different clusters. One releases all that it has done when it writes a flag after a fence. Releases are

@@ -8,6 +8,14 @@
 #include "support/text.hpp"
 
 namespace cupola::cpu {
+namespace {
+
+bool was_last_writer(const Access& access, const Access& last) {
+  return last.time != 0 && last.cluster == access.cluster && last.thread == access.thread && !last.strong &&
+         !access.strong;
+}
+
+}  // namespace
 
 struct RaceDetector::Attempt {
   const Thread& thread;
@@ -28,11 +36,14 @@ void RaceDetector::start(Word rank) {
   clocks_.restart();
 }
 
+History& RaceDetector::history_of(Word address) {
+  return cluster_.is_shared(address) ? shared_ : cluster_.grid->watch->history;
+}
+
 History::Page& RaceDetector::page_at(Word address) {
   const Word number = address / History::page_bytes;
   Recent& recent = recent_[number * 0x9e37'79b9'7f4a'7c15 >> 56];
-  if (!recent.page || recent.number != number)
-    recent = {number, &(cluster_.is_shared(address) ? shared_ : cluster_.grid->watch->history).page_at(address)};
+  if (!recent.page || recent.number != number) recent = {number, &history_of(address).page_at(address)};
   return *recent.page;
 }
 
@@ -98,13 +109,15 @@ void RaceDetector::record(const Attempt& attempt, Range bytes, const std::byte* 
   History::Page& page = page_at(bytes.start);
   const std::lock_guard lock(page.mutex);
   const Word offset = bytes.start % History::page_bytes;
-  page.prepare(attempt.writes ? page.writes : page.reads, offset, bytes.size);
+  if (!history_of(bytes.start).prepare(page, attempt.writes ? page.writes : page.reads, offset, bytes.size)) return;
   auto* const memory = reinterpret_cast<std::byte*>(bytes.start);
   const int shift = std::countr_zero(page.cell_bytes);
   for (Word at = 0; at < bytes.size; at += page.cell_bytes) {
     const Word cell = (offset + at) >> shift;
     if (attempt.writes) {
-      record_write(attempt, page, cell, value && std::memcmp(memory + at, value + at, page.cell_bytes) != 0);
+      const bool changes = value && std::memcmp(memory + at, value + at, page.cell_bytes) != 0;
+      record_write(attempt, page, cell, changes,
+                   value && !changes && was_last_writer(attempt.access, page.writes[cell][1]));
     } else {
       record_read(attempt, page, cell);
     }
@@ -121,14 +134,19 @@ void RaceDetector::record_read(const Attempt& attempt, History::Page& page, Word
   if (!page.writes.empty()) {
     const History::Pair& writes = page.writes[cell];
     const bool first = races(writes[0], attempt), second = races(writes[1], attempt);
-    if (writes[1].atomic ? first || second : first && second) fail(attempt, writes[second ? 1 : 0]);
+    if (writes[1].idle) {
+      if (first) fail(attempt, writes[0]);
+    } else if (writes[1].atomic ? first || second : first && second) {
+      fail(attempt, writes[second ? 1 : 0]);
+    }
   }
   History::Pair& reads = page.reads[cell];
   reads[is_ordered(reads[0], attempt) ? 0 : 1] = attempt.access;
 }
 
-void RaceDetector::record_write(const Attempt& attempt, History::Page& page, Word cell, bool changes) const {
-  if (!page.reads.empty()) {
+void RaceDetector::record_write(const Attempt& attempt, History::Page& page, Word cell, bool changes,
+                                bool keeps) const {
+  if (!keeps && !page.reads.empty()) {
     for (const Access& read : page.reads[cell]) {
       if (races(read, attempt)) fail(attempt, read);
     }
@@ -136,8 +154,9 @@ void RaceDetector::record_write(const Attempt& attempt, History::Page& page, Wor
   History::Pair& writes = page.writes[cell];
   const Access* earlier = races(writes[1], attempt) ? &writes[1] : races(writes[0], attempt) ? &writes[0] : nullptr;
   if (earlier && (changes || earlier->atomic || attempt.access.atomic)) fail(attempt, *earlier);
-  if (!earlier && (!attempt.access.atomic || writes[0].strong)) writes[0] = attempt.access;
+  if (!earlier && !keeps && (!attempt.access.atomic || writes[0].strong)) writes[0] = attempt.access;
   writes[1] = attempt.access;
+  writes[1].idle = keeps && !earlier;
 }
 
 void RaceDetector::fail(const Attempt& attempt, const Access& earlier) const {

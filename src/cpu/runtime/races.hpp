@@ -26,13 +26,14 @@ class RaceDetector {
     History::Page* page = nullptr;
   };
 
+  History& history_of(Word address);
   History::Page& page_at(Word address);
   bool is_ordered(const Access& earlier, const Attempt& attempt) const;
   bool races(const Access& earlier, const Attempt& attempt) const;
   void release(unsigned thread, Word address);
   void record(const Attempt& attempt, Range bytes, const std::byte* value);
   void record_read(const Attempt& attempt, History::Page& page, Word cell) const;
-  void record_write(const Attempt& attempt, History::Page& page, Word cell, bool changes) const;
+  void record_write(const Attempt& attempt, History::Page& page, Word cell, bool changes, bool keeps) const;
   [[noreturn]] void fail(const Attempt& attempt, const Access& earlier) const;
 
   Cluster& cluster_;
