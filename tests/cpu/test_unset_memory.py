@@ -194,6 +194,14 @@ def test_views_of_unset_memory_may_be_copied():
     report(copy, 1, 8, a[:, 3], cuda.device_array(8))
 
 
+def test_a_transposing_copy_passes_on_what_is_unset():
+    a, b = cuda.device_array((4, 5, 6)), cuda.device_array((4, 5, 6), order="F")
+    a[1].copy_to_device(np.ones((5, 6)))
+    b.copy_to_device(a)
+    copy[1, 6](b[1, 2], cuda.device_array(6))
+    report(copy, 1, 6, b[2, 2], cuda.device_array(6))
+
+
 def test_a_gufunc_may_convert_an_output_that_is_unset():
     @cuda.guvectorize(["void(f8[:], f8[:])"], "(n)->(n)")
     def double(a, out):

@@ -5,6 +5,7 @@
 
 #include "cupola/object_code.hpp"
 #include "driver/driver.hpp"
+#include "support/check_hints.hpp"
 #include "support/text.hpp"
 
 namespace cupola::python {
@@ -15,9 +16,8 @@ constexpr unsigned block_size = 256;
 
 /// Each thread moves one unit of 1 to 16 bytes at a time, and finds it by peeling the loops off its flat index.
 std::string kernel_text() {
-  std::string text =
-      ".version 7.0\n.target sm_50\n.address_size 64\n"
-      ".visible .entry cupola_strided_copy(.param .u64 target, .param .u64 source, .param .u64 total, .param .u64 unit";
+  std::string text = concat(".version 7.0\n.target sm_50\n.address_size 64\n.visible .entry ", staging_name,
+                            "(.param .u64 target, .param .u64 source, .param .u64 total, .param .u64 unit");
   for (unsigned i = 0; i < kernel_depth; ++i) {
     text += concat(", .param .u64 count", i, ", .param .u64 target_step", i, ", .param .u64 source_step", i);
   }
@@ -60,7 +60,8 @@ check:
 }
 
 CUfunction copy_function() {
-  static const Kernel& kernel = *new Kernel(ObjectCode(CodeType::ptx, kernel_text()).get_kernel("cupola_strided_copy"));
+  static const Kernel& kernel =
+      *new Kernel(ObjectCode(CodeType::ptx, kernel_text()).get_kernel(std::string(staging_name)));
   return kernel.function();
 }
 
