@@ -159,7 +159,7 @@ def _keeps_an_integer_in_a_float(program: Program) -> bool:
         isinstance(typed.calltypes[each.value].return_type, types.Integer)
         and isinstance(typed.typemap[each.target.name], types.Float)
         for each in statements
-        if each.target.is_temp and each.value in typed.calltypes
+        if each.target.is_temp and typed.calltypes.get(each.value) is not None
     )
 
 
