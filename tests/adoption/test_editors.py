@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import math
+import sys
 import traceback
 from pathlib import Path
 
@@ -18,7 +19,8 @@ ROOT = Path(__file__).parents[2]
 def completions(text):
     jedi = pytest.importorskip("jedi")
     project = jedi.Project(Path(cupola.__file__).parents[1])
-    script = jedi.Script(f"from cupola import cuda\n{text}", project=project, environment=jedi.InterpreterEnvironment())
+    apart = jedi.create_environment(sys.executable, safe=False)  # Here pytest may have loaded the package.
+    script = jedi.Script(f"from cupola import cuda\n{text}", project=project, environment=apart)
     return {each.name: each for each in script.complete()}
 
 

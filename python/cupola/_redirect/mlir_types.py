@@ -6,7 +6,7 @@ from typing import Any
 
 from cupola import types as _ours
 
-__all__ = [name for name in vars(_ours) if not name.startswith("_") and name != "bool"]
+__all__ = [name for name in vars(_ours) if name[0].isalpha() and name != "bool"]
 
 i8, u8 = _ours.int8, _ours.uint8
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 # These use Numba-CUDA-MLIR's internals whenever they can import it, so they need the real package or none.
-BUILT_ON_MLIR_INTERNALS = frozenset({"cubie", "cuda.compute", "nvmath.device"})
+BUILT_ON_MLIR_INTERNALS = frozenset({"cubie", "nvmath.device"})
 
 # What `install` can choose among, with the modules of each. The longest match counts, and covers submodules.
 PACKAGES = {

@@ -119,7 +119,8 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     imported = (name for name in globals() if name not in ("Any", "TYPE_CHECKING", "annotations", "importlib", "np"))
-    return sorted({*imported, *_SUBMODULES, *_HOMES, *_kernel_language().__all__})
+    # pytest adds globals of its own to the modules of a package that has a plug-in.
+    return sorted({*filter(str.isidentifier, imported), *_SUBMODULES, *_HOMES, *_kernel_language().__all__})
 
 
 def _kernel_language() -> Any:
