@@ -43,6 +43,7 @@ cupola_sources(sources src/compiler/analysis src/compiler/backend src/compiler/i
 add_library(cupola_backend OBJECT src/compiler/foreign_code.cpp src/compiler/mapping.cpp src/support/text.cpp ${sources})
 cupola_configure(cupola_backend HIDDEN)
 cupola_dialect(cupola_backend kernel)
+cupola_dialect(cupola_backend tile)
 target_link_libraries(cupola_backend PUBLIC cupola_llvm_archives)
 
 # All that needs LLVM: the compiler's backend and the CPU device. It is opened on first use.

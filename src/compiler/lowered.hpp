@@ -80,6 +80,7 @@ struct Lowered {
   std::vector<unsigned> flags;    ///< The indices of its truth values, which take a byte each.
   std::vector<Table> tables;      ///< Only of a `Convention::launch` kernel.
   std::vector<ErrorSite> errors;  ///< When there are any, the launcher reads the record.
+  bool is_tiled = false;          ///< It is a tile kernel, whose operations always carry their lines.
   bool cooperative = false;       ///< The kernel synchronises the grid.
   bool has_foreign_code = false;  ///< The user wrote PTX or MLIR of it, so only the assembler can tell if it is valid.
   bool needs_own_architecture = false;  ///< That code has instructions which later GPUs lack, as "sm_90a" allows.

@@ -44,6 +44,7 @@ struct Version {
   bool may_run_long = true;
   bool may_remap = false;
   bool is_chained = false;
+  compiler::TilePlan tiles;
   std::vector<std::string> remarks;
 
   Guard guard;

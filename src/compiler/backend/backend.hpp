@@ -11,6 +11,7 @@
 #include "compiler/finding.hpp"
 #include "compiler/lowered.hpp"
 #include "compiler/mapping.hpp"
+#include "compiler/tile_plan.hpp"
 
 namespace cupola::compiler {
 
@@ -59,9 +60,10 @@ struct BackendRequest {
 
 struct BackendResult {
   std::string text;
-  std::string error;              ///< When this is not empty, nothing else is meaningful.
-  bool calls_other_code = false;  ///< A function that only the linker can find, or find to be missing.
-  bool calls_libdevice = false;   ///< For `Stage::nvvm_ir`.
+  std::string error;               ///< When this is not empty, nothing else is meaningful.
+  std::optional<Refusal> refusal;  ///< With an `error` that is the program's fault.
+  bool calls_other_code = false;   ///< A function that only the linker can find, or find to be missing.
+  bool calls_libdevice = false;    ///< For `Stage::nvvm_ir`.
   /// The PTX is long and makes calls, so it needs fewer registers if the assembler knows it to be the whole program.
   bool gains_as_whole_program = false;
   /// Those of the request's facts that the code relies on.
@@ -76,6 +78,7 @@ struct BackendResult {
   bool may_run_long = true;  ///< It has loops or atomic updates, so that the number of threads does not tell its time.
   bool may_remap = false;    ///< No operation rules that out.
   bool is_chained = false;   ///< It may be launched before the kernel ahead of it in the stream has ended.
+  TilePlan tiles;
   Survey survey;
   std::vector<Finding> findings;
   std::vector<std::string> remarks;  ///< What has been done for the mapping, in words for the user.

@@ -12,7 +12,7 @@
 
 #include <stdexcept>
 
-#include "compiler/ir/kernel/kernel.hpp"
+#include "compiler/ir/tile/tile.hpp"
 #include "support/text.hpp"
 
 namespace cupola::compiler {
@@ -23,7 +23,7 @@ using namespace mlir;
 /// Those that are not loaded at once are when a text first names them.
 DialectRegistry dialects() {
   DialectRegistry registry;
-  registry.insert<func::FuncDialect>();
+  registry.insert<func::FuncDialect, tile::TileDialect>();
   registerBuiltinDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
   registerNVVMDialectTranslation(registry);
