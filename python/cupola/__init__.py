@@ -1,7 +1,8 @@
 """Cupola: Python kernels, the CUDA object model and the C APIs in one package.
 
 `cupola.cuda` replaces `numba.cuda`, `cupola.core` replaces `cuda.core`, and `cupola.bindings` replaces
-`cuda.bindings`. `cupola.compute` has the algorithms of `cuda.compute`. Each is imported on first use.
+`cuda.bindings`. `cupola.compute` has the algorithms of `cuda.compute`, and `cupola.tile` replaces `cuda.tile`.
+Each is imported on first use.
 
 pytest rewrites the assertions of every package that has a plug-in, unless it says PYTEST_DONT_REWRITE.
 """
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-_SUBMODULES = ("bindings", "compute", "core", "cuda", "errors", "extending", "types")
+_SUBMODULES = ("bindings", "compute", "core", "cuda", "errors", "extending", "tile", "types")
 _TYPE_NAMES = """
     b1 bool_ boolean byte c8 c16 char complex64 complex128 double f2 f4 f8 float16 float32 float64 from_dtype
     i1 i2 i4 i8 int8 int16 int32 int64 int_ intc intp long_ longlong none optional short size_t ssize_t typeof

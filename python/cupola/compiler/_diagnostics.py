@@ -50,12 +50,17 @@ def _show_frame(file: str, function: str, line: int, column: int, end_column: in
     return f"{shown}\n    {source[indent:].decode()}\n    {carets}"
 
 
-def compile_error(cause: str, message: str, frames: Sequence[Frame], signature: str) -> Exception:
-    """The exception for a failure of the frontend. `frames` runs from the failing line out to the kernel."""
+def show_frames(frames: Sequence[Frame]) -> str:
+    """The source of each, from the failing line out to the kernel."""
     shown = [_show_frame(*frame) for frame in frames[:_MAX_FRAMES]]
     if len(frames) > _MAX_FRAMES:
         shown.append(f"  {len(frames) - _MAX_FRAMES} more calls")
-    text = "\n".join([message, "\ncalled from\n".join(shown), f"while compiling {signature}"])
+    return "\ncalled from\n".join(shown)
+
+
+def compile_error(cause: str, message: str, frames: Sequence[Frame], signature: str) -> Exception:
+    """The exception for a failure of the frontend."""
+    text = "\n".join([message, show_frames(frames), f"while compiling {signature}"])
     return errors.compatible(_CLASSES[cause])(text)
 
 
