@@ -18,13 +18,14 @@ struct TensorMapPlan {
   bool operator==(const TensorMapPlan&) const = default;
 };
 
-/// After all of the kernel's own parameters come the grid as three of 32 bits if it `is_persistent`, and then the
-/// tensor maps by value.
+/// After all of the kernel's own parameters, that for the error record included, come the grid as three of 32 bits if
+/// it `is_persistent`, and then the tensor maps by value. No grid has 2^31 blocks or more in all.
 struct TilePlan {
   unsigned threads = 0;  ///< Of a block, along x. It is 0 for a thread kernel.
   unsigned shared_bytes = 0;
   /// Its blocks take turns at those of the program's grid. So launch as many as run at once, or fewer, along x.
   bool is_persistent = false;
+  unsigned cluster = 1;  ///< Blocks along x. A persistent grid is rounded up to whole clusters, and no other is.
   std::vector<TensorMapPlan> tensor_maps;
 };
 
