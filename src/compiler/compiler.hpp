@@ -11,6 +11,12 @@
 
 namespace cupola::compiler {
 
+/// What a tile kernel asks of the backend. It is free to choose what is 0.
+struct TileHints {
+  unsigned warps = 0;
+  unsigned occupancy = 0;
+};
+
 struct Request {
   Object function;
   /// One for each parameter, in the order of the source. One that has parts is fixed at compile time and is not passed.
@@ -22,6 +28,8 @@ struct Request {
   unsigned compute_capability = 90;
   Breakpoints breakpoints = Breakpoints::trap;
   bool traced = false;  ///< Even if it has no breakpoint that needs that.
+  /// For a tile kernel. Its `options` must have `lineinfo` and `weak_scalars`.
+  std::optional<TileHints> tiles;
 };
 
 /// The type that a line of the entry function gives a variable.

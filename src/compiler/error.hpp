@@ -25,7 +25,18 @@ struct Frame {
 };
 
 struct CompileError : std::exception {
-  enum class Cause : std::uint8_t { typing, unsupported, kernel_result, not_literal };
+  /// The last four are those of tile kernels: a bad constant, a valid program that this compiler or GPU cannot run,
+  /// calls without end, and an assertion at compile time.
+  enum class Cause : std::uint8_t {
+    typing,
+    unsupported,
+    kernel_result,
+    not_literal,
+    value,
+    feature,
+    recursion,
+    assertion
+  };
 
   explicit CompileError(std::string text, Cause why = Cause::typing) : message(std::move(text)), cause(why) {}
   const char* what() const noexcept override { return message.c_str(); }
@@ -38,6 +49,11 @@ struct CompileError : std::exception {
 template <class... Pieces>
 [[noreturn]] void fail(const Pieces&... pieces) {
   throw CompileError(concat(pieces...));
+}
+
+template <class... Pieces>
+[[noreturn]] void fail_as(CompileError::Cause cause, const Pieces&... pieces) {
+  throw CompileError(concat(pieces...), cause);
 }
 
 }  // namespace cupola::compiler

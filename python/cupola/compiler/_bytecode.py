@@ -7,7 +7,7 @@ import dis
 import functools
 import itertools
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from types import CodeType
 from typing import Any, NamedTuple
 
@@ -51,6 +51,15 @@ _IS_GENERATOR = 0x20 | 0x80 | 0x200
 FOLD = "<step>", "<total>"
 
 
+class Deferral(NamedTuple):
+    """Stands for the arguments of a call that are not compiled. The callee gets `source` and then the `variables`."""
+
+    source: Any
+    variables: tuple[str, ...]
+    after: int
+    """The offset of the instruction after the call."""
+
+
 class Names(NamedTuple):
     """How the reader finds what lies outside the code."""
 
@@ -61,6 +70,8 @@ class Names(NamedTuple):
     captures_are_arguments: bool
     further: tuple[str, ...] = ()
     """Variables after those of the code: globals that are passed as arguments, or `FOLD`."""
+    deferrals: Mapping[int, Deferral] = {}
+    """By the offset at which their arguments begin."""
 
 
 class _Raw(NamedTuple):
@@ -197,6 +208,8 @@ class _Reader:
             self.position = raw.position
             if raw.offset in tried:
                 self.refuse("'try' statements are")
+            if raw.offset in self.names.deferrals:
+                self.defer(self.names.deferrals[raw.offset])
             self.translate(raw, previous)
         self.refuse("running past the end of a function is")
         for index in self.jumps:
@@ -204,6 +217,13 @@ class _Reader:
             self.result[index] = (opcode, index_at[target], payload, position)
         redirect_continues(self.result, self.jumps)
         return self.result
+
+    def defer(self, deferral: Deferral) -> None:
+        self.constant(deferral.source)
+        for name in deferral.variables:
+            self.variable(_BEGINNING._replace(name="LOAD_DEREF", argument=self.variables.index(name)))
+        self.emit("call", 1 + len(deferral.variables), ())
+        self.jump("jump", deferral.after)
 
     def freeze_captures(self) -> None:
         """Functions defined inside this one may capture its own captures, which then have to be variables."""

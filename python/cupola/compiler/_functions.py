@@ -88,8 +88,13 @@ class FunctionSource:
             lambda inner: nested.setdefault(inner, Nested(inner, self._namespace)),
             function is None,
             further,
+            self.deferrals(code, self._namespace),
         )
         self.code = _bytecode.read(code, names)
+
+    def deferrals(self, code: CodeType, namespace: dict[str, Any]) -> Mapping[int, _bytecode.Deferral]:
+        """The calls whose arguments are left to Python."""
+        return {}
 
     def _signatures(self) -> list[Any]:
         if getattr(self._callable, "_can_compile", True) is False:  # One of Numba's, declared with signatures.

@@ -84,7 +84,7 @@ def _source_name(text: str) -> str:
     return f"{len(plain)}{plain}"
 
 
-def _mangle(function: FunctionType, argtypes: Sequence[types.Type]) -> str:
+def mangle(function: FunctionType, argtypes: Sequence[types.Type]) -> str:
     """A C++ symbol, so that profilers and debuggers show `module::function(types)`."""
     path = [*(function.__module__ or "cupola").split("."), function.__name__]
     passed = [str(each) for each in argtypes if not isinstance(each, types.Omitted | types.Opaque)]
@@ -165,7 +165,7 @@ def lower(
         name = (
             re.sub(r"\W", "_", function.__name__, flags=re.ASCII)
             if convention == "c_device"
-            else _mangle(function, given)
+            else mangle(function, given)
         )
     if debug and not linecache.getline(function.__code__.co_filename, function.__code__.co_firstlineno):
         message = f"Could not find source for function: {function}. A debugger will have no lines to show for it."

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from cupola import types
+from cupola.tile._markers import also_builtin
 
 _BY_TYPE: dict[types.Type, DType] = {}
 
@@ -41,6 +42,20 @@ class DType:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return DType.of, (self.type,)
+
+
+def by_name(name: str) -> DType | None:
+    """The dtype that has this name here or in PyTorch."""
+    return next((each for each in _BY_TYPE.values() if each.name in (name, name + "_")), None)
+
+
+@also_builtin
+def foreign_pointer_dtype(pointee_dtype: DType) -> DType:
+    """The dtype of `Array.foreign_pointer` for an array of `pointee_dtype`."""
+    if not isinstance(pointee_dtype, DType) or isinstance(pointee_dtype.type, types.CPointer):
+        raise TypeError(f"a foreign pointer points to numbers, not to {pointee_dtype!r}")
+    pointer = types.CPointer(pointee_dtype.type)
+    return _BY_TYPE.get(pointer) or DType(f"foreign_pointer[{pointee_dtype}]", 64, pointer)
 
 
 bool_ = DType("bool_", 8, types.boolean)

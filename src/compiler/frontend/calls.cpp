@@ -9,6 +9,7 @@
 #include "compiler/frontend/emit/conventions.hpp"
 #include "compiler/frontend/emit/convert.hpp"
 #include "compiler/frontend/interpreter.hpp"
+#include "compiler/frontend/tiles/language.hpp"
 #include "compiler/frontend/types/signatures.hpp"
 
 namespace cupola::compiler {
@@ -81,6 +82,7 @@ Value Interpreter::apply(const Value& callee, Arguments arguments) {
       if (!arguments.keywords.empty()) fail_not_constant("an argument of an exception with keywords");
       return formatted_exception(*this, callee, arguments.values);
     case Role::other:
+      if (is_tiled() && host.attribute(type->object, "__members__")) return call_in_host(callee, arguments);
       return call_other(callee, arguments);
     default:
       fail(type, " cannot be called in a kernel");
@@ -99,6 +101,10 @@ Value Interpreter::call_builtin(const Value& callee, const Arguments& arguments)
     if (auto result = call_own(callee.type, arguments)) return *std::move(result);
   }
   if (auto result = call_on_instance(name, arguments)) return *std::move(result);
+  if (is_tiled()) {
+    auto result = tiles::call_builtin(*this, name, arguments);
+    return result ? *std::move(result) : call_in_host(callee, arguments);
+  }
   if (options.numpy_rules && has_own_numpy_form(name, arguments.values)) {
     if (auto result = call_overload(builtin_type("numpy_rules:" + name), arguments)) return *std::move(result);
   }
@@ -203,7 +209,7 @@ Instance& Interpreter::instantiate(const Function& function, const Values& argum
     return program_.instantiate(function, inherited, std::move(shapes), result, shared_site());
   };
   // The library's shapes decide whether its temporaries fit on the stack.
-  if (function.library || function.generator) return attempt(true);
+  if (function.library || function.generator || is_tiled()) return attempt(true);
   // The function may need to know its constant arguments: as a shape, an index or a dead branch.
   const auto may_learn = [&] {
     return std::ranges::any_of(arguments, has_constants) && !program_.is_being_typed(function);
@@ -232,6 +238,7 @@ Value Interpreter::call_instance(Instance& callee, const Values& arguments) {
     passed.push_back(carving_state);
   }
   has_allocated |= callee.lends_memory;
+  uses_block |= callee.uses_block;
   if (callee.gives_named) named_results_.insert(node_);
   const Regs results = call(callee.symbol, callee.result ? varying_reprs(*callee.result) : std::vector<Repr>(), passed);
   if (!callee.result) throw Diverges{};

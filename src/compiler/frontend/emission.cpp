@@ -90,6 +90,8 @@ class Emission {
                                     "\n"));
   }
 
+  bool uses_block() const { return e_.uses_block; }
+
   bool lends_memory() const {
     if (!e_.has_allocated || !instance_.result) return false;
     return std::ranges::count(instance_.result->parts, Reg{Repr::ptr}) != 0;
@@ -240,6 +242,14 @@ class Emission {
   std::string preamble_;
 };
 
+std::string entry_attributes(const Request& request) {
+  if (!request.tiles) return request.convention <= Convention::numba_kernel ? ", nvvm.kernel" : "";
+  std::vector<std::string> hints;
+  if (request.tiles->warps) hints.push_back(concat("warps = ", request.tiles->warps, " : i64"));
+  if (request.tiles->occupancy) hints.push_back(concat("occupancy = ", request.tiles->occupancy, " : i64"));
+  return concat(", nvvm.kernel, tile.kernel = {", join(hints, ", "), "}");
+}
+
 }  // namespace
 
 void emit_function(Program& program, Instance& instance) {
@@ -251,6 +261,7 @@ void emit_function(Program& program, Instance& instance) {
   emission->receive_varying_arguments();
   emission->emit_body();
   instance.lends_memory = emission->lends_memory();
+  instance.uses_block = emission->uses_block();
   if (instance.recursive && instance.lends_memory) {
     fail("the recursive function ", instance.function->name, "() cannot both make arrays and return one");
   }
@@ -268,8 +279,7 @@ std::vector<Annotation> emit_entry(Program& program, Instance& instance, const R
   emission.emit_body();
   emission.receive_error_record();
   const Type result = instance.result ? instance.result->type : Type();
-  emission.define("", request.symbol, entry_results(result, request.convention),
-                  request.convention <= Convention::numba_kernel ? ", nvvm.kernel" : "");
+  emission.define("", request.symbol, entry_results(result, request.convention), entry_attributes(request));
   return emission.annotations();
 }
 

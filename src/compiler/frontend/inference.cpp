@@ -8,6 +8,7 @@
 #include "compiler/frontend/builtins/numpy_rules.hpp"
 #include "compiler/frontend/emit/convert.hpp"
 #include "compiler/frontend/interpreter.hpp"
+#include "compiler/frontend/tiles/language.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -68,7 +69,9 @@ class Inference {
 
   /// Makes `joined` able to stand for `value` too.
   void widen(std::optional<Value>& joined, const Value& value, std::string_view what) {
-    const auto type = joined_type(e_, joined ? *joined : value, value);
+    if (e_.is_tiled() && joined && !tiles::joined_type(*joined, value)) tiles::refuse_join(*joined, value, what);
+    const Value& earlier = joined ? *joined : value;
+    const auto type = e_.is_tiled() ? tiles::joined_type(earlier, value) : joined_type(e_, earlier, value);
     if (!type && value.is(Kind::tuple) && joined->is(Kind::tuple) &&
         (value.type.is_list() || instance_.function->generator) &&
         value.type->members.size() != joined->type->members.size()) {
@@ -112,7 +115,9 @@ class Inference {
         continue;
       }
       e_.enter(graph_.nodes[operand]);
-      widen(joined, *instance_.values[operand], what);
+      const Value& value = *instance_.values[operand];
+      const bool is_carried = e_.is_tiled() && graph_.blocks[phi.block].is_loop_head;
+      widen(joined, is_carried ? tiles::carried(value) : value, what);
     }
     update(id, joined ? node_value(*std::move(joined)) : nullptr);
   }

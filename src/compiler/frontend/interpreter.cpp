@@ -9,6 +9,7 @@
 #include "compiler/frontend/builtins/operators.hpp"
 #include "compiler/frontend/emit/arrays.hpp"
 #include "compiler/frontend/emit/convert.hpp"
+#include "compiler/frontend/tiles/language.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -142,8 +143,12 @@ Value Interpreter::next(const Node& node) {
     ask_for({node.source, *count});
     return tuple_value({truth_value(bit(false)), Value(), Value()});
   }
-  const Step step = unrolled ? advance(*this, with_tuples_set_aside(iterator))
-                             : advance(*this, iterator, loop_test(continues(*this, iterator)));
+  Step step = unrolled ? advance(*this, with_tuples_set_aside(iterator))
+                       : advance(*this, iterator, loop_test(continues(*this, iterator)));
+  if (is_tiled() && !unrolled && step.item.is(Kind::integer) && step.item.known()) {  // It is no constant in any round.
+    const Reg first = step.item.reg();
+    step.item.parts = {op(first.repr, {concat("arith.constant ", first.bits, " : ", first.repr)})};
+  }
   return tuple_value({truth_value(step.more), step.item, step.rest});
 }
 
@@ -299,7 +304,7 @@ Value Interpreter::returned(const Node& node) {
 std::optional<Value> Interpreter::find_attribute(const Value& given, const std::string& name) {
   const Value owner = present(*this, given);
   const Type& type = owner.type;
-  if (const Builtin* builtin = find_member(type, name)) {
+  if (const Builtin* builtin = is_tiled() ? tiles::find_member(type, name) : find_member(type, name)) {
     const Value callee = builtin_value(builtin->name);
     return builtin->details.is_attribute ? apply(callee, {{owner}}) : compose({.kind = Kind::method}, {callee, owner});
   }

@@ -9,6 +9,9 @@
 namespace cupola::compiler {
 namespace {
 
+/// A tile kernel's functions may recur only on constants, and so every level is one more instance.
+constexpr std::size_t deepest_tile_calls = 200;
+
 std::string instance_key(const Function& function, const Options& options, const Values& arguments,
                          const std::optional<Type>& result) {
   std::string key =
@@ -73,6 +76,9 @@ Instance& Program::instantiate(const Function& function, const Options& options,
     by_key_.emplace(std::move(key), &instance);
     typing_.push_back(&function);
     try {
+      if (module.lowered.is_tiled && typing_.size() > deepest_tile_calls) {
+        fail_as(CompileError::Cause::recursion, "functions call one another more than ", deepest_tile_calls, " deep");
+      }
       if (typing_.size() > 16) require_stack_room();
       infer_types(*this, instance);
     } catch (CompileError& error) {
@@ -81,6 +87,9 @@ Instance& Program::instantiate(const Function& function, const Options& options,
     typing_.pop_back();
     instance.state = Instance::State::typed;
   } else if (instance.state == Instance::State::typing) {
+    if (module.lowered.is_tiled) {
+      fail_as(CompileError::Cause::recursion, function.name, "() calls itself, and no constant ends the recursion");
+    }
     instance.recursive = true;
   }
   if (instance.error) throw CompileError(*instance.error);
@@ -170,6 +179,7 @@ static Instance& type_entry(Program& program, Host& host, const Request& request
 }
 
 static Compiled compile_into(Module& module, Host& host, const Request& request) {
+  module.lowered.is_tiled = request.tiles.has_value();
   Program program(module, false);
   Instance& entry = type_entry(program, host, request);
 

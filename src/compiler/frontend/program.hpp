@@ -57,6 +57,7 @@ struct Instance {
   bool may_skip_carving = false;       ///< Some path through it makes fewer of them than another.
   bool gives_named = false;            ///< Its result may be a mutable instance that has another name.
   bool lends_memory = false;           ///< Its result may point into memory that it has allocated.
+  bool uses_block = false;             ///< As in `Scope`, once it is emitted.
 };
 
 class Program {

@@ -23,7 +23,7 @@ constexpr std::string_view kind_names[] = {
     "none",     "boolean",    "integer",     "real",     "complex", "packed_float", "datetime", "timedelta",
     "chars",    "vector",     "enumeration", "optional", "tuple",   "structure",    "array",    "record",
     "pointer",  "tensor_map", "text",        "bytes",    "string",  "formatted",    "slice",    "range",
-    "iterator", "closure",    "method",      "foreign",  "object"};
+    "iterator", "closure",    "method",      "foreign",  "tile",    "handle",       "object"};
 constexpr std::string_view role_names[] = {"other",        "literal",       "big_integer", "builtin", "reading",
                                            "function",     "overloaded",    "external",    "type",    "named_tuple",
                                            "frozen_class", "mutable_class", "exception"};
@@ -42,7 +42,8 @@ Enum named(std::span<const std::string_view> names, std::string_view name) {
 
 void make_type(Type* self, std::string_view kind, std::vector<Type> members, std::int64_t count, nb::handle label,
                nb::handle object, std::string_view role, std::string_view scalar, char layout, nb::handle fields,
-               bool is_signed, bool weak, bool readonly, bool aligned, bool has_operators, std::int64_t rows) {
+               bool is_signed, bool weak, bool readonly, bool aligned, bool has_operators, std::int64_t rows,
+               std::vector<std::int64_t> shape) {
   const nb::bytes text(nb::isinstance<nb::bytes>(label) ? nb::borrow(label) : label.attr("encode")("utf-8", "replace"));
   TypeInfo info{.kind = named<Kind>(kind_names, kind),
                 .scalar = named<Repr>(repr_names, scalar),
@@ -57,7 +58,8 @@ void make_type(Type* self, std::string_view kind, std::vector<Type> members, std
                 .rows = rows,
                 .members = std::move(members),
                 .label = std::string(text.c_str(), text.size()),
-                .object = object.is_none() ? nullptr : hold(object)};
+                .object = object.is_none() ? nullptr : hold(object),
+                .shape = std::move(shape)};
   for (const nb::handle field : fields) {
     info.fields.push_back({nb::cast<std::string>(field[0]), nb::cast<std::int64_t>(field[1]),
                            nb::cast<std::vector<std::int64_t>>(field[2])});
@@ -70,7 +72,7 @@ void bind_type(nb::module_& m) {
       .def("__init__", make_type, "kind"_a, "members"_a = nb::tuple(), "count"_a = 0, "label"_a = "",
            "object"_a.none() = nb::none(), "role"_a = "other", "scalar"_a = "i1", "layout"_a = 'C',
            "fields"_a = nb::tuple(), "signed"_a = false, "weak"_a = false, "readonly"_a = false, "aligned"_a = true,
-           "has_operators"_a = false, "rows"_a = 0)
+           "has_operators"_a = false, "rows"_a = 0, "shape"_a = nb::tuple())
       .def_prop_ro("kind", [](const Type& t) { return kind_names[static_cast<int>(t.kind())]; })
       .def_prop_ro("role", [](const Type& t) { return role_names[static_cast<int>(t->role)]; })
       .def_prop_ro("name", [](const Type& t) { return t->name; })
@@ -81,10 +83,11 @@ void bind_type(nb::module_& m) {
           "members", [](const Type& t) { return t->members; }, nb::rv_policy::move)
       .def_prop_ro("count", [](const Type& t) { return t->count; })
       .def_prop_ro("rows", [](const Type& t) { return t->rows; })
+      .def_prop_ro("shape", [](const Type& t) { return t->shape; })
       .def_prop_ro("parts",
                    [](const Type& t) {
                      std::vector<std::string_view> names;
-                     for (const Repr part : t->parts) names.push_back(repr_names[static_cast<int>(part)]);
+                     for (const Repr part : t->parts) names.push_back(repr_names[static_cast<int>(element_of(part))]);
                      return names;
                    })
       .def_prop_ro("fields",
@@ -110,6 +113,7 @@ void bind_lowered(nb::module_& m) {
       .def_ro("symbol", &Lowered::symbol)
       .def_ro("errors", &Lowered::errors)
       .def_ro("moved_shared_bytes", &Lowered::moved_shared_bytes)
+      .def_ro("is_tiled", &Lowered::is_tiled)
       .def_ro("cooperative", &Lowered::cooperative)
       .def_ro("needs_own_architecture", &Lowered::needs_own_architecture)
       .def_prop_ro("convention",
@@ -129,7 +133,7 @@ nb::object describe_trace(const Trace& trace) {
 
 nb::tuple lower(nb::handle host, nb::handle function, nb::handle arguments, std::optional<Type> result,
                 std::string_view convention, std::string symbol, nb::handle options, unsigned compute_capability,
-                std::string_view breakpoints, bool traced) {
+                std::string_view breakpoints, bool traced, nb::handle tiles) {
   Request request{.function = hold(function),
                   .result = std::move(result),
                   .convention = named<Convention>(convention_names, convention),
@@ -138,6 +142,7 @@ nb::tuple lower(nb::handle host, nb::handle function, nb::handle arguments, std:
                   .compute_capability = compute_capability,
                   .breakpoints = named<Breakpoints>(breakpoint_names, breakpoints),
                   .traced = traced};
+  if (!tiles.is_none()) request.tiles = {nb::cast<unsigned>(tiles[0]), nb::cast<unsigned>(tiles[1])};
   for (const nb::handle argument : arguments) request.arguments.push_back(constant_from(argument));
   PythonHost python_host(host);
   Compiled compiled = compile(python_host, request);
@@ -175,7 +180,8 @@ void translate_error(const std::exception_ptr& thrown, void* failure) {
   try {
     std::rethrow_exception(thrown);
   } catch (const CompileError& error) {
-    constexpr const char* causes[] = {"typing", "unsupported", "kernel_result", "not_literal"};
+    constexpr const char* causes[] = {"typing", "unsupported", "kernel_result", "not_literal",
+                                      "value",  "feature",     "recursion",     "assertion"};
     nb::list frames;
     for (const auto& [file, function, position] : error.frames) {
       frames.append(nb::make_tuple(file, function, position.line, position.column, position.end_column));
@@ -200,9 +206,10 @@ NB_MODULE(_compiler, m) {
   m.attr("Failure") = nb::handle(failure);
   nb::register_exception_translator(translate_error, failure);
   m.def("lower", lower, "host"_a, "function"_a, "arguments"_a, "result"_a.none(), "convention"_a, "symbol"_a,
-        "options"_a, "compute_capability"_a, "breakpoints"_a, "traced"_a,
+        "options"_a, "compute_capability"_a, "breakpoints"_a, "traced"_a, "tiles"_a.none() = nb::none(),
         "Type and lower a function. Gives the Lowered, the result type, annotations, exceptions, externals, "
-        "widenings, whether it has a breakpoint, and the tables of its trace.");
+        "widenings, whether it has a breakpoint, and the tables of its trace. For a tile kernel, `tiles` are its warps "
+        "and its occupancy.");
   m.def("survey", survey_function, "host"_a, "function"_a, "signature"_a, "options"_a,
         "Ask the host all that lowering the function would.");
   m.def("launch_parameters", launch_parameters, "type"_a,

@@ -1,6 +1,7 @@
 // Formatted strings. One whose fields are all constants is a constant; any other can only be printed or raised.
 //
-// A `Kind::formatted` value is its pieces in order. One with the label "field" is a value and its format specification.
+// A `Kind::formatted` value is its pieces in order. One with the label "field" is a value and its format specification,
+// and one with the label "conversion" is 64 bits and how printf is to show them.
 #pragma once
 
 #include "compiler/frontend/emit/scope.hpp"

@@ -97,6 +97,7 @@ class Printer {
   }
 
   void formatted(const Value& item) {
+    if (item.type->label == "conversion") return field(item.type->members[1]->label, item.reg());
     if (item.type->label != "field") {
       for (const Value& piece : item.members()) value(piece);
       return;
@@ -128,7 +129,8 @@ class Printer {
       flush();
       return Regs();
     };
-    e_.choose(item.reg(), [&] { return print(present(e_, item)); }, [&] { return print(Value()); });
+    e_.choose(
+        item.reg(), [&] { return print(present(e_, item)); }, [&] { return print(Value()); });
   }
 
   Scope& e_;

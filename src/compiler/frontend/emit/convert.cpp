@@ -189,6 +189,7 @@ Value convert(Scope& e, const Value& given, const Type& to) {
     case Kind::iterator:
     case Kind::closure:
     case Kind::method:
+    case Kind::handle:
       return convert_members(e, value, to);
     case Kind::range:
       return {to, value.parts};
@@ -235,6 +236,8 @@ Reg truth(Scope& e, const Value& value) {
     }
     case Kind::packed_float:
       return truth(e, operand(e, value));
+    case Kind::tile:
+      fail("a condition must be a scalar, not ", value.type, "; reduce it, or choose elements with where()");
     case Kind::enumeration:
       if (!value.type->is_signed && !e.host.attribute(value.type->object, "_flag_mask_")) return bit(true);
       return truth(e, {value.type.element(), value.parts});
@@ -259,6 +262,7 @@ Reg truth(Scope& e, const Value& value) {
       if (value.type->label.empty()) fail("a record is neither true nor false");
       return bit(true);
     case Kind::array: {
+      if (e.is_tiled()) fail("a condition must be a scalar, not ", value.type);
       constexpr char ambiguous[] = "the truth of an array is ambiguous unless it has one item; use .any() or .all()";
       const Reg several = e.compare(Test::ne, ArrayView(value).size(e), i64(1));
       if (several.is(1)) fail(ambiguous);

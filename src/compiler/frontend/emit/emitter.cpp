@@ -1,6 +1,8 @@
 // The emitter's text, memory, calls and control flow. Its arithmetic is in scalars.cpp.
 #include "compiler/frontend/emit/emitter.hpp"
 
+#include <utility>
+
 namespace cupola::compiler {
 namespace {
 
@@ -10,7 +12,15 @@ std::string pointer_spelling(Space space) { return concat("!llvm.ptr<", static_c
 
 std::string_view spelling(Repr repr) {
   constexpr std::string_view names[] = {"i1", "i8", "i16", "i32", "i64", "f16", "bf16", "f32", "f64", "!llvm.ptr"};
-  return names[static_cast<int>(repr)];
+  if (!is_tile(repr)) return names[static_cast<int>(repr)];
+  static const auto tiles = [&] {
+    std::vector<std::string> all;
+    for (unsigned bits = 0; bits <= max_tile_bits; ++bits) {
+      for (const std::string_view name : names) all.push_back(concat("vector<", 1 << bits, "x", name, ">"));
+    }
+    return all;
+  }();
+  return tiles[tile_bits(repr) * std::size(names) + static_cast<unsigned>(element_of(repr))];
 }
 
 std::vector<Repr> reprs_of(const Regs& regs) {
@@ -33,6 +43,10 @@ std::string Emitter::materialise(const Reg& reg) {
   const auto define = [&](std::string_view suffix, const std::string& text) {
     define_early(concat(id, suffix, " = ", text));
   };
+  const auto constant = [&](const auto& number, Repr repr) {
+    return is_tile(repr) ? concat("arith.constant dense<", number, "> : ", repr)
+                         : concat("arith.constant ", number, " : ", repr);
+  };
   if (reg.form == Reg::Form::global) {
     const std::string type = pointer_spelling(module.global(reg.bits).space);
     define("_", concat("llvm.mlir.addressof @", module.use_global(reg.bits), " : ", type));
@@ -42,14 +56,15 @@ std::string Emitter::materialise(const Reg& reg) {
   } else if (reg.repr == Repr::ptr) {
     define("_", concat("arith.constant ", reg.bits, " : i64"));
     define("", concat("llvm.inttoptr ", id, "_ : i64 to !llvm.ptr"));
-  } else if (reg.repr == Repr::f64) {
-    define("", concat("arith.constant ", hex(reg.bits), " : f64"));
+  } else if (element_of(reg.repr) == Repr::f64) {
+    define("", constant(hex(reg.bits), reg.repr));
   } else if (is_float(reg.repr)) {
     const auto single = std::bit_cast<std::uint32_t>(static_cast<float>(reg.real()));
-    define(reg.repr == Repr::f32 ? "" : "_", concat("arith.constant ", hex(single), " : f32"));
-    if (reg.repr != Repr::f32) define("", concat("arith.truncf ", id, "_ : f32 to ", reg.repr));
+    const Repr wide = with_element(reg.repr, Repr::f32);
+    define(reg.repr == wide ? "" : "_", constant(hex(single), wide));
+    if (reg.repr != wide) define("", concat("arith.truncf ", id, "_ : ", wide, " to ", reg.repr));
   } else {
-    define("", concat("arith.constant ", reg.bits, " : ", reg.repr));
+    define("", constant(reg.bits, reg.repr));
   }
   return id;
 }
@@ -177,6 +192,21 @@ Regs Emitter::assembly(std::string_view text, std::string_view constraints, cons
   return invoke(concat("llvm.inline_asm ", pure ? "" : "has_side_effects ", quoted(text), ", ", quoted(all), " ",
                        names(arguments)),
                 results, arguments);
+}
+
+std::vector<Repr> Emitter::outline(const std::string& symbol, const Frame& where, const std::vector<Repr>& parameters,
+                                   Callback<Regs(const Regs&)> body) {
+  auto outer = std::tuple(std::exchange(prologue_, {}), std::exchange(body_, {}), std::exchange(constants_, {}));
+  const Regs received = label(parameters).parameters, results = body(received);
+  give_back(results);
+  if (!muted && module.lacks(symbol)) {
+    const auto declare = [&](const Reg& reg) { return concat(name(reg), ": ", reg.repr); };
+    module.add_definition(concat("llvm.func internal @", quoted(symbol), "(", join(received, ", ", declare), ") -> ",
+                                 result_spelling(reprs_of(results)), " {\n", prologue_, body_, "} loc(", quoted(symbol),
+                                 "(", quoted(where.file), ":", where.position.line, ":0))\n"));
+  }
+  std::tie(prologue_, body_, constants_) = std::move(outer);
+  return reprs_of(results);
 }
 
 Label Emitter::label(const std::vector<Repr>& parameters) {

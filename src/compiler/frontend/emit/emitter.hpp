@@ -19,7 +19,8 @@
 
 namespace cupola::compiler {
 
-/// One machine scalar: an SSA value, a constant, or the address of one of the module's globals.
+/// One machine scalar: an SSA value, a constant, or the address of one of the module's globals. A tile counts as one,
+/// and is a constant if all its elements are that.
 struct Reg {
   enum class Form : std::uint8_t { dynamic, constant, global };
 
@@ -50,8 +51,6 @@ inline Reg address_of(std::size_t global) {
 std::string_view spelling(Repr repr);
 inline void append(std::string& out, Repr repr) { out += spelling(repr); }
 std::vector<Repr> reprs_of(const Regs& regs);
-/// Several are one struct.
-std::string result_spelling(const std::vector<Repr>& results);
 /// What a function with these results returns in MLIR: nothing, the one scalar, or a struct.
 std::string result_spelling(const std::vector<Repr>& results);
 
@@ -141,7 +140,7 @@ class Emitter {
   Reg select(Reg condition, Reg yes, Reg no);
   Regs select(Reg condition, const Regs& yes, const Regs& no);
 
-  // Conversions.
+  // Conversions. A tile stays one.
   Reg resize(Reg value, Repr to, bool is_signed, Overflow overflow = Overflow::wraps);
   Reg int_to_float(Reg value, Repr to, bool is_signed);
   /// Rounds towards zero and saturates, as the GPU does. Only a 16-bit float saturates at 8 bits: others do so at 16,
@@ -168,6 +167,10 @@ class Emitter {
   /// Inline PTX, in LLVM's notation. Unless `pure`, it is kept, and ordered with every memory access.
   Regs assembly(std::string_view text, std::string_view constraints, const std::vector<Repr>& results,
                 const Regs& arguments, bool pure = false);
+
+  /// Defines a function with what `body` writes, unless the module has `symbol`. Returns the types of its results.
+  std::vector<Repr> outline(const std::string& symbol, const Frame& where, const std::vector<Repr>& parameters,
+                            Callback<Regs(const Regs&)> body);
 
   // Control flow.
   Label label(const std::vector<Repr>& parameters = {});

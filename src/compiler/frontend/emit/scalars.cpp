@@ -41,13 +41,13 @@ std::uint64_t Reg::unsigned_bits() const {
 
 Reg integer(Repr repr, std::int64_t value) {
   const unsigned unused = 64 - bit_width(repr);
-  return {.repr = repr, .form = Reg::Form::constant, .bits = repr == Repr::i1 ? value & 1 : value << unused >> unused};
+  return {.repr = repr, .form = Reg::Form::constant, .bits = unused == 63 ? value & 1 : value << unused >> unused};
 }
 
 Reg real(Repr repr, double value) {
   return {.repr = repr,
           .form = Reg::Form::constant,
-          .bits = std::bit_cast<std::int64_t>(repr == Repr::f64 ? value : static_cast<float>(value))};
+          .bits = std::bit_cast<std::int64_t>(bit_width(repr) == 64 ? value : static_cast<float>(value))};
 }
 
 Reg zero(Repr repr) { return {.repr = repr, .form = Reg::Form::constant, .bits = 0}; }
@@ -61,6 +61,7 @@ Reg Emitter::binary(std::string_view name, Reg a, Reg b, Overflow overflow) {
 }
 
 Reg Emitter::cast(std::string_view name, Reg value, Repr to, std::string_view flags) {
+  to = with_element(value.repr, to);
   return op(to, {name, " ", value, flags, " : ", value.repr, " to ", to});
 }
 
@@ -157,18 +158,20 @@ Reg Emitter::compare(Test test, Reg a, Reg b) {
     if (fixed && test <= Test::ne) return bit((a == b) == (test == Test::eq));
     return op(Repr::i1, {"llvm.icmp \"", predicate, "\" ", a, ", ", b, " : !llvm.ptr"});
   }
+  const Repr answer = with_element(a.repr, Repr::i1);
   if (a.known() && b.known()) {
-    return bit(is_float(a.repr)    ? holds(test, a.real(), b.real())
-               : test >= Test::ult ? holds(test, a.unsigned_bits(), b.unsigned_bits())
-                                   : holds(test, a.bits, b.bits));
+    return integer(answer, is_float(a.repr)    ? holds(test, a.real(), b.real())
+                           : test >= Test::ult ? holds(test, a.unsigned_bits(), b.unsigned_bits())
+                                               : holds(test, a.bits, b.bits));
   }
-  return op(Repr::i1, {is_float(a.repr) ? "arith.cmpf " : "arith.cmpi ", predicate, ", ", a, ", ", b, " : ", a.repr});
+  return op(answer, {is_float(a.repr) ? "arith.cmpf " : "arith.cmpi ", predicate, ", ", a, ", ", b, " : ", a.repr});
 }
 
 Reg Emitter::select(Reg condition, Reg yes, Reg no) {
   if (condition.known()) return condition.bits ? yes : no;
   if (yes == no && yes.form != Reg::Form::dynamic) return yes;
-  return op(yes.repr, {"arith.select ", condition, ", ", yes, ", ", no, " : ", yes.repr});
+  return op(yes.repr, {"arith.select ", condition, ", ", yes, ", ", no, " : ",
+                       is_tile(condition.repr) ? concat(condition.repr, ", ") : "", yes.repr});
 }
 
 Regs Emitter::select(Reg condition, const Regs& yes, const Regs& no) {
@@ -178,6 +181,7 @@ Regs Emitter::select(Reg condition, const Regs& yes, const Regs& no) {
 }
 
 Reg Emitter::resize(Reg value, Repr to, bool is_signed, Overflow overflow) {
+  to = with_element(value.repr, to);
   if (value.repr == to) return value;
   if (value.known()) return is_signed ? integer(to, value.bits) : wrapped(to, value.unsigned_bits());
   if (bit_width(to) > bit_width(value.repr)) return cast(is_signed ? "arith.extsi" : "arith.extui", value, to);
@@ -185,8 +189,9 @@ Reg Emitter::resize(Reg value, Repr to, bool is_signed, Overflow overflow) {
 }
 
 Reg Emitter::int_to_float(Reg value, Repr to, bool is_signed) {
+  to = with_element(value.repr, to);
   const auto rounded = [&](auto number) {
-    return real(to, to == Repr::f64 ? static_cast<double>(number) : static_cast<float>(number));
+    return real(to, bit_width(to) == 64 ? static_cast<double>(number) : static_cast<float>(number));
   };
   if (value.known() && bit_width(to) >= 32) return is_signed ? rounded(value.bits) : rounded(value.unsigned_bits());
   return cast(is_signed ? "arith.sitofp" : "arith.uitofp", value, to);
@@ -210,6 +215,7 @@ Reg Emitter::float_to_int(Reg value, Repr to, bool is_signed) {
 }
 
 Reg Emitter::float_to_float(Reg value, Repr to) {
+  to = with_element(value.repr, to);
   if (value.repr == to) return value;
   if (value.known() && bit_width(to) >= 32) return real(to, value.real());
   if (bit_width(to) == bit_width(value.repr)) value = float_to_float(value, Repr::f32);
@@ -217,7 +223,7 @@ Reg Emitter::float_to_float(Reg value, Repr to) {
 }
 
 Reg Emitter::reinterpret(Reg value, Repr to) {
-  if (value.repr == to) return value;
+  if (element_of(value.repr) == element_of(to)) return value;
   if (value.repr == Repr::ptr) return reinterpret(cast("llvm.ptrtoint", value, Repr::i64), to);
   if (to == Repr::ptr) return cast("llvm.inttoptr", reinterpret(value, Repr::i64), to);
   return cast("arith.bitcast", value, to);

@@ -81,7 +81,7 @@ Reg Scope::c_string(std::string_view text) {
 
 Type Scope::adopt(const Type& type) const {
   const bool is_literal = (type.is_number() && !type.is(Kind::boolean)) || type.is(Kind::closure);
-  return options.numpy_rules || (options.weak_scalars && is_literal) ? type : strong(type);
+  return options.numpy_rules || is_tiled() || (options.weak_scalars && is_literal) ? type : strong(type);
 }
 
 Value Scope::with_literals(const Value& argument) {

@@ -47,6 +47,7 @@ class Scope : public Emitter {
   void debug_check(Callback<Reg()> failed, const char* class_name, const char* message) {
     if (options.debug) raise_if(failed(), class_name, message);
   }
+  bool is_tiled() const { return module.lowered.is_tiled; }
   void require_capability(unsigned least, std::string_view what) const;
   /// Notes for `kernel.report()` that `value` is about to become a `to`, if that widens float32 data.
   void note_widening(const Value& value, const Type& to, std::string_view cause);
@@ -74,6 +75,7 @@ class Scope : public Emitter {
   Host& host;
   const Options options;
   bool has_allocated = false;  ///< Some value of the function may point into its local or temporary memory.
+  bool uses_block = false;     ///< The function has operations on tiles, or others that a block does as one.
   /// Under `Convention::launch`, every function is handed the address of the `ErrorRecord` after its arguments.
   Reg error_record;
   Reg carving_state;            ///< Handed to the functions that carve shared arrays: see emit/carving.hpp.

@@ -5,7 +5,7 @@
 namespace cupola::compiler {
 
 bool Value::known() const {
-  return std::all_of(parts.begin(), parts.end(), [](const Reg& reg) { return reg.known(); });
+  return std::all_of(parts.begin(), parts.end(), [](const Reg& reg) { return reg.known() && !is_tile(reg.repr); });
 }
 
 Value Value::member(std::size_t index) const {

@@ -110,8 +110,11 @@ std::optional<Type> unify(const Type& a, const Type& b) {
   switch (a.kind()) {
     case Kind::array:
       if (a.rank() != b.rank() || a.element() != b.element()) return std::nullopt;
-      return array_type(a.element(), a.rank(), a->layout == b->layout ? a->layout : 'A', a->readonly || b->readonly,
-                        a->aligned && b->aligned);
+      return changed(a, [&](TypeInfo& info) {
+        if (a->layout != b->layout) info.layout = 'A';
+        if (a->shape != b->shape) info.shape.clear();
+        info.readonly |= b->readonly, info.aligned &= b->aligned, info.scalar = std::max(a->scalar, b->scalar);
+      });
     case Kind::vector:
       if (a->count != b->count || a->rows != b->rows) return std::nullopt;
       return vector_type(common_number_type(a.element(), b.element()), a->count, a->rows);

@@ -1,6 +1,7 @@
 #include "compiler/frontend/types/type.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "compiler/error.hpp"
 
@@ -78,8 +79,11 @@ std::string name_of(const TypeInfo& info) {
       return concat("range(", element(), ")");
     case Kind::iterator:
       return concat(info.label, " iterator");
+    case Kind::tile:
+      return concat("Tile[", element(), ", (", join(info.shape, ", "), info.shape.size() == 1 ? ",)]" : ")]");
     case Kind::packed_float:
     case Kind::foreign:
+    case Kind::handle:
       return info.label;
     case Kind::closure:
       return concat("function ", info.label);
@@ -101,6 +105,7 @@ std::string key_of(const TypeInfo& info) {
   if (info.object && !structural) key += hex(reinterpret_cast<std::uintptr_t>(info.object.get()));
   for (const Field& field : info.fields)
     key += concat("<", field.name, "@", field.offset, join(field.shape, "x"), field.is_boxed, ">");
+  for (const std::int64_t extent : info.shape) key += concat("x", extent);
   for (const Type& member : info.members) key += concat("(", member->key, ")");
   return key;
 }
@@ -136,6 +141,11 @@ std::vector<Repr> parts_of(const TypeInfo& info) {
     case Kind::range:
       parts.assign(3, Repr::i64);
       break;
+    case Kind::tile: {
+      unsigned bits = 0;
+      for (const std::uint64_t extent : info.shape) bits += std::countr_zero(extent);
+      return {tile_repr(info.members[0].repr(), bits)};
+    }
     case Kind::object:
       break;
     case Kind::optional:
@@ -168,7 +178,7 @@ const Type complex64 = complex_type(float32), complex128 = complex_type(float64)
 
 unsigned bit_width(Repr repr) {
   constexpr unsigned widths[] = {1, 8, 16, 32, 64, 16, 16, 32, 64, 64};
-  return widths[static_cast<int>(repr)];
+  return widths[static_cast<int>(element_of(repr))];
 }
 
 Repr integer_repr(unsigned bits) {

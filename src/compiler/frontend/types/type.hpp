@@ -12,14 +12,30 @@ namespace cupola::compiler {
 /// Something of the host language: opaque here, compared by identity.
 using Object = std::shared_ptr<void>;
 
-/// A machine scalar.
-enum class Repr : std::uint8_t { i1, i8, i16, i32, i64, f16, bf16, f32, f64, ptr };
+/// A machine scalar. In a tile kernel it may be a whole tile of them: then the upper byte tells how many.
+enum class Repr : std::uint16_t { i1, i8, i16, i32, i64, f16, bf16, f32, f64, ptr };
 
+/// A tile has at most 2 to the power of this many elements.
+inline constexpr unsigned max_tile_bits = 18;
+
+inline bool is_tile(Repr repr) { return static_cast<unsigned>(repr) >> 8 != 0; }
+inline Repr element_of(Repr repr) { return static_cast<Repr>(static_cast<unsigned>(repr) & 0xff); }
+/// With 2 to the power of `bits` elements.
+inline Repr tile_repr(Repr element, unsigned bits) {
+  return static_cast<Repr>(static_cast<unsigned>(element_of(element)) | (bits + 1) << 8);
+}
+inline unsigned tile_bits(Repr tile) { return (static_cast<unsigned>(tile) >> 8) - 1; }
+/// As many of `element` as `model` has.
+inline Repr with_element(Repr model, Repr element) {
+  return is_tile(model) ? tile_repr(element, tile_bits(model)) : element_of(element);
+}
+
+/// Of one element.
 unsigned bit_width(Repr repr);
 Repr integer_repr(unsigned bits);
 /// In memory and among a module's parameters, a boolean is a byte.
 inline Repr in_memory(Repr repr) { return repr == Repr::i1 ? Repr::i8 : repr; }
-inline bool is_float(Repr repr) { return repr >= Repr::f16 && repr <= Repr::f64; }
+inline bool is_float(Repr repr) { return element_of(repr) >= Repr::f16 && element_of(repr) <= Repr::f64; }
 
 enum class Kind : std::uint8_t {
   none,
@@ -50,6 +66,8 @@ enum class Kind : std::uint8_t {
   closure,    ///< A function defined in a kernel: the members are a tuple of captures and a tuple of defaults.
   method,     ///< The members are the callable and its first argument.
   foreign,    ///< Of a library that extends Numba: the members of its data model, aligned to at least `count`.
+  tile,       ///< Of the element type and the `shape`, which is not empty. It is one part.
+  handle,     ///< Something else of a tile kernel: the members are its state; `label` names its class.
   object,     ///< Known at compile time and absent at run time: see Role.
 };
 
@@ -129,6 +147,9 @@ struct TypeInfo {
   std::vector<Field> fields;  ///< One per member.
   std::string label;
   Object object;
+  /// Of a tile. For an array, the extents and then the strides that a tile kernel takes as constants, or -1 for each
+  /// that it does not; such an array's `scalar` is i64 if its shape is to be int64.
+  std::vector<std::int64_t> shape;
 
   // Derived by Type's constructor.
   std::string name;
