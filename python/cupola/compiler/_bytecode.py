@@ -7,7 +7,7 @@ import dis
 import functools
 import itertools
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from types import CodeType
 from typing import Any, NamedTuple
 
@@ -51,15 +51,6 @@ _IS_GENERATOR = 0x20 | 0x80 | 0x200
 FOLD = "<step>", "<total>"
 
 
-class Deferral(NamedTuple):
-    """Stands for the arguments of a call that are not compiled. The callee gets `source` and then the `variables`."""
-
-    source: Any
-    variables: tuple[str, ...]
-    after: int
-    """The offset of the instruction after the call."""
-
-
 class Names(NamedTuple):
     """How the reader finds what lies outside the code."""
 
@@ -70,11 +61,9 @@ class Names(NamedTuple):
     captures_are_arguments: bool
     further: tuple[str, ...] = ()
     """Variables after those of the code: globals that are passed as arguments, or `FOLD`."""
-    deferrals: Mapping[int, Deferral] = {}
-    """By the offset at which their arguments begin."""
 
 
-class _Raw(NamedTuple):
+class Raw(NamedTuple):
     offset: int
     name: str
     argument: int
@@ -82,7 +71,7 @@ class _Raw(NamedTuple):
     position: Position
 
 
-_BEGINNING = _Raw(0, "NOP", 0, 0, (0, -1, -1))
+_BEGINNING = Raw(0, "NOP", 0, 0, (0, -1, -1))
 
 
 def variables_of(code: CodeType) -> list[str]:
@@ -90,7 +79,7 @@ def variables_of(code: CodeType) -> list[str]:
     return [*code.co_varnames, *(name for name in code.co_cellvars if name not in code.co_varnames), *code.co_freevars]
 
 
-def _decode(code: CodeType) -> Iterator[_Raw]:
+def _decode(code: CodeType) -> Iterator[Raw]:
     """One at a time, since a list of them would have Python's collector go over the whole heap again and again."""
     # `dis.get_instructions` takes quadratic time in the number of jumps.
     units = code.co_code
@@ -106,7 +95,7 @@ def _decode(code: CodeType) -> Iterator[_Raw]:
         if line:
             position = (line, -1 if column is None else column, end_column if end_column and line == end_line else -1)
         if not extension:
-            yield _Raw(start, name, argument, after + (-2 if "BACKWARD" in name else 2) * argument, position)
+            yield Raw(start, name, argument, after + (-2 if "BACKWARD" in name else 2) * argument, position)
 
 
 def is_one_to_one(code: CodeType) -> bool:
@@ -130,8 +119,12 @@ def assigned_captures(code: CodeType) -> list[str]:
     return [name for name in code.co_freevars if name in assigned]
 
 
-class _Reader:
+class Reader:
+    """Reads one code object. Its global and captured names are replaced by their present values."""
+
     def __init__(self, code: CodeType, names: Names) -> None:
+        if not (3, 11) <= _VERSION <= (3, 14):
+            raise NotImplementedError("kernels can be compiled on Python 3.11 to 3.14")
         self.code, self.names = code, names
         self.variables = variables_of(code)
         self.first_capture = len(self.variables) - len(code.co_freevars)
@@ -142,7 +135,7 @@ class _Reader:
         self.assigned = assigned_captures(code) if names.captures_are_arguments else []
 
     @functools.cached_property
-    def raw(self) -> list[_Raw]:
+    def raw(self) -> list[Raw]:
         """For the rare constructs that look ahead."""
         return list(_decode(self.code))
 
@@ -182,7 +175,7 @@ class _Reader:
         is_cell = index >= self.first_capture or self.variables[index] in self.code.co_cellvars
         self.emit("load_cell" if is_cell else "load", index)
 
-    def fail_assertion(self, start: _Raw) -> None:
+    def fail_assertion(self, start: Raw) -> None:
         """pytest rewrites `assert`, also in kernels. Its code that explains a failure becomes a plain raise."""
         message: list[Any] = []
         rest = self.raw[bisect.bisect_left(self.raw, start) :]
@@ -193,11 +186,14 @@ class _Reader:
         self.constant(AssertionError(*message))
         self.emit("raise")
 
-    def attribute_name(self, raw: _Raw) -> str:
+    def attribute_name(self, raw: Raw) -> str:
         return self.code.co_names[raw.argument >> (_VERSION >= (3, 12))]
 
+    def may_yield(self) -> bool:
+        return self.code.co_name == "<genexpr>"
+
     def read(self) -> list[Instruction]:
-        if self.code.co_flags & _IS_GENERATOR and self.code.co_name != "<genexpr>":
+        if self.code.co_flags & _IS_GENERATOR and not self.may_yield():
             self.position = next((raw.position for raw in self.raw if raw.name == "YIELD_VALUE"), self.position)
             self.refuse("generators and coroutines are")
             return self.result
@@ -208,8 +204,6 @@ class _Reader:
             self.position = raw.position
             if raw.offset in tried:
                 self.refuse("'try' statements are")
-            if raw.offset in self.names.deferrals:
-                self.defer(self.names.deferrals[raw.offset])
             self.translate(raw, previous)
         self.refuse("running past the end of a function is")
         for index in self.jumps:
@@ -217,13 +211,6 @@ class _Reader:
             self.result[index] = (opcode, index_at[target], payload, position)
         redirect_continues(self.result, self.jumps)
         return self.result
-
-    def defer(self, deferral: Deferral) -> None:
-        self.constant(deferral.source)
-        for name in deferral.variables:
-            self.variable(_BEGINNING._replace(name="LOAD_DEREF", argument=self.variables.index(name)))
-        self.emit("call", 1 + len(deferral.variables), ())
-        self.jump("jump", deferral.after)
 
     def freeze_captures(self) -> None:
         """Functions defined inside this one may capture its own captures, which then have to be variables."""
@@ -242,7 +229,7 @@ class _Reader:
         entries = dis.Bytecode(self.code).exception_entries  # type: ignore[attr-defined]
         return {entry.start for entry in entries if entry.target in handlers}
 
-    def translate(self, raw: _Raw, previous: _Raw) -> None:
+    def translate(self, raw: Raw, previous: Raw) -> None:
         name, argument = raw.name, raw.argument
         # Since 3.13 a pop follows the end of a loop; our `for_iter` has already dropped the iterator.
         if name in _SILENT or (previous.name == "END_FOR" and _VERSION >= (3, 13)):
@@ -255,7 +242,7 @@ class _Reader:
             found = (what for what, names in _REFUSED.items() if name in names.split())
             self.refuse(next(found, f"this construct (the bytecode {name}) is"))
 
-    def variable(self, raw: _Raw) -> bool:
+    def variable(self, raw: Raw) -> bool:
         argument = raw.argument
         match raw.name:
             case "LOAD_FAST" | "LOAD_FAST_CHECK" | "LOAD_FAST_BORROW" | "LOAD_CLOSURE":
@@ -298,7 +285,7 @@ class _Reader:
                 return False
         return True
 
-    def expression(self, raw: _Raw) -> bool:
+    def expression(self, raw: Raw) -> bool:
         argument = raw.argument
         match raw.name:
             case "BINARY_OP":
@@ -357,7 +344,7 @@ class _Reader:
                 return False
         return True
 
-    def control(self, raw: _Raw) -> bool:
+    def control(self, raw: Raw) -> bool:
         name = raw.name
         if name.startswith("POP_JUMP"):
             if name.endswith("NONE"):
@@ -427,7 +414,7 @@ class _Reader:
         is_super = any(opcode == "constant" and payload is super for opcode, _, payload, _ in self.result[-2:])
         return is_super and self.result[-1][0] != "attribute" and "__class__" in self.code.co_freevars
 
-    def call(self, raw: _Raw, previous: _Raw) -> bool:
+    def call(self, raw: Raw, previous: Raw) -> bool:
         argument = raw.argument
         match raw.name:
             case "KW_NAMES":
@@ -455,10 +442,3 @@ class _Reader:
             case _:
                 return False
         return True
-
-
-def read(code: CodeType, names: Names) -> list[Instruction]:
-    """The instructions of `code`, with its global and captured names replaced by their present values."""
-    if not (3, 11) <= _VERSION <= (3, 14):
-        raise NotImplementedError("kernels can be compiled on Python 3.11 to 3.14")
-    return _Reader(code, names).read()

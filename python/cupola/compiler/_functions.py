@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 from cupola import types
 from cupola.compiler import _bytecode
+from cupola.compiler._instructions import Instruction
 from cupola.compiler._nested import Nested
 from cupola.compiler._types import to_native
 
-_HAS_VARARGS, _HAS_VARKEYWORDS = 0x4, 0x8
+_HAS_VARARGS, HAS_VARKEYWORDS = 0x4, 0x8
 
 
 class Options(NamedTuple):
@@ -64,8 +65,6 @@ class FunctionSource:
         function = None if isinstance(callable_, Nested) else python_function(callable_)
         source: Nested = callable_ if function is None else Nested(function.__code__, function.__globals__)
         code, self._namespace, passed_globals = source
-        if code.co_flags & _HAS_VARKEYWORDS:
-            raise TypeError(f"{code.co_name}() takes **keywords, which is not supported in kernels")
         self._callable, self._function = callable_, function
         self.name, self.line = code.co_name, code.co_firstlineno
         self.file = code.co_filename.encode(errors="replace").decode()
@@ -88,13 +87,13 @@ class FunctionSource:
             lambda inner: nested.setdefault(inner, Nested(inner, self._namespace)),
             function is None,
             further,
-            self.deferrals(code, self._namespace),
         )
-        self.code = _bytecode.read(code, names)
+        self.code = self._read(code, names)
 
-    def deferrals(self, code: CodeType, namespace: dict[str, Any]) -> Mapping[int, _bytecode.Deferral]:
-        """The calls whose arguments are left to Python."""
-        return {}
+    def _read(self, code: CodeType, names: _bytecode.Names) -> list[Instruction]:
+        if code.co_flags & HAS_VARKEYWORDS:
+            raise TypeError(f"{code.co_name}() takes **keywords, which is not supported in kernels")
+        return _bytecode.Reader(code, names).read()
 
     def _signatures(self) -> list[Any]:
         if getattr(self._callable, "_can_compile", True) is False:  # One of Numba's, declared with signatures.

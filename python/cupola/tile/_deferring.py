@@ -7,9 +7,9 @@ import linecache
 import re
 from collections.abc import Callable
 from types import CodeType
-from typing import Any
+from typing import Any, NamedTuple
 
-from cupola.compiler._bytecode import Deferral, variables_of
+from cupola.compiler._bytecode import variables_of
 
 _NAMES = ("static_eval", "static_iter", "static_assert", "static_exception")
 _CALLEE = re.compile(r"([\w.]+)\s*\(")
@@ -20,6 +20,14 @@ class Deferred:
 
     def __init__(self, bind: Callable[..., tuple[Callable[[], Any], ...]]) -> None:
         self.bind = bind
+
+
+class Deferral(NamedTuple):
+    """In place of its arguments, the callee gets `source` and the `variables`. `after` is the offset after the call."""
+
+    source: Deferred
+    variables: tuple[str, ...]
+    after: int
 
 
 def _is_static(value: Any) -> bool:

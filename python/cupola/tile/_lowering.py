@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from types import CodeType
+from collections.abc import Sequence
 from typing import Any
 
 from cupola import _compiler, types
 from cupola._compiler import Type as Native
-from cupola.compiler._bytecode import Deferral
 from cupola.compiler._classes import own_member
 from cupola.compiler._constants import Constant
 from cupola.compiler._functions import FunctionSource, Options, python_function
 from cupola.compiler._host import Host
 from cupola.compiler._lowering import Lowering, mangle
 from cupola.tile import _errors, _values
-from cupola.tile._deferring import find_deferrals
+from cupola.tile._reading import TileSource
 
 _CLASSES = {
     "unsupported": _errors.TileSyntaxError,
@@ -24,11 +22,6 @@ _CLASSES = {
     "recursion": _errors.TileRecursionError,
     "assertion": _errors.TileStaticAssertionError,
 }
-
-
-class _TileSource(FunctionSource):
-    def deferrals(self, code: CodeType, namespace: dict[str, Any]) -> Mapping[int, Deferral]:
-        return find_deferrals(code, namespace)
 
 
 class _TileHost(Host):
@@ -47,9 +40,7 @@ class _TileHost(Host):
         return message
 
     def function(self, callable_: Any) -> FunctionSource:
-        source = _TileSource(callable_, self._remember)
-        source.declared = []
-        return source
+        return TileSource(callable_, self._remember)
 
     def constant(self, value: Any) -> Constant:
         return _values.to_constant(value)
@@ -69,6 +60,8 @@ class _TileHost(Host):
     def member(self, owner: Native, name: str) -> tuple[Native, bool] | None:
         has_class = owner.kind != "object" and isinstance(owner.object, type)
         if not has_class or (own := own_member(owner.object, name)) is None:
+            return None
+        if name == "__repr__" and hasattr(own, "__wrapped__"):  # `dataclass` has made it.
             return None
         function = own.fget if isinstance(own, property) else own
         return Native("object", role="function", label=f"function {name}", object=function), function is own

@@ -79,9 +79,16 @@ for _name in "eq ne lt le gt ge neg pos invert abs".split():
 
 
 class _ArraySymbol(Symbol, Array):
+    def __init__(self, owner: _Recording, place: int, native: Native, parts: list[Any]) -> None:
+        super().__init__(owner, place, native)
+        self._fixed = native.shape or [-1] * 2 * native.count
+        for axis, length in enumerate(parts[1 : 1 + native.count]):
+            self._fixed[axis] = self._fixed[axis] if length is None else length
+        if native.layout == "C" and native.count:
+            self._fixed[-1] = 1
+
     def _measures(self, name: str, first: int) -> tuple[Any, ...]:
-        assert self._native is not None
-        fixed = self._native.shape[first : first + self.ndim] or [-1] * self.ndim
+        fixed = self._fixed[first : first + self.ndim]
         whole, index = self._owner.call(getattr, self, name), self._owner.call
         return tuple(each if each >= 0 else index(operator.getitem, whole, axis) for axis, each in enumerate(fixed))
 
@@ -130,7 +137,7 @@ class _Recording:
 
     def receive(self, native: Native, parts: list[Any], place: Callable[[], int]) -> Any:
         """`parts` are None where they are not known."""
-        if native.kind in ("tuple", "structure"):
+        if native.kind in ("tuple", "structure") or (native.kind, native.label) == ("handle", b"dict"):
             place = functools.cache(place)
             return _values.assemble(
                 native,
@@ -141,8 +148,10 @@ class _Recording:
             )
         if native.kind in _CONSTANT_KINDS and None not in parts:
             return _values.from_constant(native, parts)
+        if native.kind == "array":
+            return _ArraySymbol(self, place(), native, parts)
         is_tile = native.kind in ("tile", "boolean", "integer", "real", "packed_float")
-        return (_TileSymbol if is_tile else _ArraySymbol if native.kind == "array" else Symbol)(self, place(), native)
+        return (_TileSymbol if is_tile else Symbol)(self, place(), native)
 
 
 def _holds_symbol(value: Any) -> bool:

@@ -84,7 +84,9 @@ def _compound(cls: type, members: list[Native]) -> Native:
 
 
 def assemble(native: Native, members: list[Any]) -> Any:
-    """A tuple, a list or an instance of a dataclass, from its members."""
+    """A tuple, a list, a dictionary or an instance of a dataclass, from its members."""
+    if native.kind == "handle":
+        return {name: member for (name, _), member in zip(native.fields, members, strict=True)}
     if native.kind == "tuple":
         is_list = native.label == b"list" and native.object is None
         return members if is_list else tuple.__new__(native.object or tuple, members)

@@ -160,11 +160,14 @@ Value Interpreter::call_closure(const Value& closure, const Arguments& arguments
   return call_function(function, arguments, closure.member(0).members(), closure.member(1).members());
 }
 
-Value Interpreter::call_function(const Function& function, const Arguments& arguments, const Values& captures,
+Value Interpreter::call_function(const Function& function, const Arguments& given, const Values& captures,
                                  const Values& defaults) {
   std::vector<std::string_view> names;
   for (const Parameter& parameter : function.parameters) names.push_back(parameter.name);
-  if (function.variadic) names.pop_back();
+  const bool takes_keywords = !names.empty() && names.back().starts_with("**");
+  names.resize(names.size() - function.variadic - takes_keywords);
+  Arguments arguments = given;
+  const Value keywords = takes_keywords ? tiles::take_keywords(arguments, names) : Value();
   Values surplus;
   const auto bound =
       bind_arguments(function.name, names, function.positional, arguments, function.variadic ? &surplus : nullptr);
@@ -180,6 +183,7 @@ Value Interpreter::call_function(const Function& function, const Arguments& argu
                                   : from_host(parameter.default_value));
   }
   if (function.variadic) values.push_back(tuple_value(surplus));
+  if (takes_keywords) values.push_back(keywords);
   std::optional<Type> result;
   if (!function.declared.empty()) {
     const Signature& signature = best_signature(function, values);

@@ -7,6 +7,7 @@
 #include "compiler/frontend/emit/convert.hpp"
 #include "compiler/frontend/interpreter.hpp"
 #include "compiler/frontend/observer.hpp"
+#include "compiler/frontend/tiles/language.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -180,7 +181,7 @@ class Emission {
         std::find(target.predecessors.begin(), target.predecessors.end(), from) - target.predecessors.begin();
     Regs arguments;
     for (const NodeId phi : target.phis) {
-      if (!instance_.values[phi]) continue;
+      if (!instance_.values[phi] || tiles::is_unusable(instance_.values[phi]->type)) continue;
       const Value& shape = *instance_.values[phi];
       const NodeId operand = graph_.nodes[phi].operands[edge];
       const bool assigned = operand != unbound && values_[operand];

@@ -67,11 +67,20 @@ class Inference {
     }
   }
 
+  /// A tile kernel may have a variable of no one type, as long as it is not read.
+  enum class Use : std::uint8_t { at_once, in_loop, later };
+
   /// Makes `joined` able to stand for `value` too.
-  void widen(std::optional<Value>& joined, const Value& value, std::string_view what) {
-    if (e_.is_tiled() && joined && !tiles::joined_type(*joined, value)) tiles::refuse_join(*joined, value, what);
+  void widen(std::optional<Value>& joined, const Value& value, std::string_view what, Use use = Use::at_once) {
     const Value& earlier = joined ? *joined : value;
-    const auto type = e_.is_tiled() ? tiles::joined_type(earlier, value) : joined_type(e_, earlier, value);
+    const auto type =
+        e_.is_tiled() ? tiles::joined_type(earlier, value, what, use != Use::at_once) : joined_type(e_, earlier, value);
+    if (type && tiles::is_unusable(*type)) {
+      if (use != Use::later && !tiles::is_unusable(earlier.type) && !tiles::is_unusable(value.type))
+        fail((*type)->label);
+      joined = static_value(*type);
+      return;
+    }
     if (!type && value.is(Kind::tuple) && joined->is(Kind::tuple) &&
         (value.type.is_list() || instance_.function->generator) &&
         value.type->members.size() != joined->type->members.size()) {
@@ -103,22 +112,28 @@ class Inference {
   void join_phi(NodeId id) {
     const Node& phi = graph_.nodes[id];
     const auto& variables = instance_.function->variables;
-    const std::string what =
-        phi.number < std::ssize(variables) ? concat("'", variables[phi.number], "'") : "this expression";
+    const bool is_variable = phi.number < std::ssize(variables), in_loop = graph_.blocks[phi.block].is_loop_head;
+    const std::string what = is_variable ? concat("'", variables[phi.number], "'") : "this expression";
     e_.enter(phi);
     std::optional<Value> joined = instance_.values[id] ? std::optional(*instance_.values[id]) : std::nullopt;
+    bool may_be_unbound = false;
     for (std::size_t i = 0; i < phi.operands.size(); ++i) {
       const auto& taken = instance_.blocks[graph_.blocks[phi.block].predecessors[i]].successors;
       const NodeId operand = phi.operands[i];
-      if (operand == unbound || !instance_.values[operand] ||
-          std::find(taken.begin(), taken.end(), phi.block) == taken.end()) {
+      if (std::find(taken.begin(), taken.end(), phi.block) == taken.end()) continue;
+      if (operand == unbound || !instance_.values[operand]) {
+        may_be_unbound = true;
         continue;
       }
       e_.enter(graph_.nodes[operand]);
       const Value& value = *instance_.values[operand];
-      const bool is_carried = e_.is_tiled() && graph_.blocks[phi.block].is_loop_head;
-      widen(joined, is_carried ? tiles::carried(value) : value, what);
+      widen(joined, e_.is_tiled() && in_loop ? tiles::carried(value) : value, what,
+            !is_variable ? Use::at_once
+            : in_loop    ? Use::in_loop
+                         : Use::later);
     }
+    if (e_.is_tiled() && may_be_unbound)
+      joined = tiles::unusable(concat("the variable ", what, " is not assigned on every path to here"));
     update(id, joined ? node_value(*std::move(joined)) : nullptr);
   }
 

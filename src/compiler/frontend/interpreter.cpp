@@ -87,6 +87,7 @@ void Interpreter::read_unbound(const Node& node) {
   const auto last_change = std::find_if(code.rend() - node.source, code.rend(), [&](const Bytecode& earlier) {
     return (earlier.opcode == Opcode::store || earlier.opcode == Opcode::unbind) && earlier.number == node.number;
   });
+  if (is_tiled()) throw CompileError(message, CompileError::Cause::unsupported);
   if (last_change == code.rend() || last_change->opcode == Opcode::unbind) fail(message);
   // Another path assigns it, and this one may never be taken.
   raise_if(bit(true), "UnboundLocalError", message);
@@ -100,7 +101,8 @@ Value Interpreter::unpack(const Node& node) {
   const Values items = items_of(*this, value_of(node.operands[0]), starred ? std::nullopt : std::optional(before));
   const std::int64_t count = std::ssize(items);
   if (count < before + after || (count > before && !starred)) {
-    fail("cannot unpack ", count, " values into ", starred ? "at least " : "", before + after, " variables");
+    fail_as(is_tiled() ? CompileError::Cause::value : CompileError::Cause::typing, "cannot unpack ", count,
+            " values into ", starred ? "at least " : "", before + after, " variables");
   }
   if (!starred) return tuple_value(items);
   Values targets(items.begin(), items.begin() + before);
@@ -183,6 +185,8 @@ void Interpreter::require_current_captures(const Type& type) const {
 
 /// An iterator that a variable hands out more than once has to remember how far it has come.
 Value Interpreter::bind(NodeId id, const Value& value) {
+  if (value.is(Kind::handle) && value.type->label == "ContextManager")
+    fail("a context manager cannot be kept; call it in the 'with' statement");
   if (!value.is(Kind::iterator)) return value;
   if (is_generator(value)) require_prompt_use(id);
   const Graph& graph = *instance_.graph;
@@ -221,7 +225,7 @@ Value Interpreter::lower(NodeId id) {
     case Action::call:
       return apply_written(value_of(node.operands[0]), {operands(node, 1), bytecode(node).names});
     case Action::call_spread:
-      return apply_written(value_of(node.operands[0]), {items_of(*this, value_of(node.operands[1]))});
+      return apply_written(value_of(node.operands[0]), tiles::spread(items_of(*this, value_of(node.operands[1]))));
     case Action::unpack:
       return unpack(node);
     case Action::member:
@@ -260,7 +264,7 @@ NodeValue Interpreter::shared_value(NodeId id) {
   }
   if ((node.action != Action::read && node.action != Action::bind) || node.operands[0] == unbound) return nullptr;
   const NodeValue& held = values_[node.operands[0]];
-  return held && node.action == Action::bind && held->is(Kind::iterator) ? nullptr : held;
+  return held && node.action == Action::bind && (held->is(Kind::iterator) || held->is(Kind::handle)) ? nullptr : held;
 }
 
 NodeValue Interpreter::evaluate(NodeId id) {
@@ -271,6 +275,7 @@ NodeValue Interpreter::evaluate(NodeId id) {
   const Node& node = instance_.graph->nodes[id];
   if (!instance_.graph->outdated_closures.empty() && (node.action == Action::bind || node.name == "tuple.join"))
     require_current_captures(value->type);
+  if (node.action == Action::read && tiles::is_unusable(value->type)) fail(value->type->label);
   if (opens_consteval(value->type)) open_consteval(id);
   return value;
 }
@@ -278,7 +283,7 @@ NodeValue Interpreter::evaluate(NodeId id) {
 void Interpreter::stop(const Node& node) {
   if (node.action == Action::refuse) {
     throw CompileError(std::string(node.name),
-                       node.number ? CompileError::Cause::unsupported : CompileError::Cause::typing);
+                       node.number || is_tiled() ? CompileError::Cause::unsupported : CompileError::Cause::typing);
   }
   const Value& exception = value_of(node.operands[0]);
   const bool by_user = !instance_.function->library;

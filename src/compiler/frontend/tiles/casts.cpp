@@ -96,11 +96,11 @@ Value as_type(Call& c) {
 /// A call of a dtype.
 Value construct(Call& c) {
   const Type dtype = fixed_dtype(c.e, c[0]);
-  const Value value = c.has(1) ? numeric(c[1], "what is converted") : loose(0);
-  if (value.is(Kind::tile)) fail(dtype, "() takes a scalar, not ", value.type, "; use astype()");
-  if (is_loose(value) && value.is(Kind::integer) && dtype.is(Kind::integer)) {
-    return scalar(dtype, cast_implicitly(c.e, value, dtype, ""));
-  }
+  const Value value = c[1].is(Kind::text) ? c.e.evaluate(is_floating(dtype) ? "float" : "int", {c[1]})
+                      : c.has(1)          ? c[1]
+                                          : loose(0);
+  if (numeric(value, "what is converted").is(Kind::tile))
+    fail(dtype, "() takes a scalar, not ", value.type, "; use astype()");
   return scalar(dtype, cast(c.e, value, dtype));
 }
 

@@ -50,6 +50,26 @@ Type settled_type(const Value& value) {
   });
 }
 
+std::optional<Type> common_type(const Value& a, const Value& b) {
+  if (a.type == b.type && (!a.type->has_weak || a.parts == b.parts)) return a.type;
+  if (a.is(Kind::array) && b.is(Kind::array)) return unify(a.type, b.type);
+  if (!is_compound(a.type)) {
+    const Type type = settled_type(a);
+    return type == settled_type(b) ? std::optional(type) : std::nullopt;
+  }
+  if (a.type.kind() != b.type.kind() || a.type->object != b.type->object || a.type->label != b.type->label ||
+      a.type->fields != b.type->fields || a.type->members.size() != b.type->members.size()) {
+    return std::nullopt;
+  }
+  TypeInfo info = *a.type;
+  for (std::size_t i = 0; i < info.members.size(); ++i) {
+    const auto member = common_type(a.member(i), b.member(i));
+    if (!member) return std::nullopt;
+    info.members[i] = *member;
+  }
+  return Type(std::move(info));
+}
+
 }  // namespace
 
 bool is_loose(const Value& value) { return value.type->weak || value.type.is(Role::big_integer); }
@@ -111,28 +131,18 @@ Value loose_tuple(const Shape& numbers) {
   return tuple_value(members);
 }
 
-std::optional<Type> joined_type(const Value& a, const Value& b) {
-  if (a.type == b.type && (!a.type->has_weak || a.parts == b.parts)) return a.type;
-  if (a.is(Kind::array) && b.is(Kind::array)) return unify(a.type, b.type);
-  if (!is_compound(a.type)) {
-    const Type type = settled_type(a);
-    return type == settled_type(b) ? std::optional(type) : std::nullopt;
+Type joined_type(const Value& a, const Value& b, std::string_view what, bool is_variable) {
+  if (is_unusable(a.type) || is_unusable(b.type)) return (is_unusable(a.type) ? a : b).type;
+  if (const auto common = common_type(a, b)) return *common;
+  const Type first = settled_type(a), second = settled_type(b);
+  if (!is_variable && first.is_integral() && second.is_integral()) {
+    if (const auto common = promoted(first, second)) return *common;
   }
-  if (a.type.kind() != b.type.kind() || a.type->object != b.type->object || a.type->label != b.type->label ||
-      a.type->members.size() != b.type->members.size()) {
-    return std::nullopt;
-  }
-  TypeInfo info = *a.type;
-  for (std::size_t i = 0; i < info.members.size(); ++i) {
-    const auto member = joined_type(a.member(i), b.member(i));
-    if (!member) return std::nullopt;
-    info.members[i] = *member;
-  }
-  return Type(std::move(info));
+  return unusable(concat("the type of ", what, " depends on the path taken: it is ", first, " or ", second)).type;
 }
 
-void refuse_join(const Value& a, const Value& b, std::string_view what) {
-  fail("the type of ", what, " depends on the path taken: it is ", settled_type(a), " or ", settled_type(b));
+Value unusable(const std::string& error) {
+  return static_value(Type({.kind = Kind::handle, .count = -1, .label = error}));
 }
 
 Value carried(const Value& value) {

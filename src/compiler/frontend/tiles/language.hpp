@@ -12,9 +12,17 @@ namespace cupola::compiler::tiles {
 std::optional<Value> call_builtin(Scope& e, std::string_view name, const Arguments& arguments);
 const Builtin* find_member(const Type& owner, std::string_view name);
 
-/// The type that can stand for either value. Nothing is promoted where paths join.
-std::optional<Type> joined_type(const Value& a, const Value& b);
-[[noreturn]] void refuse_join(const Value& a, const Value& b, std::string_view what);
+/// The arguments of `f(*items)`. The keywords of `f(**keywords)` come as the last item.
+Arguments spread(Values items);
+/// Moves the keywords that are none of the `names` into a dictionary.
+Value take_keywords(Arguments& arguments, const std::vector<std::string_view>& names);
+
+/// The type that can stand for either value. Nothing is promoted where paths join, but the operands of `and` and `or`
+/// may be any scalars. If there is none, it is the type of an `unusable` value.
+Type joined_type(const Value& a, const Value& b, std::string_view what, bool is_variable);
+/// What a variable holds if reading it is to be this error.
+Value unusable(const std::string& error);
+inline bool is_unusable(const Type& type) { return type.is(Kind::handle) && type->count < 0; }
 /// The value of a variable that a loop assigns: its numbers have a dtype, and are no constants.
 Value carried(const Value& value);
 

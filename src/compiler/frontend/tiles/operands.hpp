@@ -136,6 +136,7 @@ bool is_among(std::string_view word, std::string_view words);
 
 // One table for each topic.
 extern const std::span<const Builtin> arithmetic_builtins, function_builtins, cast_builtins, shape_builtins,
-    reduction_builtins, product_builtins, array_builtins, access_builtins, print_builtins, python_builtins;
+    reduction_builtins, product_builtins, array_builtins, access_builtins, print_builtins, python_builtins,
+    dictionary_builtins;
 
 }  // namespace cupola::compiler::tiles

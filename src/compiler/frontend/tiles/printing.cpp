@@ -22,6 +22,10 @@ class Printer {
   /// With `quotes` it is as `repr` shows it.
   void value(const Value& item, bool quotes = false) {
     if (item.is(Kind::formatted)) return formatted(item, quotes);
+    for (const char* name : {quotes ? "__repr__" : "__str__", "__repr__"}) {
+      const auto own = item.is(Kind::structure) ? e_.host.member(item.type, name) : std::nullopt;
+      if (own) return value(e_.apply(static_value(own->callee), {{item}}));
+    }
     if (item.is(Kind::tuple) || item.is(Kind::structure)) return members(item);
     if (is_numeric(item) && !is_loose(item)) return numbers(item, conversion_for(item, ""));
     if (!item.fixed()) fail("cannot print a value of type ", item.type);

@@ -24,6 +24,7 @@ Value range(Call& c) {
 
 /// The items of anything that has a constant length. Those of a range are loose, as Python's are.
 Values constant_items(Scope& e, const Value& iterable) {
+  if (iterable.is(Kind::handle) && iterable.type->label == "dict") return e.apply("dict.keys", {iterable}).members();
   if (is_numeric(iterable) || iterable.is(Kind::array)) fail("cannot iterate over ", iterable.type);
   Values items = items_of(e, iterable);
   if (!iterable.is(Kind::range) || !iterable.known()) return items;
@@ -103,6 +104,15 @@ Value get_item(Call& c) {
   return lower_builtin(c.e, *find_builtin(c.name), {{container, c[1]}});
 }
 
+Value contains(Call& c) {
+  if (!c[0].is(Kind::tuple)) return c.e.evaluate(c.name, c.arguments);
+  Reg found = bit(false);
+  for (const Value& item : c[0].members()) {
+    if (!found.is(1)) found = c.e.bit_or(found, truth(c.e, c.e.apply("operator.eq", {c[1], item})));
+  }
+  return scalar(found.known() ? weak(boolean) : boolean, found);
+}
+
 Value set_item(Call& c) {
   if (c[0].is(Kind::array)) fail("an array has no subscripts in a tile kernel; use store() or scatter()");
   fail("cannot assign to an item of ", c[0].type, ": the values of a tile kernel are immutable");
@@ -134,6 +144,20 @@ Value evaluate_statically(Call& c) {
   return values.back();
 }
 
+/// A function of `contextlib.contextmanager` has run up to its `yield`. The rest of it takes the variables.
+Value context_manager(Call& c) {
+  return compose({.kind = Kind::handle, .label = "ContextManager"},
+                 {c[2], compose({.kind = Kind::method}, {c[1], c[0]})});
+}
+
+template <int index>
+Value part_of_manager(Call& c) {
+  if (!c[0].is(Kind::handle) || c[0].type->label != "ContextManager") {
+    fail_as(Cause::unsupported, "'with' takes only a call of a function that has @contextlib.contextmanager");
+  }
+  return c[0].member(index);
+}
+
 Value ensure_constant(Call& c) {
   if (!std::ranges::all_of(c[0].parts, [](const Reg& part) { return part.known(); })) {
     fail_as(Cause::assertion, "the argument of ensure_constant() is not a constant");
@@ -155,7 +179,11 @@ constexpr Builtin table[] = {
     {"float", "*x", to_python_number},
     {"bool", "x?", to_bool},
     {"operator.getitem", "a b", get_item},
+    {"operator.contains", "a b", contains},
     {"operator.setitem", "a b c", set_item},
+    {"with.manager", "variables rest value", context_manager},
+    {"with.value", "manager", part_of_manager<0>},
+    {"with.exit", "manager", part_of_manager<1>},
     {"tile.member", "owner index", [](Call& c) { return c[0].member(c[1].reg().bits); }},
     {"tile.static_eval", "*arguments", evaluate_statically, {.target = "static_eval"}},
     {"tile.static_iter", "*arguments", evaluate_statically, {.target = "static_iter"}},
