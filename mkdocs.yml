@@ -21,6 +21,8 @@ nav:
       - compiling.md
       - tuning.md
       - interop.md
+  - Tile kernels:
+      - tiles.md
   - Finding faults and time:
       - cpu-device.md
       - debugging.md
@@ -35,6 +37,7 @@ nav:
       - cpp.md
   - API reference:
       - generated/cuda.md
+      - generated/tile.md
       - generated/compute.md
       - generated/types.md
       - generated/core.md

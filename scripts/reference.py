@@ -15,6 +15,7 @@ from cupola.types import Type
 # Each page, and the modules that it describes.
 PAGES = {
     "cuda": ["cuda", "cuda.dispatcher", "cuda.devicearray", "cuda.random", "cuda.kernels.transpose", "extending"],
+    "tile": ["tile"],
     "compute": ["compute", "cuda.block", "cuda.warp"],
     "types": ["types", "errors"],
     "core": ["core", "core.utils"],

@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cupola.tile._dtypes import DType
 from cupola.tile._enums import MemoryOrder, MemoryScope, PaddingMode, RoundingMode
@@ -56,6 +56,18 @@ class Tile:
     @builtin
     def transpose(self, axis0: int | None = None, axis1: int | None = None) -> Tile:
         """As the function `transpose`."""
+
+    if TYPE_CHECKING:
+
+        def _binary(self, other: Any, /) -> Any: ...
+        def _unary(self) -> Any: ...
+
+        __add__ = __sub__ = __mul__ = __truediv__ = __floordiv__ = __mod__ = __pow__ = __matmul__ = _binary
+        __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = __rmod__ = __rpow__ = _binary
+        __and__ = __or__ = __xor__ = __lshift__ = __rshift__ = __getitem__ = _binary
+        __rand__ = __ror__ = __rxor__ = __rlshift__ = __rrshift__ = _binary
+        __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _binary
+        __neg__ = __pos__ = __invert__ = __abs__ = __index__ = _unary
 
 
 Scalar = int | float | Tile

@@ -69,7 +69,7 @@ class _Rest:
         covering = (entry for entry in code.exception_entries if entry.start <= offset < entry.end)  # type: ignore[attr-defined]
         self.depth = next((entry.depth for entry in covering), 0)
         count = code.codeobj.co_argcount + code.codeobj.co_kwonlyargcount + (code.codeobj.co_flags & 0xC).bit_count()
-        bound, read = set(code.codeobj.co_varnames[:count]), set()
+        bound, read = set(code.codeobj.co_varnames[:count]), set[str]()
         for each in code:
             if "_FAST" in each.opname or each.opname.endswith(("_DEREF", "_CLOSURE")):
                 names = each.argval if isinstance(each.argval, tuple) else (each.argval,)

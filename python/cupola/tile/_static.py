@@ -19,7 +19,7 @@ from cupola.tile._classes import Array, Tile
 from cupola.tile._deferring import Deferred
 from cupola.tile._errors import StaticException, TileError, TileStaticAssertionError, TileStaticEvalError, TileTypeError
 from cupola.tile._markers import recorder
-from cupola.types._annotations import fields_of, is_dataclass
+from cupola.types._annotations import is_dataclass
 
 _MAX_ROUNDS = 1000
 _MEMBER, _TUPLE = Marker("tile.member", ""), Marker("tuple.build", "")
@@ -133,7 +133,7 @@ class _Recording:
             return self._add(value)
         if isinstance(value, tuple | list):
             return self.call(type(value) if hasattr(value, "_fields") else _TUPLE, *value)._place
-        return self.call(type(value), **{name: getattr(value, name) for name in fields_of(type(value))})._place
+        return self.call(type(value), **_values.fields(value))._place
 
     def receive(self, native: Native, parts: list[Any], place: Callable[[], int]) -> Any:
         """`parts` are None where they are not known."""
@@ -156,7 +156,7 @@ class _Recording:
 
 def _holds_symbol(value: Any) -> bool:
     if is_dataclass(type(value)):
-        value = [getattr(value, name) for name in fields_of(type(value))]
+        value = list(_values.fields(value).values())
     return any(map(_holds_symbol, value)) if isinstance(value, tuple | list) else isinstance(value, Symbol)
 
 

@@ -49,6 +49,11 @@ def _class_details(cls: type) -> dict[str, Any]:
     return _types.class_details(cls)
 
 
+def fields(instance: Any) -> dict[str, Any]:
+    """Those of an instance of a dataclass."""
+    return {name: getattr(instance, name) for name in fields_of(instance.__class__)}
+
+
 def to_constant(value: Any, depth: int = 0) -> Constant:
     """What `value` is in a tile kernel. Python's own numbers are loose."""
     if depth > _MAX_DEPTH:
@@ -67,7 +72,7 @@ def to_constant(value: Any, depth: int = 0) -> Constant:
     if isinstance(value, np.generic):
         return _element(DType.of(types.typeof(value))), _constants.to_constant(value, [])[1]
     if type(value) is tuple or is_named_tuple(type(value)) or is_dataclass(type(value)):
-        items = value if isinstance(value, tuple) else [getattr(value, name) for name in fields_of(type(value))]
+        items = value if isinstance(value, tuple) else fields(value).values()
         members = [to_constant(item, depth + 1) for item in items]
         return _compound(type(value), [native for native, _ in members]), [p for _, parts in members for p in parts]
     if is_dataclass(value):  # The annotations of its fields convert nothing.
