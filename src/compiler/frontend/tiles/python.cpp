@@ -45,8 +45,8 @@ Value iterate(Call& c) {
 
 Value enumerate(Call& c) {
   Values items = constant_items(c.e, c[0]);
-  for (std::int64_t count = c.has(1) ? fixed_integer(c[1], "the start") : 0; Value & item : items)
-    item = tuple_value({loose(count++), item});
+  std::int64_t count = c.has(1) ? fixed_integer(c[1], "the start") : 0;
+  for (Value& item : items) item = tuple_value({loose(count++), item});
   return tuple_value(items);
 }
 

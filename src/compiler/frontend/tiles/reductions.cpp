@@ -97,9 +97,10 @@ bool is_passed(const Reg& part) {
 /// Calls the program's function inside the one that combines. The scalars that it has captured come as further inputs.
 Regs call_combining(Scope& e, Value function, const Values& inputs, bool as_tuple, const Regs& in) {
   const auto half = in.begin() + std::ssize(in) / 2, extras = in.begin() + std::ssize(inputs);
-  for (auto next = extras; Reg & part : function.parts) {
+  auto extra = extras;
+  for (Reg& part : function.parts) {
     if (part.form == Reg::Form::dynamic)
-      part = is_passed(part) ? *next++ : e.op(part.repr, {"llvm.mlir.poison : ", part.repr});
+      part = is_passed(part) ? *extra++ : e.op(part.repr, {"llvm.mlir.poison : ", part.repr});
   }
   Values arguments;
   for (auto next : {in.begin(), half}) {
