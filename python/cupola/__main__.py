@@ -10,7 +10,7 @@ import cupola
 
 
 def run(arguments: list[str]) -> int:
-    """run [--only A,B] ARGUMENT...: as python, with numba.cuda, cuda.core and cuda.bindings replaced"""
+    """run [--only A,B] ARGUMENT...: as python, with numba.cuda, cuda.core, cuda.bindings and cuda.tile replaced"""
     from cupola._redirect.run import run
 
     only: list[str] = []

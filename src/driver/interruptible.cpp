@@ -1,5 +1,6 @@
 #include "driver/interruptible.hpp"
 
+#include <cmath>
 #include <cupola/error.hpp>
 #include <cupola/handle.hpp>
 #include <future>
@@ -13,6 +14,13 @@ namespace cupola::driver {
 
 void run_interruptibly(std::function<void()> job) {
   if (!is_main_thread()) return job();
+  run_within(INFINITY, std::move(job));
+}
+
+bool run_within(double seconds, std::function<void()> job) {
+  using Seconds = std::chrono::duration<double>;
+  const auto start = std::chrono::steady_clock::now();
+  const auto left = [&] { return seconds - Seconds(std::chrono::steady_clock::now() - start).count(); };
   CUcontext context = nullptr;  // The driver's own compiler works in it.
   if (is_initialized()) CUPOLA_CALL(cuCtxGetCurrent, &context);
   std::packaged_task<void()> task([context, job = std::move(job)] {
@@ -22,13 +30,16 @@ void run_interruptibly(std::function<void()> job) {
   std::future<void> outcome = task.get_future();
   const BlockingScope blocking;
   std::thread worker(std::move(task));
-  while (outcome.wait_for(std::chrono::milliseconds(50)) == std::future_status::timeout) {
-    if (!is_interrupted()) continue;
+  while (outcome.wait_for(Seconds(std::min(left(), 0.05))) == std::future_status::timeout) {
+    const bool is_late = left() <= 0;
+    if (!is_late && !(is_main_thread() && is_interrupted())) continue;
     worker.detach();
+    if (is_late) return false;
     throw DriverError(interrupted_code, "compiling");
   }
   worker.join();
   outcome.get();
+  return true;
 }
 
 }  // namespace cupola::driver

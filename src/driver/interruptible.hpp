@@ -12,7 +12,10 @@ namespace cupola::driver {
 /// `DriverError` with `interrupted_code`. The job is then left to finish unheard, so it must own all that it uses.
 void run_interruptibly(std::function<void()> job);
 
-/// The same for a job with a result.
+/// The same on any thread, which also stops waiting after `seconds`, and then gives false.
+bool run_within(double seconds, std::function<void()> job);
+
+/// `run_interruptibly` for a job with a result.
 template <class Job>
 auto interruptibly(Job job) {
   const auto result = std::make_shared<std::optional<decltype(job())>>();

@@ -134,15 +134,28 @@ bool is_real_work(const Lowered& kernel, const LaunchView& launch) {
   return false;
 }
 
-void observe_array(const ArrayParameter& array, const LaunchView& launch, bool fix_extents, Facts& facts) {
-  facts.parameters.push_back(
-      {array.pointer, 8, read(launch, array.pointer) % wide_access == 0 ? wide_access - 1 : 0, 0});
-  const std::uint64_t items_per_access = wide_access >> std::countr_zero(array.item_size | wide_access);
+bool is_empty(const ArrayParameter& array, const LaunchView& launch) noexcept {
+  for (unsigned axis = 0; axis < array.rank; ++axis) {
+    if (read(launch, array.extent(axis)) == 0) return true;
+  }
+  return false;
+}
+
+std::uint64_t items_per_access(const ArrayParameter& array) {
+  return wide_access >> std::countr_zero(array.item_size | wide_access);
+}
+
+void observe_array(const Lowered& kernel, const ArrayParameter& array, const LaunchView& launch, bool fix_extents,
+                   Facts& facts) {
+  // No tensor map can describe an empty array, and none is made for an array that may be misaligned.
+  const bool is_aligned =
+      read(launch, array.pointer) % wide_access == 0 && !(kernel.is_tiled && is_empty(array, launch));
+  facts.parameters.push_back({array.pointer, 8, is_aligned ? wide_access - 1 : 0, 0});
   for (unsigned axis = 0; axis < array.rank; ++axis) {
     const unsigned extent = array.extent(axis);
     const std::uint64_t length = read(launch, extent);
     const bool fixed = fix_extents && length > 0 && length <= largest_fixed_extent;
-    facts.parameters.push_back(fixed ? exactly(extent, length) : coarsely(launch, extent, 8, items_per_access));
+    facts.parameters.push_back(fixed ? exactly(extent, length) : coarsely(launch, extent, 8, items_per_access(array)));
     if (!array.strided) continue;
     const unsigned stride = array.stride(axis);
     const std::uint64_t step = read(launch, stride);
@@ -162,7 +175,7 @@ void coarsen(KnownBits& fact, std::uint64_t low) {
 }  // namespace
 
 Facts observe(const Lowered& kernel, const LaunchView& launch) {
-  Facts facts = {.may_guess = true};
+  Facts facts = {.may_guess = !kernel.is_tiled};
   facts.small_grid = has_small_grid(launch);
   std::vector<Span> spans;
   for (const ArrayParameter& array : kernel.arrays) {
@@ -173,8 +186,8 @@ Facts observe(const Lowered& kernel, const LaunchView& launch) {
     for (std::size_t i = 0; i < spans.size(); ++i)
       facts.overlapping |= overlaps_another(spans, i) ? compiler::array_bit(i) : 0;
   }
-  const bool fix_extents = is_real_work(kernel, launch);
-  for (const ArrayParameter& array : kernel.arrays) observe_array(array, launch, fix_extents, facts);
+  const bool fix_extents = !kernel.is_tiled && is_real_work(kernel, launch);
+  for (const ArrayParameter& array : kernel.arrays) observe_array(kernel, array, launch, fix_extents, facts);
   for (const auto& [index, size] : kernel.integers) facts.parameters.push_back(coarsely(launch, index, size, 4));
   return facts;
 }
@@ -218,15 +231,42 @@ std::uint64_t class_of(const Lowered& kernel, const LaunchView& launch, std::uin
   return hash;
 }
 
+std::uint64_t arrangement_of(const Lowered& kernel, const LaunchView& launch) noexcept {
+  std::uint64_t hash = 0;
+  for (const ArrayParameter& array : kernel.arrays) {
+    std::uint64_t offsets = read(launch, array.pointer), sizes = 0, row_bytes = 0, unusual_axes = 0;
+    for (unsigned axis = 0; axis < array.rank; ++axis) {
+      const std::uint64_t extent = read(launch, array.extent(axis));
+      const std::uint64_t stride = array.strided ? read(launch, array.stride(axis)) : 0;
+      const bool is_last = axis + 1 == array.rank, is_contiguous = array.strided ? stride == array.item_size : is_last;
+      sizes |= extent | stride;
+      row_bytes |= is_contiguous ? extent * array.item_size : 0;
+      offsets |= is_contiguous ? 0 : stride;
+      unusual_axes = unusual_axes << 1 | (is_contiguous != is_last);
+    }
+    std::uint64_t faults = unusual_axes;
+    for (const bool fault :
+         {offsets % wide_access != 0, row_bytes % wide_access != 0, sizes >= small_limit, is_empty(array, launch)}) {
+      faults = faults << 1 | fault;
+    }
+    hash = hash * 0x9e3779b97f4a7c15 + faults;
+  }
+  return hash;
+}
+
 Facts typical_facts(const Lowered& kernel) {
   Facts facts = {.small_grid = true,
                  .overlapping = kernel.arrays.size() <= most_arrays_compared ? 0 : all_bits,
-                 .may_guess = true};
+                 .may_guess = !kernel.is_tiled};
   for (const ArrayParameter& array : kernel.arrays) {
     facts.reach.push_back(Reach::bytes32);
     facts.parameters.push_back({array.pointer, 8, wide_access - 1, 0});
     for (unsigned axis = 0; axis < array.rank; ++axis) {
-      facts.parameters.push_back({array.extent(axis), 8, large_bits, 0});
+      const bool is_last = axis + 1 == array.rank;
+      const std::uint64_t unit = kernel.is_tiled && is_last ? items_per_access(array) : 1;
+      facts.parameters.push_back({array.extent(axis), 8, large_bits | (unit - 1), 0});
+      if (kernel.is_tiled && array.strided && !is_last)
+        facts.parameters.push_back({array.stride(axis), 8, large_bits | (wide_access - 1), 0});
     }
     if (array.strided && array.rank > 0) {
       facts.parameters.push_back(exactly(array.stride(array.rank - 1), array.item_size));

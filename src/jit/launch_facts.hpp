@@ -20,6 +20,10 @@ compiler::Sample sample_of(const compiler::Lowered& kernel, const LaunchView& la
 /// process.
 std::uint64_t class_of(const compiler::Lowered& kernel, const LaunchView& launch, std::uint64_t seed) noexcept;
 
+/// A hash of how the arrays lie: along which axis they are contiguous, and whether they are aligned, small and not
+/// empty. A tile kernel's speed hangs on that. It is 0 for a typical launch.
+std::uint64_t arrangement_of(const compiler::Lowered& kernel, const LaunchView& launch) noexcept;
+
 /// What holds for most launches, for compiling ahead of the first.
 compiler::Facts typical_facts(const compiler::Lowered& kernel);
 

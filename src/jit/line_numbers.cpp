@@ -60,7 +60,7 @@ LineNumbers::LineNumbers(std::string& mlir) {
 }
 
 std::string LineNumbers::restore(std::string_view ptx) const {
-  const auto real = [&](unsigned number) { return number < lines_.size() ? lines_[number] : 0; };
+  const auto real = [&](unsigned number) { return this->real(number); };
   std::string out;
   while (!ptx.empty()) {
     std::string_view line = ptx.substr(0, ptx.find('\n'));

@@ -15,6 +15,7 @@ class LineNumbers {
 
   /// Puts the real lines back into PTX that was compiled from that MLIR.
   std::string restore(std::string_view ptx) const;
+  unsigned real(unsigned number) const { return number < lines_.size() ? lines_[number] : 0; }
 
  private:
   std::vector<unsigned> lines_ = {0};

@@ -30,7 +30,12 @@ std::shared_ptr<const Version> Recipe::make(Purpose purpose) const {
   if (is_loaded_unassembled()) {
     compiler::Lowered renumbered = lowered_;
     const LineNumbers lines(renumbered.mlir);
-    fetch(renumbered, *version);
+    try {
+      fetch(renumbered, *version);
+    } catch (TileFailure& failure) {
+      failure.refusal.line = lines.real(failure.refusal.line);
+      throw;
+    }
     ObjectCode& ptx = version->unit.code;
     ptx = ObjectCode(CodeType::ptx, lines.restore(ptx.code()), lowered_.symbol);
     version->code = version->calls_other_code
@@ -83,13 +88,19 @@ void Recipe::generate(const compiler::Lowered& lowered, Version& version) const 
     version.may_run_long = result.may_run_long;
     version.may_remap = result.may_remap;
     version.is_chained = result.is_chained;
+    version.tiles = std::move(result.tiles);
     version.remarks = std::move(result.remarks);
   }
   if (is_loaded_unassembled()) return;
   // A GPU's driver can always assemble for it, even where the toolkit is too old or too new.
   const bool is_for_driver =
       links_.empty() && !options_.lto && !can_assemble_for(options.gpu.empty() ? options.arch : options.gpu);
-  version.code = is_for_driver ? version.unit.code : assemble(version.unit, links_, options);
+  try {
+    version.code = is_for_driver ? version.unit.code : assemble(version.unit, links_, options);
+  } catch (const CompileError& error) {
+    if (!lowered.is_tiled) throw;
+    throw TileFailure(TileFailure::Kind::failed, {error.what()});
+  }
 }
 
 compiler::BackendOptions Recipe::backend_options(const Purpose& purpose, bool is_for_loading) const {
@@ -111,7 +122,7 @@ bool Recipe::is_loaded_unassembled() const {
 std::string Recipe::cache_key(const compiler::Lowered& lowered) const {
   const compiler::BackendOptions backend = backend_options({}, /*is_for_loading=*/true);
   RecordWriter key;
-  key.add("kernel 3", toolchain_identity(), runs_machine_code(), options_.lto, backend.arch, backend.gpu,
+  key.add("kernel 4", toolchain_identity(), runs_machine_code(), options_.lto, backend.arch, backend.gpu,
           backend.optimize, backend.fastmath, static_cast<unsigned>(backend.debug), backend.launch_bounds[0],
           backend.launch_bounds[1], backend.launch_bounds[2], backend.max_registers, backend.force_inline,
           backend.chains, backend.is_checked, backend.least_ptx_version, lowered.symbol, lowered.mlir,

@@ -35,6 +35,32 @@ Facts read_facts(RecordReader& record) {
   return facts;
 }
 
+void write(RecordWriter& record, const compiler::TilePlan& plan) {
+  record.add(plan.threads, plan.shared_bytes, plan.is_persistent, plan.cluster, plan.tensor_maps.size());
+  for (const auto& [array, axes, box, swizzle] : plan.tensor_maps) {
+    record.add(array, swizzle, axes.size());
+    for (std::size_t i = 0; i < axes.size(); ++i) record.add(axes[i], box[i]);
+  }
+}
+
+compiler::TilePlan read_tile_plan(RecordReader& record) {
+  compiler::TilePlan plan;
+  plan.threads = record.number();
+  plan.shared_bytes = record.number();
+  plan.is_persistent = record.number() != 0;
+  plan.cluster = record.number();
+  plan.tensor_maps.resize(record.number());
+  for (auto& [array, axes, box, swizzle] : plan.tensor_maps) {
+    array = record.number();
+    swizzle = record.number();
+    for (std::uint64_t left = record.number(); left > 0; --left) {
+      axes.push_back(record.number());
+      box.push_back(record.number());
+    }
+  }
+  return plan;
+}
+
 }  // namespace
 
 void write_demands(RecordWriter& record, const Purpose& purpose) {
@@ -74,6 +100,7 @@ std::string serialize(const Version& version) {
              version.may_remap, version.is_chained, version.remarks.size());
   for (const std::string& remark : version.remarks) record.add(remark);
   write(record, version.assumed);
+  write(record, version.tiles);
   return record.bytes();
 }
 
@@ -92,6 +119,7 @@ void deserialize(std::string_view bytes, const std::string& name, Version& versi
   version.remarks.resize(record.number());
   for (std::string& remark : version.remarks) remark = record.text();
   version.assumed = read_facts(record);
+  version.tiles = read_tile_plan(record);
 }
 
 }  // namespace cupola::jit

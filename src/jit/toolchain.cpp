@@ -50,7 +50,7 @@ const std::string& libdevice() {
 
 /// The path, size and modification time of a file, which stand for the version of a library.
 std::string file_identity(const std::string& path) {
-  struct stat about{};
+  struct stat about {};
   if (stat(path.c_str(), &about) != 0) return path;
   return concat(path, ' ', about.st_size, ' ', about.st_mtim.tv_sec, '.', about.st_mtim.tv_nsec);
 }
@@ -178,8 +178,11 @@ compiler::BackendResult run_backend(const compiler::Lowered& lowered, const Back
   compiler::BackendResult result = lowered.mlir.size() < short_text
                                        ? run(lowered, options, facts)
                                        : driver::interruptibly([=] { return run(lowered, options, facts); });
-  if (!result.error.empty()) throw BackendError(concat("cannot compile ", lowered.symbol, ": ", result.error));
-  return result;
+  if (result.error.empty()) return result;
+  std::string message = concat("cannot compile ", lowered.symbol, ": ", result.error);
+  if (!lowered.is_tiled) throw BackendError(message);
+  if (result.refusal) throw TileFailure(TileFailure::Kind::refused, *std::move(result.refusal));
+  throw TileFailure(TileFailure::Kind::failed, {std::move(message)});
 }
 
 ObjectCode compile_to_ltoir(const compiler::Lowered& lowered, const BackendOptions& options,

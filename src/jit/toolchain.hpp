@@ -14,6 +14,17 @@ struct BackendError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// A tile kernel was not compiled. The refusal has the message, and a place if there is one.
+struct TileFailure : BackendError {
+  enum class Kind : std::uint8_t { refused, failed, timed_out };
+
+  TileFailure(Kind kind, compiler::Refusal refusal)
+      : BackendError(refusal.reason), kind(kind), refusal(std::move(refusal)) {}
+
+  Kind kind;
+  compiler::Refusal refusal;
+};
+
 /// Opens the LLVM library if need be.
 compiler::BackendResult run_backend(const compiler::Lowered& lowered, const compiler::BackendOptions& options,
                                     const compiler::Facts& facts, compiler::Stage stage);

@@ -17,6 +17,7 @@ struct LaunchShape {
   Dim3 block;
   unsigned shared_memory = 0;
   std::optional<Dim3> cluster;
+  bool is_dependent = false;  ///< The program lets it begin before the kernel ahead of it has ended.
 
   bool operator==(const LaunchShape&) const = default;
   jit::LaunchView view(void* const* parameters) const {
@@ -25,6 +26,20 @@ struct LaunchShape {
 };
 
 inline std::uint64_t volume(Dim3 dim) { return std::uint64_t{dim.x} * dim.y * dim.z; }
+
+/// Where an array lies, with its axes in a tensor map's order. The strides are those of all axes but the first.
+struct TensorPlace {
+  std::uint64_t address = 0;
+  std::array<cuuint64_t, 5> extents = {};
+  std::array<cuuint64_t, 4> strides = {};
+
+  bool operator==(const TensorPlace&) const = default;
+};
+
+struct EncodedMap {
+  CUtensorMap map;
+  TensorPlace place;
+};
 
 struct Loaded {
   ContextId context;
@@ -37,6 +52,9 @@ struct Loaded {
   bool allows_large_clusters = false;
   unsigned best_block = 0;  ///< For `best_block_shared_memory`, once it has been asked for.
   unsigned best_block_shared_memory = 0;
+  // Of a tile kernel.
+  unsigned resident_clusters = 0;
+  std::vector<EncodedMap> tensor_maps;  ///< Those of its last launch.
 };
 
 }  // namespace cupola::runtime

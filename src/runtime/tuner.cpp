@@ -51,6 +51,7 @@ Tuner::Tuner(std::shared_ptr<const jit::Recipe> recipe, Load load)
 
 std::string_view Tuner::refusal() const {
   const jit::BuildOptions& options = recipe_->options();
+  if (recipe_->lowered().is_tiled) return "it is a tile kernel";
   if (options.remap == Remap::off) return "remapping is turned off";
   if (!options.backend.optimize || options.backend.debug == compiler::DebugLevel::full)
     return "it is built for debugging";

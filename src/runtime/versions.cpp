@@ -9,6 +9,7 @@
 #include "cupola/profile.hpp"
 #include "driver/driver.hpp"
 #include "runtime/errors.hpp"
+#include "runtime/tiles.hpp"
 #include "runtime/waiters.hpp"
 #include "support/text.hpp"
 
@@ -81,6 +82,7 @@ Loaded Versions::load(std::shared_ptr<const jit::Version> version, ContextId con
   loaded.may_wait = !version->is_tunable && version->may_run_long && !cooperative_ && !build_.recipe()->options().lto;
   loaded.is_chained = version->is_chained;
   loaded.version = std::move(version);
+  if (lowered().is_tiled) prepare_tiles(loaded);
   return loaded;
 }
 
@@ -183,8 +185,10 @@ LaunchConfig Versions::to_config(const LaunchShape& shape) const {
 }
 
 [[gnu::noinline]] CUresult Versions::start_in_full(const Loaded& loaded, const LaunchShape& shape, CUstream stream,
-                                                   void** parameters) const {
-  const NativeLaunchConfig native(to_config(shape), stream);
+                                                   void** parameters, bool is_early) const {
+  LaunchConfig config = to_config(shape);
+  config.programmatic_stream_serialization = is_early && lowered().is_tiled && !is_profiling();
+  const NativeLaunchConfig native(config, stream);
   const auto describe = [&] {
     return Activity{
         Activity::Kind::kernel, name_, loaded.version->purpose.mapping.has_value(), 0, shape.grid, shape.block};
@@ -201,7 +205,7 @@ LaunchConfig Versions::to_config(const LaunchShape& shape) const {
   static constinit CUlaunchAttribute early = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
                                               .value = {.programmaticStreamSerializationAllowed = 1}};
   // A graph keeps plain edges, since its nodes may be given other code.
-  const bool is_early = loaded.is_chained && !is_captured;
+  const bool is_early = (loaded.is_chained && !is_captured) || shape.is_dependent;
   const CUlaunchConfig config{shape.grid.x,
                               shape.grid.y,
                               shape.grid.z,
@@ -214,7 +218,7 @@ LaunchConfig Versions::to_config(const LaunchShape& shape) const {
                               is_early};
   // This call is a little quicker than cuLaunchKernel.
   const CUresult result = cooperative_ || shape.cluster || loaded.may_wait || is_profiling()
-                              ? start_in_full(loaded, shape, stream, parameters)
+                              ? start_in_full(loaded, shape, stream, parameters, is_early)
                               : CUPOLA_TRY_UNLOCKED(cuLaunchKernelEx, &config, loaded.function, parameters, nullptr);
   if (result != CUDA_SUCCESS) [[unlikely]]
     refuse(result, loaded, shape, stream);
@@ -227,7 +231,7 @@ LaunchConfig Versions::to_config(const LaunchShape& shape) const {
   } catch (const DriverError& error) {
     const std::uint64_t threads = volume(shape.block);
     const bool refused = result == CUDA_ERROR_INVALID_VALUE || result == CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
-    if (!refused || threads > largest_block) throw;
+    if (!refused || threads > largest_block || lowered().is_tiled) throw;
     const unsigned most = loaded.kernel.attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
     if (threads <= most) throw;
     throw with_advice(error, concat("Use blocks of at most ", most, " threads, or compile with cuda.jit(launch_bounds=",

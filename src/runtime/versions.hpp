@@ -66,7 +66,8 @@ class Versions {
   Loaded& add(unsigned index, ContextId context, const jit::LaunchView* launch);
   Loaded& add_tuned(std::shared_ptr<const jit::Version> version, const LaunchShape& shape);
   void widen_limits(Loaded& loaded, const LaunchShape& shape);
-  CUresult start_in_full(const Loaded& loaded, const LaunchShape& shape, CUstream stream, void** parameters) const;
+  CUresult start_in_full(const Loaded& loaded, const LaunchShape& shape, CUstream stream, void** parameters,
+                         bool is_early) const;
   [[noreturn]] void refuse(CUresult result, const Loaded& loaded, const LaunchShape& shape, CUstream stream) const;
   LaunchConfig to_config(const LaunchShape& shape) const;
   std::uint64_t hash_extents(void* const* parameters) const;

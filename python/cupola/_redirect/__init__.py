@@ -136,15 +136,15 @@ def _checked(only: str | Iterable[str] | None) -> set[str]:
 
 
 def install(only: str | Iterable[str] | None = None) -> None:
-    """Makes `numba.cuda`, `numba_cuda_mlir.cuda`, `cuda.core` and `cuda.bindings` import Cupola.
+    """Makes `numba.cuda`, `numba_cuda_mlir.cuda`, `cuda.core`, `cuda.bindings` and `cuda.tile` import Cupola.
 
     It holds for this process and, through `PYTHONPATH`, for the Python processes that it starts, whether or not
     those packages are installed. A submodule that Cupola lacks comes from the installed package. Call it before
     anything imports them.
 
     Args:
-        only: Which of "numba.cuda", "numba_cuda_mlir", "cuda.core" and "cuda.bindings" to replace, if not all.
-            A later call adds to the choice.
+        only: Which of "numba.cuda", "numba_cuda_mlir", "cuda.core", "cuda.bindings" and "cuda.tile" to replace, if
+            not all. A later call adds to the choice.
     """
     added = _checked(only) - _chosen
     _forget_originals(added)

@@ -11,6 +11,7 @@ BUILT_ON_MLIR_INTERNALS = frozenset({"cubie", "nvmath.device"})
 PACKAGES = {
     "numba.cuda": {"numba.cuda": "cupola.cuda", "numba.cuda.vectorizers": "cupola._redirect.vectorizers"},
     "cuda.core": {"cuda.core": "cupola.core"},
+    "cuda.tile": {"cuda.tile": "cupola.tile"},
     "cuda.bindings": {
         "cuda.bindings": "cupola.bindings",
         "cuda.cuda": "cupola.bindings.driver",

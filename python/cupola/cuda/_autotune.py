@@ -34,7 +34,7 @@ def _arrays_in(value: Any, depth: int = 0) -> Iterator[Any]:
         yield value
     elif isinstance(value, int | float | np.generic | type(None)) or depth > 64:
         return
-    elif isinstance(value, tuple):
+    elif isinstance(value, tuple | list):
         yield from (array for member in value for array in _arrays_in(member, depth + 1))
     elif found := _cuda.members_of(value, depth):
         yield from (array for member, is_fixed in found[1] if not is_fixed for array in _arrays_in(member, depth + 1))
@@ -66,10 +66,13 @@ class Autotuned:
         timings: The seconds that each config took when they were last timed. Infinity stands for one that failed.
     """
 
+    _REFUSALS: tuple[type[Exception], ...] = (TypingError,)
+
     def __init__(self, kernel: CUDADispatcher, configs: list[Config], key: Sequence[str]) -> None:
         code = kernel.py_func.__code__
         self._parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-        for name in {*key, *(name for config in configs for name in vars(config))} - {"block", *self._parameters}:
+        named = {*key, *(name for config in configs for name in vars(config))}
+        for name in named - {*self._settings(), *self._parameters}:
             raise TypeError(f"{kernel.__name__}() has no parameter {name!r} to tune or to go by")
         functools.update_wrapper(self, kernel.py_func)  # type: ignore[arg-type]
         self.kernel, self.configs, self._key = kernel, configs, tuple(key)
@@ -95,10 +98,24 @@ class Autotuned:
 
         return self[grid, stream, sharedmem] if all(tasks) else lambda *args, **keywords: None
 
+    def _settings(self) -> set[str]:
+        """The names in a config that are not passed to the kernel."""
+        return {"block"}
+
+    def _constants(self, config: Config) -> dict[str, Any]:
+        settings = self._settings()
+        return {name: value for name, value in vars(config).items() if name not in settings}
+
+    def _kernel_for(self, config: Config) -> Any:
+        return self.kernel
+
+    def _configure(self, config: Config, grid: Any, stream: Any, shared: Any) -> Any:
+        return self.kernel[grid, config.block, stream, shared]
+
     def _launch(self, grid: Any, stream: Any, shared: Any, /, *args: Any, **keywords: Any) -> None:
         def run(config: Config) -> None:
             blocks, size = (each(config) if callable(each) else each for each in (grid, shared))
-            self.kernel[blocks, config.block, stream, size](*args, **keywords, **_constants(config))
+            self._configure(config, blocks, stream, size)(*args, **keywords, **self._constants(config))
 
         arrays = list(_arrays_in((args, tuple(keywords.values()))))
         named = dict(zip(self._parameters, args, strict=False)) | keywords
@@ -114,10 +131,10 @@ class Autotuned:
         """The overload of each config that has one."""
         overloads, errors = {}, []
         for position, config in enumerate(self.configs):
-            named = keywords | _constants(config)
+            named = keywords | self._constants(config)
             try:
-                overloads[position] = self.kernel._overload_of([*args, *named.values()], list(named))
-            except TypingError as error:
+                overloads[position] = self._kernel_for(config)._overload_of([*args, *named.values()], list(named))
+            except self._REFUSALS as error:
                 errors.append(error)
         if not overloads:
             raise errors[0]
@@ -162,6 +179,7 @@ class Autotuned:
                 for restore in undo:
                     restore()
 
+        refusals = CudaAPIError, ValueError, AssertionError, *self._REFUSALS  # Too many threads or bytes, or ruled out.
         for position in candidates:
             try:
                 trial(self.configs[position])  # This one compiles.
@@ -169,15 +187,11 @@ class Autotuned:
                 while len(times) < _MOST_RUNS and sum(times) < _SECONDS_PER_CONFIG:
                     times.append(trial(self.configs[position]))
                 timings[position] = min(times)
-            except (CudaAPIError, ValueError, AssertionError) as error:  # Too many threads or bytes, or ruled out.
+            except refusals as error:
                 errors.append(error)
         if len(errors) == len(candidates):
             raise errors[0]
         return timings
-
-
-def _constants(config: Config) -> dict[str, Any]:
-    return {name: value for name, value in vars(config).items() if name != "block"}
 
 
 def autotune(
@@ -191,7 +205,8 @@ def autotune(
     Args:
         configs: Choices that belong together, each a dictionary.
         key: The parameters whose values call for a choice of their own.
-        **choices: A list for `block` and for any parameter. Every combination is tried, with each of `configs`.
+        **choices: A list for `block`, or for a tile kernel's hints, and for any parameter. Every combination is tried,
+            with each of `configs`.
     """
     for name, values in choices.items():
         if not isinstance(values, list | range | tuple) or not values:
@@ -200,6 +215,12 @@ def autotune(
         raise ValueError(f"there must be from 1 to {_MOST_CONFIGS} combinations to try, not {count}")
     combinations = [dict(zip(choices, values, strict=True)) for values in itertools.product(*choices.values())]
     made = [Config(**each, **combination) for each in configs for combination in combinations]
-    if not all(hasattr(config, "block") for config in made):
-        raise TypeError("autotune needs the blocks to try, as in block=[128, 256]")
-    return lambda kernel: Autotuned(kernel if isinstance(kernel, CUDADispatcher) else cuda.jit(kernel), made, key)
+
+    def decorate(kernel: Any) -> Any:
+        if hasattr(kernel, "_autotuned"):  # A tile kernel.
+            return kernel._autotuned(made, key)
+        if not all(hasattr(config, "block") for config in made):
+            raise TypeError("autotune needs the blocks to try, as in block=[128, 256]")
+        return Autotuned(kernel if isinstance(kernel, CUDADispatcher) else cuda.jit(kernel), made, key)
+
+    return decorate

@@ -100,6 +100,15 @@ def _parameter_shapes(of: Any) -> list[tuple[int, int]]:
         raise ValueError(f"a launch cannot hold this argument: {failure.args[1]}") from None
 
 
+def parameters_at(offset: int, of: Any) -> list[tuple[int, int, int]]:
+    """The offset, size and alignment of each parameter of a value whose bytes begin there."""
+    found = []
+    for size, alignment in _parameter_shapes(of):
+        found.append((offset, size, alignment))
+        offset += size
+    return found
+
+
 def check_parameter_size(argtypes: Sequence[Any]) -> None:
     """Raises ValueError if a launch cannot hold such arguments."""
     total = 0
@@ -117,7 +126,10 @@ class Plan:
         conversions: The offset, the type and the new type of each number that is first converted in place.
         literals: The offset and the size of each number that the overload has as a constant.
         constants: Bytes to append to the words, which are `size` bytes long.
+        limits: The offset of each word that has a range, its least and greatest values, and the words for an overflow.
     """
+
+    limits = ()
 
     def __init__(self, overload: Any, values: Sequence[Value], size: int) -> None:
         self.overload = overload
@@ -151,9 +163,7 @@ class Plan:
             self._add_bytes(value.offset, wanted)
 
     def _add_bytes(self, offset: int, of: Any) -> None:
-        for size, alignment in _parameter_shapes(of):
-            self.parameters.append((offset, size, alignment))
-            offset += size
+        self.parameters += parameters_at(offset, of)
 
     def _default(self, default: Any) -> Value:
         found = types.typeof(default)

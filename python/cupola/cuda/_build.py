@@ -99,6 +99,8 @@ def lower_with(func: Any, argtypes: Sequence[Any], options: Options, cc: Sequenc
         name: bool(options.get(name)) for name in ("debug", "lineinfo", "boundscheck", "weak_scalars", "numpy_rules")
     }
     with _core._Timed(_core._Kind.typing, getattr(func, "__name__", "")):
+        if frontend := options.get("frontend"):  # That of tile kernels.
+            return frontend(func, tuple(argtypes), name=symbol, cc=tuple(cc[:2]))
         return lower(
             func,
             tuple(argtypes),

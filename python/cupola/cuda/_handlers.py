@@ -17,9 +17,9 @@ from cupola.types._numba import Foreign, for_extension
 
 
 class Members(NamedTuple):
-    """A value of a library's type, as the members of its data model."""
+    """A value of a library's type, as the members of its data model; or one of a class, already taken apart."""
 
-    of: Foreign
+    of: Foreign | type
     members: list[Any]
 
 

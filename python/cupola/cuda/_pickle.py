@@ -12,6 +12,7 @@ from typing import Any
 
 import cloudpickle
 
+from cupola import _cuda
 from cupola._pickling import versioned
 from cupola.compiler import _extensions
 from cupola.compiler._extensions import Extension
@@ -94,7 +95,7 @@ def _load(data: bytes) -> Any:
 
 
 def _make_blank(cls: Any) -> Any:
-    return cls.__new__(cls)
+    return _cuda.Dispatcher.__new__(cls)
 
 
 def _fill(kernel: Any, state: tuple[Any, ...]) -> None:

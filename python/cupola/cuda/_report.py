@@ -65,6 +65,7 @@ class Report(NamedTuple):
     uncoalesced: tuple[Finding, ...] = ()
     indirect: tuple[Finding, ...] = ()
     launch: tuple[tuple[int, ...], tuple[int, ...]] | None = None
+    tile_plan: tuple[str, ...] = ()
 
     def _rows(self) -> Iterator[tuple[str, object, Sequence[str]]]:
         """Each label, its value, and the lines below it."""
@@ -72,9 +73,16 @@ class Report(NamedTuple):
         spilled = f"{self.spill_store_bytes} bytes stored, {self.spill_load_bytes} loaded"
         yield "spills", spilled, [self.spills_note] if self.spills_note else _listed(self.spills)
         yield "local memory", f"{self.local_bytes} bytes per thread", _listed(self.local_arrays)
-        yield "static shared memory", f"{self.shared_bytes} bytes per block", ()
+        shared = f"{self.shared_bytes} bytes per block"
+        occupancy = f"{self.occupancy:.0%} with blocks of {self.block} threads"
+        if self.tile_plan:
+            yield "shared memory", shared, ()
+            yield "occupancy", occupancy, ()
+            yield "tiles", self.tile_plan[0], self.tile_plan[1:]
+            return
+        yield "static shared memory", shared, ()
         yield "largest block", f"{self.max_threads_per_block} threads", ()
-        yield "occupancy", f"{self.occupancy:.0%} with blocks of {self.block} threads", ()
+        yield "occupancy", occupancy, ()
         widenings = [f"{file}:{line}: {text}" for file, line, text in self.widenings]
         yield "float32 widened", _on_lines(len(widenings)), widenings
         launch = ", with grid {} and block {}".format(*self.launch) if self.launch else ", in a typical launch"

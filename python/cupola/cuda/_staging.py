@@ -180,10 +180,15 @@ def _bytes_of(value: Any) -> bytes:
     return np.asarray(value, types.as_dtype(types.typeof(value))).tobytes()
 
 
-def describe(value: Any) -> _values.Value:
-    """An argument as a launch reads it."""
+def description_of(value: Any, is_for_tiles: bool = False) -> Any:
+    """What the launcher says of an argument."""
     hosts: list[HostValue] = []
     prepared = _prepare(value, InOut, hosts)
     for each in hosts:  # A stand-in with the layout that the copy would have.
         each.device = devicearray.auto_device(each.host, copy=False)[0]
-    return _values.read_values(_cuda.describe(_finish(prepared)))[0]
+    return _cuda.describe(_finish(prepared), is_for_tiles)
+
+
+def describe(value: Any) -> _values.Value:
+    """An argument as a launch reads it."""
+    return _values.read_values(description_of(value))[0]

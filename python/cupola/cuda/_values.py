@@ -59,7 +59,7 @@ def _read_value(entry: tuple[Any, ...], rest: Iterator[tuple[Any, ...]]) -> Valu
         return Value(item, offset, number=number.item() if is_python else number)
     if kind == "record":
         return Value(item, offset)
-    _, rank, layout, readonly, misaligned = details
+    _, rank, layout, readonly, misaligned, _ = details
     if misaligned:
         raise ValueError(f"the items of an array of {item} do not lie at aligned addresses: pass its copy()")
     return Value(types.Array(item, rank, layout, readonly=readonly), offset)
@@ -156,17 +156,19 @@ def _as_constant(number: Any, wanted: Any) -> Any:
     return wanted(number) if is_class or isinstance(wanted, types.Number) else number
 
 
-def annotations_of(func: Any) -> list[Any]:
-    """The annotation of each parameter, or None, in the order of `match_parameters`."""
+def parameter_names(func: Any) -> tuple[str, ...]:
+    """In the order of `match_parameters`."""
     code = func.__code__
     count = code.co_argcount + code.co_kwonlyargcount
     names = code.co_varnames
     rest = names[count : count + 1] if code.co_flags & VARARGS else ()
+    return (*names[: code.co_argcount], *rest, *names[code.co_argcount : count])
+
+
+def annotations_of(func: Any) -> list[Any]:
+    """The annotation of each parameter, or None."""
     try:
         given = func.__annotations__
     except NameError:  # Since 3.14 they are worked out only now.
         given = {}
-    return [
-        resolve(given.get(name), func.__globals__)
-        for name in (*names[: code.co_argcount], *rest, *names[code.co_argcount : count])
-    ]
+    return [resolve(given.get(name), func.__globals__) for name in parameter_names(func)]

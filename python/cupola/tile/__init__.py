@@ -2,6 +2,18 @@
 
 from __future__ import annotations
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from cupola.tile._annotations import (
+    ArrayAnnotation,
+    Constant,
+    ConstantAnnotation,
+    IndexedWithInt64,
+    ListAnnotation,
+    ScalarAnnotation,
+    ScalarInt64,
+)
 from cupola.tile._arithmetic import (
     abs,
     add,
@@ -103,6 +115,8 @@ from cupola.tile._errors import (
     TileUnsupportedFeatureError,
     TileValueError,
 )
+from cupola.tile._hints import ByTarget
+from cupola.tile._kernel import compiler_timeout, kernel, launch
 from cupola.tile._markers import function
 from cupola.tile._memory import (
     atomic_add,
@@ -161,3 +175,12 @@ from cupola.tile._tiles import (
     unpack_from_bytes,
     zeros,
 )
+
+if TYPE_CHECKING:
+    from cupola.tile import compilation, tune
+
+
+def __getattr__(name: str) -> Any:
+    if name not in ("compilation", "tune"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return importlib.import_module(f"{__name__}.{name}")

@@ -110,6 +110,11 @@ inline void Arguments::require_reach_from(int device, const ArrayLayout& layout)
     }
     case Sort::other:
       return read_foreign(value);
+    case Sort::list:
+      return is_for_tiles_ && read_list(value, depth);
+    case Sort::name:
+      if (is_for_tiles_) read_name(value);
+      return is_for_tiles_;
     case Sort::host:
       break;
   }
@@ -164,6 +169,17 @@ bool Arguments::read_members(PyObject* value, unsigned depth) {
   return true;
 }
 
+bool Arguments::read_list(PyObject* list, unsigned depth) {
+  PyObject* const items = held.emplace_back(nb::tuple(nb::handle(list))).ptr();
+  return read_tuple(items, nb::handle(list).type(), depth);
+}
+
+void Arguments::read_name(PyObject* value) {
+  Py_INCREF(value);
+  if (PyUnicode_CheckExact(value)) PyUnicode_InternInPlace(&value);  // Equal strings then have one key.
+  keys.push_back(ArgumentKey::object(held.emplace_back(nb::steal(value))));
+}
+
 void Arguments::add_packed(nb::handle type, const void* bytes, std::size_t size) {
   const unsigned count = (size + 15) / 16 * 2;  // A number needs room to be converted.
   keys.push_back(ArgumentKey::packed(type, count));
@@ -208,21 +224,22 @@ nb::list Arguments::describe() const {
   nb::list described;
   std::size_t offset = 0;
   for (const ArgumentKey key : keys) {
+    const auto bytes = [&](std::size_t size) {
+      return nb::bytes(reinterpret_cast<const char*>(words.begin()) + offset, size);
+    };
     switch (key.kind()) {
       case ArgumentKey::Kind::none:
         described.append(nb::make_tuple("none", offset));
         break;
       case ArgumentKey::Kind::scalar:
-        described.append(
-            nb::make_tuple("scalar", offset, item(key), key.is_python(),
-                           nb::bytes(reinterpret_cast<const char*>(words.begin()) + offset, key.item().size)));
+        described.append(nb::make_tuple("scalar", offset, item(key), key.is_python(), bytes(key.item().size)));
         break;
       case ArgumentKey::Kind::record:
         described.append(nb::make_tuple("record", offset, item(key)));
         break;
       case ArgumentKey::Kind::array:
-        described.append(
-            nb::make_tuple("array", offset, item(key), key.rank(), key.order(), key.readonly(), key.misaligned()));
+        described.append(nb::make_tuple("array", offset, item(key), key.rank(), key.order(), key.readonly(),
+                                        key.misaligned(), bytes(sizeof(std::uint64_t) * key.words())));
         break;
       case ArgumentKey::Kind::tuple:
         described.append(nb::make_tuple("tuple", offset, key.type(), key.members()));

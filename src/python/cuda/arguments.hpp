@@ -23,10 +23,12 @@ struct Composite {
 
 class Arguments {
  public:
-  Arguments(CUstream stream, const ContextState& state)
+  /// Only a tile kernel takes lists and names as they are.
+  Arguments(CUstream stream, const ContextState& state, bool is_for_tiles)
       : arrays(stream, state.device),
         stream_(stream ? stream : CU_STREAM_LEGACY),
         device_(state.device),
+        is_for_tiles_(is_for_tiles),
         heap_(state.heap.get()) {}
 
   /// False if Python code must prepare one of the values first, as with a host array.
@@ -46,6 +48,8 @@ class Arguments {
   bool read_tuple(PyObject* tuple, nb::handle whole, unsigned depth);
   void begin_members(nb::handle whole, std::size_t count, unsigned depth);
   bool read_members(PyObject* value, unsigned depth);
+  bool read_list(PyObject* list, unsigned depth);
+  void read_name(PyObject* value);
   bool read_foreign(PyObject* value);
   void read_large_integer(PyObject* value);
   void read_tensor_map(nb::handle value);
@@ -57,6 +61,7 @@ class Arguments {
 
   CUstream stream_;
   int device_;
+  bool is_for_tiles_;
   const Heap* heap_;
 };
 

@@ -34,6 +34,10 @@ Binding::Binding(const Arguments& arguments, nb::handle keywords, ComputeCapabil
     const char* const start = reinterpret_cast<const char*>(arguments.words.begin()) + offset;
     literals_.emplace_back(offset, std::string(start, nb::cast<std::size_t>(literal[1])));
   }
+  for (const nb::handle limit : plan.attr("limits")) {
+    limits_.push_back({nb::cast<std::uint32_t>(limit[0]) / std::uint32_t{sizeof(std::uint64_t)},
+                       nb::cast<std::int64_t>(limit[1]), nb::cast<std::int64_t>(limit[2]), nb::str(limit[3]).c_str()});
+  }
   const nb::bytes constants(plan.attr("constants"));
   constants_.assign(constants.c_str(), constants.size());
 }
@@ -47,6 +51,14 @@ bool Binding::has_literals(const Arguments& arguments) const {
 
 bool Binding::has_keywords(PyObject* keywords) const {
   return keywords && keywords_ && keywords_.equal(nb::handle(keywords));
+}
+
+void Binding::check_limits(const Arguments& arguments) const {
+  for (const Limit& limit : limits_) {
+    const auto value = static_cast<std::int64_t>(arguments.words.begin()[limit.word]);
+    if (value < limit.least || value > limit.most) [[unlikely]]
+      throw std::overflow_error(limit.complaint);
+  }
 }
 
 void Binding::convert(Arguments& arguments) const {

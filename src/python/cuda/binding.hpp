@@ -26,6 +26,7 @@ class Binding {
 
   /// Converts the arguments' words where the overload asks for other types, and points at each parameter among them.
   void apply(Arguments& arguments, Parameters& parameters) const {
+    if (!limits_.empty()) check_limits(arguments);
     if (!constants_.empty() || !conversions_.empty()) convert(arguments);
     char* const base = reinterpret_cast<char*>(arguments.words.begin());
     void** out = parameters.extend(offsets_.size());
@@ -46,6 +47,13 @@ class Binding {
     DLDataType to;
   };
 
+  /// The range of one of the words, and the message of the OverflowError.
+  struct Limit {
+    std::uint32_t word;
+    std::int64_t least, most;
+    std::string complaint;
+  };
+
   struct Shape {
     std::uint32_t size;
     std::uint32_t alignment;
@@ -53,6 +61,7 @@ class Binding {
 
   bool has_literals(const Arguments& arguments) const;
   bool has_keywords(PyObject* keywords) const;
+  void check_limits(const Arguments& arguments) const;
   void convert(Arguments& arguments) const;
 
   std::vector<ArgumentKey> keys_;
@@ -62,6 +71,7 @@ class Binding {
   Overload* native_overload_;
   std::vector<std::uint32_t> offsets_;
   std::vector<Conversion> conversions_;
+  std::vector<Limit> limits_;
   std::vector<std::pair<std::uint32_t, std::string>> literals_;  ///< The offset and bytes of each value in the code.
   std::string constants_;  ///< Appended to the words: defaults, and the flags and zeros of optionals.
   std::vector<Shape> shapes_;

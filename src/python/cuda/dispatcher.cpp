@@ -15,6 +15,7 @@ namespace {
 
 /// A grid of fewer blocks cannot fill a GPU.
 constexpr std::uint64_t small_grid = 128;
+constexpr unsigned most_slow_blocks = 65535;
 
 constinit Switch warn_of_small_grids("CUDA_LOW_OCCUPANCY_WARNINGS");
 PyTypeObject* launcher_type = nullptr;
@@ -65,6 +66,14 @@ Dim3 to_dim3(PyObject* given, const char* what) {
   throw nb::value_error(concat("a grid of (", grid.x, ", ", grid.y, ", ", grid.z,
                                ") blocks is no whole number of clusters of (", cluster.x, ", ", cluster.y, ", ",
                                cluster.z, ")")
+                            .c_str());
+}
+
+LaunchShape to_tile_shape(PyObject* given) {
+  const Dim3 grid = PyTuple_Check(given) && PyTuple_GET_SIZE(given) == 0 ? Dim3() : to_dim3(given, "grid");
+  if (std::max(grid.y, grid.z) <= most_slow_blocks && runtime::volume(grid) <= INT_MAX) return {grid};
+  throw nb::value_error(concat("the grid (", grid.x, ", ", grid.y, ", ", grid.z, ") is too large: it can have ",
+                               most_slow_blocks, " blocks along its second and third axes, and ", INT_MAX, " in all")
                             .c_str());
 }
 
@@ -168,6 +177,7 @@ PyObject* reduce_launcher(PyObject* self, PyObject*) {
 PyMethodDef launcher_methods[] = {
     {"_launch_prepared", method(call<LaunchMode::prepared>), METH_FASTCALL | METH_KEYWORDS, nullptr},
     {"_node_parameters", method(call<LaunchMode::node>), METH_FASTCALL | METH_KEYWORDS, nullptr},
+    {"_load", method(call<LaunchMode::load>), METH_FASTCALL | METH_KEYWORDS, nullptr},
     {"__reduce__", reduce_launcher, METH_NOARGS, nullptr},
     {},
 };
@@ -189,6 +199,8 @@ nb::object configure(PyObject* self, PyObject* key) {
   if (count > 4 && items[4] != Py_None) shape.cluster = to_cluster(items[4], shape.grid);
 
   Dispatcher& dispatcher = as_dispatcher(self);
+  if (dispatcher.is_tiled) [[unlikely]]
+    return nb::handle(self)();
   const std::uint64_t blocks = std::uint64_t{shape.grid.x} * shape.grid.y * shape.grid.z;
   if (blocks < small_grid && !dispatcher.warned_of_small_grid && warn_of_small_grids) [[unlikely]] {
     nb::handle(self).attr("_warn_of_small_grid")(blocks);
@@ -209,6 +221,46 @@ PyObject* for_tasks(PyObject* self, PyObject* arguments) {
     return make_launcher(self, {1, to_count(threads, "tpb"), to_count(shared_memory, "sharedmem")}, stream, tasks);
   });
 }
+
+PyObject* for_tiles(PyObject* self, PyObject* arguments) {
+  PyObject *grid = nullptr, *stream = nullptr;
+  if (!PyArg_ParseTuple(arguments, "OO", &grid, &stream)) return nullptr;
+  return guarded([&] { return make_launcher(self, to_tile_shape(grid), stream); });
+}
+
+[[gnu::noinline]] bool asks_for_dependent_launch(PyObject* keywords, PyObject* value) {
+  const char* const known = "programmatic_dependent_launch";
+  if (PyTuple_GET_SIZE(keywords) != 1 || PyUnicode_CompareWithASCIIString(PyTuple_GET_ITEM(keywords, 0), known) != 0)
+    nb::raise_type_error("launch() takes no keyword but %s", known);
+  return static_cast<bool>(nb::bool_(nb::handle(value)));
+}
+
+[[gnu::hot]] PyObject* launch_tiles(PyObject*, PyObject* const* given, Py_ssize_t count, PyObject* keywords) noexcept {
+  return guarded([&]() -> nb::object {
+    if (count != 4) nb::raise_type_error("launch() takes a stream, a grid, a kernel and a tuple of its arguments");
+    const nb::handle stream = given[0], grid = given[1], kernel = given[2], listed = given[3];
+    if (!PyTuple_Check(listed.ptr()) && !PyList_Check(listed.ptr()))
+      nb::raise_type_error("the kernel's arguments must be a tuple, not a %s", Py_TYPE(listed.ptr())->tp_name);
+    const nb::tuple values(listed);
+    const bool is_dependent = keywords && asks_for_dependent_launch(keywords, given[4]);
+    if (!is_dispatcher(kernel.ptr()) || !as_dispatcher(kernel.ptr()).is_tiled) [[unlikely]]
+      return nb::module_::import_("cupola.tile._kernel").attr("launch_other")(stream, grid, kernel, values);
+    LaunchShape shape = to_tile_shape(grid.ptr());
+    shape.is_dependent = is_dependent;
+    const nb::object launcher = make_launcher(kernel.ptr(), shape, stream.ptr());
+    return nb::steal(
+        call<LaunchMode::user>(launcher.ptr(), PySequence_Fast_ITEMS(values.ptr()), values.size(), nullptr));
+  });
+}
+
+PyMethodDef module_functions[] = {
+    {"launch", method(launch_tiles), METH_FASTCALL | METH_KEYWORDS,
+     "launch(stream, grid, kernel, kernel_args, /, *, programmatic_dependent_launch=False)\n--\n\n"
+     "Queues a tile kernel on a stream, to run once for each block of a grid of up to three axes.\n\n"
+     "With `programmatic_dependent_launch` it may begin before the kernel ahead of it has ended, and must call\n"
+     "`grid_dependency_control_wait` before it uses that kernel's results."},
+    {},
+};
 
 PyObject* create_dispatcher(PyTypeObject* type, PyObject*, PyObject*) {
   nb::object self = nb::steal(type->tp_alloc(type, 0));
@@ -249,6 +301,9 @@ int traverse_dispatcher(PyObject* self, visitproc visit, void* arg) {
 
 PyMethodDef dispatcher_methods[] = {
     {"_for_tasks", for_tasks, METH_VARARGS, nullptr},
+    {"_for_tiles", for_tiles, METH_VARARGS, nullptr},
+    {"_take_tiles", [](PyObject* self, PyObject*) { return as_dispatcher(self).is_tiled = true, Py_NewRef(Py_None); },
+     METH_NOARGS, nullptr},
     {"_allow_small_grids",
      [](PyObject* self, PyObject*) {
        return guarded([&] { return as_dispatcher(self).warned_of_small_grid = true, nb::object(nb::none()); });
@@ -311,16 +366,17 @@ void bind_dispatcher(nb::module_& module) {
       make_type("cupola._cuda.Dispatcher", sizeof(Dispatcher), Py_TPFLAGS_BASETYPE, dispatcher_slots);
   dispatcher_type = reinterpret_cast<PyTypeObject*>(dispatcher.inc_ref().ptr());
   module.attr("Dispatcher") = dispatcher;
+  if (PyModule_AddFunctions(module.ptr(), module_functions) != 0) throw nb::python_error();
 
   module.def(
       "describe",
-      [](nb::handle value) {
-        Arguments arguments(resolve_stream({}).handle, current_state());
+      [](nb::handle value, bool is_for_tiles) {
+        Arguments arguments(resolve_stream({}).handle, current_state(), is_for_tiles);
         PyObject* const values[] = {value.ptr()};
         if (!arguments.read(values)) throw nb::type_error("the value must be prepared first");
         return arguments.describe();
       },
-      nb::arg().none());
+      nb::arg().none(), nb::arg("is_for_tiles") = false);
   module.def("members_of", [](nb::handle value, unsigned depth) -> nb::object {
     const auto members = PyFunction_Check(value.ptr()) || has_fields(value) ? members_of(value, depth) : std::nullopt;
     if (!members) return nb::none();

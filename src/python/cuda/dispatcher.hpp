@@ -14,6 +14,7 @@ struct Dispatcher {
   PyObject head;
   PyObject* extensions;  ///< A list.
   bool warned_of_small_grid;
+  bool is_tiled;  ///< Its launchers have the program's grid of tiles, and blocks of one thread.
   Repeat repeat;
   std::vector<std::unique_ptr<Binding>> bindings;  ///< The one last used comes first.
 };
@@ -40,6 +41,7 @@ enum class LaunchMode : std::uint8_t {
   user,      ///< The arguments may need Python code to prepare them.
   prepared,  ///< They have had it, and the result lists the addresses of arrays that need no copying back.
   node,      ///< They have had it, and the result is what a graph's node needs in place of a launch.
+  load,      ///< They need none, and a tile kernel is only compiled and loaded for them.
 };
 
 /// `values` are the positional arguments, then those that `keywords` names.

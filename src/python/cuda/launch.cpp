@@ -5,6 +5,7 @@
 #include "python/common/interpreter_lock.hpp"
 #include "python/cuda/dispatcher.hpp"
 #include "python/support/owner.hpp"
+#include "runtime/tiles.hpp"
 
 namespace cupola::python {
 namespace {
@@ -48,6 +49,7 @@ struct Call {
   Parameters& parameters;
   std::optional<runtime::Grounds> grounds;  ///< Empty if it may not be repeated.
   runtime::Stopwatch* stopwatch = nullptr;
+  unsigned trailing = 0;  ///< How many of the parameters come after that for the error record.
 };
 
 /// The caller has dropped the GIL.
@@ -100,6 +102,7 @@ std::array<Owner, 2> code_for_graph(const Call& call) {
       if (!outcome) outcome = overload.new_outcome(call.state);
       record = outcome->address();
       call.parameters.push_back(&record);
+      std::rotate(call.parameters.end() - 1 - call.trailing, call.parameters.end() - 1, call.parameters.end());
     }
     {
       const InterpreterReleased released;
@@ -149,6 +152,28 @@ std::array<Owner, 2> code_for_graph(const Call& call) {
   run(call, *tuned, {{grid[0], grid[1], grid[2]}, {block[0], block[1], block[2]}}, stream, must_wait);
 }
 
+[[gnu::noinline]] nb::object run_tiles(Call call, CUstream stream, LaunchMode mode) {
+  const bool is_prepared = mode == LaunchMode::prepared;
+  LaunchShape written = call.launcher.shape;
+  if (runtime::volume(written.grid) == 0) return is_prepared ? nb::object(nb::list()) : nb::none();
+  written.is_dependent &= call.state.capability.major >= 9;
+  Loaded& loaded = call.overload.select(call.state.id, written, call.parameters.begin());
+  if (mode == LaunchMode::load) return nb::none();
+
+  const std::size_t own = call.parameters.size();
+  for (unsigned* blocks : {&written.grid.x, &written.grid.y, &written.grid.z}) {
+    if (loaded.version->tiles.is_persistent) call.parameters.push_back(blocks);
+  }
+  SmallVector<CUtensorMap, 8> maps;
+  runtime::make_tensor_maps(loaded, call.overload.lowered(), call.parameters.begin(),
+                            maps.extend(loaded.tensor_maps.size()));
+  for (CUtensorMap& map : maps) call.parameters.push_back(&map);
+  call.trailing = call.parameters.size() - own;
+
+  run(call, loaded, runtime::shape_for_tiles(loaded, written), stream, is_prepared);
+  return is_prepared ? nb::cast(call.overload.unchanged_arrays(loaded, call.parameters.begin())) : nb::none();
+}
+
 [[gnu::noinline]] nb::object describe_node(const Call& call, const LaunchShape& shape, std::string block) {
   call.overload.require_fit_for_node();
   const CUfunction function = call.overload.select(call.state.id, shape, call.parameters.begin()).function;
@@ -182,7 +207,7 @@ nb::object launch(Launcher& launcher, std::span<PyObject* const> values, PyObjec
   const StreamRef given = launcher.stream ? resolve_stream(launcher.stream) : implicit_stream();
   const StreamScope scope(given);
   const ContextState& state = scope.state();
-  Arguments arguments(given.handle, state);
+  Arguments arguments(given.handle, state, dispatcher.is_tiled);
   if (!values.empty() && !arguments.read(values)) [[unlikely]] {
     if (mode == LaunchMode::user) return launch_staged(launcher, values, keywords);
     throw nb::type_error("an argument lies in host memory, and must be on the device here");
@@ -200,6 +225,7 @@ nb::object launch(Launcher& launcher, std::span<PyObject* const> values, PyObjec
   if (mode == LaunchMode::user && !keywords) call.grounds = overload.tuner().no_tuning();
   if (mode == LaunchMode::node) [[unlikely]]
     return describe_node(call, launcher.shape, binding->pack(parameters));
+  if (dispatcher.is_tiled) return run_tiles(call, given.handle, mode);
 
   LaunchShape shape = launcher.shape;
   shape.shared_memory += std::min(overload.moved_shared_bytes(), UINT_MAX - shape.shared_memory);

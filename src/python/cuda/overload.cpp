@@ -19,7 +19,7 @@ void raise_from(const Owner& owner, const compiler::ErrorRecord& record) {
   const nb::gil_scoped_acquire gil;
   const StateLock lock;
   const nb::object self = kept_object(owner);
-  const auto triple = [](const std::uint32_t (&of)[3]) { return nb::make_tuple(of[0], of[1], of[2]); };
+  const auto triple = [](const std::uint32_t(&of)[3]) { return nb::make_tuple(of[0], of[1], of[2]); };
   const compiler::ErrorSite& site = nb::cast<const Overload&>(self).lowered().errors.at(record.site - 1);
   self.attr("_raise")(record.site - 1, site.message, site.function.c_str(), site.file.c_str(), site.line,
                       triple(record.thread), triple(record.block), nb::make_tuple(record.detail[0], record.detail[1]));
@@ -73,6 +73,13 @@ const jit::Version& version_in_use(Overload& self) {
   return tuned ? *tuned : *self.build().version(self.build().latest());
 }
 
+nb::tuple describe_tiles(Overload& self) {
+  const jit::Version& version = *self.latest(current_state().id).version;
+  const compiler::TilePlan& plan = version.tiles;
+  return nb::make_tuple(plan.threads, plan.shared_bytes, plan.is_persistent, plan.cluster, plan.tensor_maps.size(),
+                        version.remarks);
+}
+
 void bind_tuning(nb::class_<Overload>& type) {
   type.def("_written_shape", written_shape)
       .def("_tuning", describe_tuning)
@@ -98,6 +105,7 @@ std::shared_ptr<Outcome> Overload::new_outcome(const ContextState& state) {
 }
 
 void Overload::require_fit_for_node() const {
+  if (lowered().is_tiled) throw nb::value_error("a tile kernel joins a graph only by capture, and cannot be reshaped");
   if (moved_shared_bytes() == 0) return;
   throw nb::value_error("a kernel with over 48 KiB of fixed shared arrays joins a graph only by capture");
 }
@@ -111,6 +119,7 @@ void bind_overload(nb::module_& module) {
           "cooperative", [](const Overload& self) { return self.is_cooperative(); },
           "Whether the kernel synchronises its whole grid.")
       .def("_function_for", function_for)
+      .def("_tile_plan", describe_tiles)
       .def("_function",
            [](Overload& self) {
              return reinterpret_cast<std::uintptr_t>(self.latest(current_state().id).kernel.function());
@@ -125,6 +134,7 @@ void bind_overload(nb::module_& module) {
         kernel.reserve_shared_memory(shared_memory);
         return kernel.max_active_blocks_per_multiprocessor(threads, shared_memory);
       });
+  module.def("limit_tile_compiling", jit::limit_tile_compiling);
   module.def("overload_of", [](std::uintptr_t function) {
     auto* const found = static_cast<Overload*>(Overload::owning(reinterpret_cast<CUfunction>(function)));
     const nb::object alive = found ? nb::find(*found) : nb::object();  // Another thread may be about to destroy it.

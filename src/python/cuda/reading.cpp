@@ -13,6 +13,12 @@ bool exists_only_at_compile_time(nb::handle value) {
          value.type().is(numpy().attr("ufunc"));
 }
 
+bool is_name(nb::handle value) {
+  const std::string_view type = Py_TYPE(value.ptr())->tp_name;
+  return PyUnicode_CheckExact(value.ptr()) || type == "DType" || type == "torch.dtype" ||
+         nb::isinstance(value, numpy().attr("dtype")) || nb::hasattr(value.type(), "_member_map_");
+}
+
 }  // namespace
 
 Reading choose_reading(nb::handle value) {
@@ -29,6 +35,7 @@ Reading choose_reading(nb::handle value) {
   if (PyBool_Check(object)) return number(Sort::boolean, kDLBool, 8);
   if (value.is_none()) return {Sort::none};
   if (PyTuple_Check(object)) return {Sort::tuple};
+  if (PyList_CheckExact(object)) return {Sort::list};
   if (PyFunction_Check(object)) return {Sort::members};
   if (exists_only_at_compile_time(value)) return {Sort::object};
   if (nb::isinstance<Composite>(value)) return {Sort::composite};
@@ -42,7 +49,7 @@ Reading choose_reading(nb::handle value) {
     const bool is_number = item.name || (item.size == 1 && nb::cast<int>(dtype.attr("isbuiltin")) == 2);
     return {is_number && value.type().is(dtype.attr("type")) ? Sort::numpy_scalar : Sort::host, 0, &item};
   }
-  return {has_fields(value) ? Sort::members : Sort::other};
+  return {has_fields(value) ? Sort::members : is_name(value) ? Sort::name : Sort::other};
 }
 
 }  // namespace cupola::python

@@ -21,6 +21,8 @@ enum class Sort : std::uint8_t {
   tensor_map,
   packed,
   host,
+  list,
+  name,  ///< A string, a dtype or a member of an enumeration that is no number.
   other
 };
 

@@ -180,13 +180,20 @@ void Repeat::Release::operator()(Record* record) const noexcept {
                                                    .shape = launch.shape,
                                                    .words = {words.begin(), words.end()},
                                                    .overload_object = nb::find(launch.overload)});
-  // The parameters that lie elsewhere are a remapped version's numbers of blocks.
-  made->words.reserve(words.size() + launch.parameters.size());
-  for (const void* parameter : launch.parameters) {
+  // The parameters that lie elsewhere are numbers of blocks, and last a tile kernel's tensor maps.
+  constexpr std::size_t map_words = sizeof(CUtensorMap) / sizeof(std::uint64_t);
+  const std::span<void* const> all(launch.parameters);
+  const std::size_t maps = launch.loaded.tensor_maps.size();
+  made->words.reserve(words.size() + all.size() + maps * map_words);
+  for (const void* parameter : all.first(all.size() - maps)) {
     const auto offset = reinterpret_cast<std::uintptr_t>(parameter) - reinterpret_cast<std::uintptr_t>(words.begin());
     made->parameters.push_back(offset <= words.size() * sizeof(std::uint64_t)
                                    ? static_cast<void*>(reinterpret_cast<char*>(made->words.data()) + offset)
                                    : &made->words.emplace_back(*static_cast<const unsigned*>(parameter)));
+  }
+  for (const void* map : all.last(maps)) {
+    const auto* const first = static_cast<const std::uint64_t*>(map);
+    made->parameters.push_back(&*made->words.insert(made->words.end(), first, first + map_words));
   }
   const std::uint64_t* read = made->words.data();
   for (std::size_t i = 0; i < keys.size(); ++i) {

@@ -21,6 +21,16 @@ std::shared_ptr<Heap> make_heap(Context context) {
   return std::make_shared<Heap>(std::move(context), limits);
 }
 
+/// The attribute that has the address of a stream of torch or CuPy, whose `__cuda_stream__` is written in Python. Null
+/// for any other class.
+PyObject* address_attribute(nb::handle type) {
+  const nb::str module(nb::getattr(type, "__module__", nb::none()));
+  const std::string_view home = module.c_str();
+  if (!std::string_view(reinterpret_cast<PyTypeObject*>(type.ptr())->tp_name).ends_with("Stream")) return nullptr;
+  if (home == "torch.cuda.streams") return PyUnicode_InternFromString("cuda_stream");
+  return home == "cupy.cuda.stream" ? PyUnicode_InternFromString("ptr") : nullptr;
+}
+
 [[gnu::noinline]] ContextState& find_state(CUcontext handle) {
   auto& states = context_states();
   const auto found = states.find(handle);
@@ -106,7 +116,9 @@ StreamRef resolve_stream(nb::handle stream) {
     CUstream handle = ours.stream.handle();
     return {handle ? handle : implicit_stream().handle, ours.context, true, ours.context_id};
   }
-  const Stream other = to_stream(stream);
+  static TypeCache<PyObject*> attributes;
+  PyObject* const attribute = attributes.get(Py_TYPE(stream.ptr()), [&] { return address_attribute(stream.type()); });
+  const Stream other = to_stream(attribute ? nb::getattr(stream, attribute) : nb::borrow(stream));
   return {other.handle(), other.context_handle(), true};
 }
 

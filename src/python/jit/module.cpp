@@ -24,6 +24,16 @@ using compiler::Stage;
 void translate_backend_error(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
+  } catch (const TileFailure& failure) {
+    constexpr const char* classes[] = {"TileUnsupportedFeatureError", "TileCompilerExecutionError",
+                                       "TileCompilerTimeoutError"};
+    const auto& [reason, file, line, column] = failure.refusal;
+    const auto text = [](const std::string& bytes) { return nb::steal(PyUnicode_DecodeFSDefault(bytes.c_str())); };
+    const nb::module_ errors = nb::module_::import_("cupola.tile._errors");
+    const nb::object place =
+        errors.attr("Location")(line == 0 ? nb::none() : text(file), line, static_cast<int>(column) - 1);
+    const nb::object raised = errors.attr(classes[static_cast<int>(failure.kind)])(text(reason), place);
+    PyErr_SetObject(raised.type().ptr(), raised.ptr());
   } catch (const BackendError& error) {
     const nb::module_ errors = nb::module_::import_("cupola.errors");
     PyErr_SetString(errors.attr("compatible")(errors.attr("LoweringError")).ptr(), error.what());
@@ -54,6 +64,19 @@ void bind_options(nb::module_& m) {
       .def_rw("ptxas_options", &BackendOptions::ptxas_options);
 }
 
+/// Each of `known` is a 64-bit parameter's position, a mask and the bits under it.
+nb::tuple export_tiles(const Lowered& lowered, const BackendOptions& options,
+                       const std::vector<std::array<std::uint64_t, 3>>& known, std::uint64_t overlapping) {
+  compiler::Facts facts = {.overlapping = overlapping};
+  for (const auto& [position, mask, bits] : known)
+    facts.parameters.push_back({static_cast<std::uint32_t>(position), 8, mask, bits});
+  const compiler::BackendResult result = run_backend(lowered, options, facts, Stage::ptx);
+  const compiler::TilePlan& plan = result.tiles;
+  if (plan.is_persistent || !plan.tensor_maps.empty())
+    throw TileFailure(TileFailure::Kind::refused, {"this kernel needs Cupola's launcher, and cannot be exported"});
+  return nb::make_tuple(result.text, plan.threads, plan.shared_bytes);
+}
+
 void bind_steps(nb::module_& m) {
   m.def("cache_folder", &cache_folder);
   m.def("load_from_cache", [](const std::string& key) -> nb::object {
@@ -76,6 +99,7 @@ void bind_steps(nb::module_& m) {
     Unit unit = compile_to_ptx(lowered, options, {});
     return assemble(unit, links, options);
   });
+  m.def("export_tiles", export_tiles, "PTX, the threads of its block, and its bytes of dynamic shared memory.");
   m.def("nearest_architecture",
         [](const std::string& gpu) { return std::string(compiler::nearest_architecture(gpu)); });
   m.def(
