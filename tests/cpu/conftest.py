@@ -5,7 +5,7 @@ import pytest
 from cupola import core
 from cupola.bindings import driver
 
-HEADER = ".version 8.3\n.target sm_90\n.address_size 64\n"
+HEADER = ".version 8.4\n.target sm_90\n.address_size 64\n"
 
 
 class Module:

@@ -312,7 +312,7 @@ def test_without_line_information_a_fault_gives_the_ptx_line(load_ptx):
         ("call missing;", "'missing' is not defined"),
         ("mov.u32 r, " + "(" * 5000, "too deep"),
         ("txq.width.b32 r, [d];", "does not support txq.width"),
-        ("wgmma.fence.sync.aligned;", "does not support wgmma.fence"),
+        ("tcgen05.fence::before_thread_sync;", "does not support tcgen05.fence"),
         (
             "cp.reduce.async.bulk.global.shared::cta.bulk_group.add.u32 [d], [r], 16;",
             "does not support cp.reduce.async",

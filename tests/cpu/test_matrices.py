@@ -115,11 +115,15 @@ def spread(matrix, run):
         ("f32.bf16.bf16.f32", 16, ml_dtypes.bfloat16, "f4"),
         ("f32.tf32.tf32.f32", 8, "f4", "f4"),
         ("s32.s8.s8.s32", 32, "i1", "i4"),
+        ("s32.u8.u8.s32", 32, "u1", "i4"),
+        ("f32.e4m3.e4m3.f32", 32, ml_dtypes.float8_e4m3fn, "f4"),
+        ("f32.e5m2.e5m2.f32", 32, ml_dtypes.float8_e5m2, "f4"),
         ("f64.f64.f64.f64", 4, "f8", "f8"),
     ],
 )
 def test_mma(load_ptx, form, k, factor, total):
     a, b, c = numbers(16, k), numbers(k, 8), numbers(16, 8)
+    a, b = (abs(a), abs(b)) if factor == "u1" else (a, b)
     run = max(4 // np.dtype(factor).itemsize, 1)
     held = [spread(a.astype(factor), run), spread(b.T.astype(factor), run), spread(c.astype(total), 2)]
     size = np.dtype(total).itemsize

@@ -91,6 +91,7 @@ std::vector<bool> single_assignments(const Function& function, const Flow& flow)
     for (const Operand& operand : instruction.operands) {
       const bool is_result = &operand == instruction.operands.data() && operand.kind != Operand::Kind::address;
       collect_registers(operand, is_result ? written : read);
+      if (is_result && instruction.opcode == "wgmma") collect_registers(operand, read);
     }
     for (const std::uint32_t reg : read)
       single[reg] = single[reg] && writers[reg] != none && flow.leads_to(writers[reg], i);

@@ -55,6 +55,22 @@ class Loop {
     }
   }
 
+  /// The test of an mbarrier, if its inputs never change and all else in the loop only follows from it. Otherwise none.
+  std::uint32_t lone_test(const Indices& members) const {
+    constexpr std::string_view harmless[] = {"bra", "selp", "setp", "mov", "not", "and", "cvt"};
+    std::uint32_t test = none;
+    for (const std::uint32_t index : members) {
+      const Instruction& instruction = body_[index];
+      const bool tests = instruction.has("try_wait") || instruction.has("test_wait");
+      if (tests ? test != none : std::ranges::count(harmless, instruction.opcode) == 0) return none;
+      if (instruction.opcode != "bra" && !steady_.contains(index)) return none;
+      const auto is_inner = [&](std::uint32_t reg) { return definitions_.contains(reg); };
+      if (!tests && !std::ranges::all_of(sources(instruction), is_inner)) return none;
+      if (tests) test = index;
+    }
+    return test;
+  }
+
  private:
   /// Whether its inputs are the same at every turn.
   bool is_steady(const Instruction& instruction) const {
@@ -78,6 +94,16 @@ std::set<std::uint32_t> awaited_loads(const Function& function, const Flow& flow
   std::set<std::uint32_t> loads;
   for (const Indices& members : flow.loops()) Loop(function, members).find_awaited(loads);
   return loads;
+}
+
+std::set<std::uint32_t> awaited_tests(const Function& function, const Flow& flow) {
+  constexpr std::size_t longest = 16;
+  std::set<std::uint32_t> tests;
+  for (const Indices& members : flow.loops()) {
+    if (members.size() <= longest) tests.insert(Loop(function, members).lone_test(members));
+  }
+  tests.erase(none);
+  return tests;
 }
 
 }  // namespace cupola::cpu::ptx

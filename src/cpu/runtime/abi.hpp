@@ -127,7 +127,21 @@ enum class WarpKind : std::uint8_t {
   multiply,  ///< This and the next work on matrices.
   rearrange,
 };
-enum class MbarrierKind : std::uint8_t { init, arrive, arrive_drop, expect, complete, test_state, test_parity };
+enum class MbarrierKind : std::uint8_t {
+  init,
+  arrive,
+  arrive_drop,
+  expect,
+  complete,
+  test_state,
+  test_parity,
+  await_state,  ///< This and the next are tests that the code repeats until they succeed.
+  await_parity,
+};
+/// What a wait for copies needs: that its groups have been read, that they are complete, or that all copies are.
+enum class Awaited : std::uint8_t { reads, groups, all };
+/// In place of a mask of a cluster's blocks.
+inline constexpr Word no_multicast = ~Word{0};
 
 /// The width of the counts in an mbarrier. The lowest is that of the pending arrivals.
 inline constexpr unsigned mbarrier_field_bits = 20;
@@ -172,10 +186,14 @@ namespace abi {
 void check_access(ThreadState* thread, Word site, Word address);
 /// For an address that was computed from that of the array at `start`.
 void check_within(ThreadState* thread, Word site, Word address, Word start, Word size);
-/// `site` describes the source, and the next site the destination. What the source lacks is zeroed.
-void copy(ThreadState* thread, Word site, Word to, Word from, Word size, Word source_size);
-/// `site` describes the tensor's side, and the next site the tile's. Returns the size of the tile.
-Word copy_tile(ThreadState* thread, Word site, Word tile, const TensorMap* map, Word rank, const std::int32_t* corner);
+/// `site` describes the source, and the next site the destination. What the source lacks is zeroed. The copy completes
+/// on the `mbarrier`, or in a group if that is 0.
+void copy(ThreadState* thread, Word site, Word to, Word from, Word size, Word source_size, Word mbarrier, Word blocks);
+/// The same between a tile and a tensor.
+void copy_tile(ThreadState* thread, Word site, Word tile, const TensorMap* map, Word rank, const std::int32_t* corner,
+               Word mbarrier, Word blocks);
+void commit_copies(ThreadState* thread, Word site, Word is_bulk);
+void await_copies(ThreadState* thread, Word site, Word is_bulk, Word what, Word pending);
 void sample(ThreadState* thread, Word site, Word handle, Word fetch, Texel* texel);
 void use_surface(ThreadState* thread, Word site, Word handle, Word fetch, Texel* texel);
 
@@ -207,6 +225,10 @@ void sleep(ThreadState* thread, Word site, Word nanoseconds);
 void cluster_arrive(ThreadState* thread, Word site);
 void cluster_wait(ThreadState* thread, Word site);
 Word mbarrier(ThreadState* thread, Word site, Word kind, Word address, Word value);
+/// Takes a GroupProduct and the address of the thread's GroupOperands. `site` describes the reads of shared memory.
+void multiply_in_group(ThreadState* thread, Word site, Word product, Word operands);
+void commit_products(ThreadState* thread, Word site);
+void await_products(ThreadState* thread, Word site, Word pending);
 
 Word vprintf(ThreadState* thread, Word site, const Word* arguments);
 Word assertfail(ThreadState* thread, Word site, const Word* arguments);

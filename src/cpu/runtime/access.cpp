@@ -1,7 +1,6 @@
 #include "cpu/runtime/access.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 #include "cpu/debugger/tracer.hpp"
 #include "cpu/runtime/report.hpp"
@@ -170,17 +169,6 @@ void abi::check_within(ThreadState* state, Word site, Word address, Word start, 
     fail_out_of_bounds(thread, site, region, address, described.size);
   }
   check(thread, site, address, described.size);
-}
-
-void abi::copy(ThreadState* state, Word site, Word to, Word from, Word size, Word source_size) {
-  const Thread& thread = thread_of(state);
-  source_size = std::min(source_size, size);
-  check_range(thread, site, from, source_size);
-  check_range(thread, site + 1, to, size);
-  if (const auto& unset = thread.block->cluster().unset; unset && source_size != 0)
-    unset->copy(thread, site, to, {from, source_size});
-  if (source_size != 0) std::memmove(reinterpret_cast<void*>(to), reinterpret_cast<const void*>(from), source_size);
-  std::memset(reinterpret_cast<void*>(to + source_size), 0, size - source_size);
 }
 
 }  // namespace cupola::cpu

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "cpu/runtime/block.hpp"
+#include "cpu/runtime/mbarriers.hpp"
 #include "cpu/runtime/report.hpp"
 #include "support/text.hpp"
 
@@ -127,11 +128,12 @@ Fault Block::deadlock() const {
     break;
   }
   const bool operating = (warps_[first->warp()].operating & first->lane_bit()) != 0;
-  return fault_at(*first, first->site, Fault::Kind::barrier,
-                  operating ? concat("deadlock: some of the lanes ", hex(first->members),
-                                     " never reach a warp barrier or operation")
-                            : "deadlock: some threads of a block never reach a barrier",
-                  others);
+  const std::string_view opcode = site(first->site).instruction->opcode;
+  std::string what = "some threads of a block never reach a barrier";
+  if (operating) what = concat("some of the lanes ", hex(first->members), " never reach a warp barrier or operation");
+  if (opcode == "mbarrier") what = concat("an mbarrier still lacks ", Mbarriers::describe_lack(first->value));
+  if (opcode == "wgmma") what = "some of the 128 threads of a warpgroup never reach a matrix instruction";
+  return fault_at(*first, first->site, Fault::Kind::barrier, concat("deadlock: ", what), others);
 }
 
 Word abi::barrier(ThreadState* state, Word site, Word kind, Word id, Word threads, Word vote) {

@@ -12,8 +12,11 @@
 namespace cupola::cpu {
 
 class Block;
+class Copies;
+class Mbarriers;
 class RaceDetector;
 class UnsetTracker;
+class Warpgroups;
 class Worker;
 struct Cluster;
 
@@ -83,6 +86,9 @@ class Block : public BlockState {
   void spin(Thread& thread, Word wake = 0);
   /// The same for a thread in a loop that polls, which need not give way at once.
   void stall(Thread& thread);
+  /// Runs other threads until this one has been woken.
+  void suspend(Thread& thread);
+  void wake(unsigned warp, Lanes lanes);
   Word converge(Thread& thread, Word place);
   Word warp_operation(Thread& thread);
   Word barrier(Thread& thread, BarrierKind kind, Word id, Word threads, bool vote);
@@ -124,9 +130,7 @@ class Block : public BlockState {
   void begin(Thread& thread, Stack stack);
   /// Where to go on so that `next` runs, or for null the worker.
   const Context& context_of(Thread* next);
-  void suspend(Thread& thread);
   Thread* finish(Thread& thread);
-  void wake(unsigned warp, Lanes lanes);
   void release_converged(unsigned warp);
   bool is_live(const Thread& thread) const { return (warps_[thread.warp()].live & thread.lane_bit()) != 0; }
   bool is_fresh(const Thread& thread) const { return (warps_[thread.warp()].fresh & thread.lane_bit()) != 0; }
@@ -193,6 +197,9 @@ struct Cluster {
   Worker* worker = nullptr;
   std::vector<Block> blocks;
   Pages shared;
+  const std::unique_ptr<Copies> copies;
+  const std::unique_ptr<Mbarriers> mbarriers;
+  const std::unique_ptr<Warpgroups> warpgroups;
   std::unique_ptr<Clocks> clocks;  ///< From `Checks::race` on, as is the next.
   std::unique_ptr<RaceDetector> races;
   std::unique_ptr<UnsetTracker> unset;  ///< With `Checks::strict`.

@@ -1,24 +1,20 @@
-// Clusters, their barrier, and the barriers that live in shared memory.
+// Clusters and their barrier.
 #include <cstring>
 
+#include "cpu/runtime/copies.hpp"
+#include "cpu/runtime/mbarriers.hpp"
 #include "cpu/runtime/races.hpp"
 #include "cpu/runtime/unset.hpp"
+#include "cpu/runtime/warpgroups.hpp"
 #include "cpu/runtime/worker.hpp"
 
 namespace cupola::cpu {
-namespace {
 
-struct Mbarrier {
-  Word pending : mbarrier_field_bits;
-  Word expected : mbarrier_field_bits;
-  Word transactions : mbarrier_field_bits + 3;  ///< It may wrap below zero for a while.
-  Word phase : 1;
-};
-static_assert(sizeof(Mbarrier) == sizeof(Word));
+Cluster::Cluster()
+    : copies(std::make_unique<Copies>()),
+      mbarriers(std::make_unique<Mbarriers>()),
+      warpgroups(std::make_unique<Warpgroups>()) {}
 
-}  // namespace
-
-Cluster::Cluster() = default;
 Cluster::~Cluster() = default;
 
 void Cluster::configure(Grid& new_grid, Worker& new_worker, unsigned seat) {
@@ -42,6 +38,9 @@ void Cluster::start(Word rank) {
   const Dim3 position = unflatten(rank, grid->clusters);
   for (Block& block : blocks) block.start(position);
   clock_.clear();
+  copies->clear();
+  mbarriers->clear();
+  warpgroups->clear();
   if (races) races->start(rank);
   if (unset) unset->start();
 }
@@ -59,7 +58,7 @@ void Cluster::wait(Thread& thread) {
 }
 
 void Cluster::leave(const Thread& thread) {
-  --live;
+  if (--live == 0) copies->finish();
   if (arrived_ == 0) return;
   arrived_ -= thread.cluster_phase > phase_;
   try_barrier();
@@ -75,41 +74,5 @@ void Cluster::try_barrier() {
 
 void abi::cluster_arrive(ThreadState* state, Word) { thread_of(state).block->cluster().arrive(thread_of(state)); }
 void abi::cluster_wait(ThreadState* state, Word) { thread_of(state).block->cluster().wait(thread_of(state)); }
-
-Word abi::mbarrier(ThreadState* state, Word, Word kind, Word address, Word value) {
-  Thread& thread = thread_of(state);
-  Mbarrier& barrier = *reinterpret_cast<Mbarrier*>(address);
-  const Word before = std::bit_cast<Word>(barrier);
-  switch (static_cast<MbarrierKind>(kind)) {
-    case MbarrierKind::init:
-      barrier = {.pending = value, .expected = value};
-      return 0;
-    case MbarrierKind::test_state:
-      value = std::bit_cast<Mbarrier>(value).phase;
-      [[fallthrough]];
-    case MbarrierKind::test_parity:
-      if (barrier.phase != (value & 1)) return 1;
-      thread.block->spin(thread);
-      return 0;
-    case MbarrierKind::arrive_drop:
-      barrier.expected -= value;
-      [[fallthrough]];
-    case MbarrierKind::arrive:
-      barrier.pending -= value;
-      break;
-    case MbarrierKind::expect:
-      barrier.transactions += value;
-      break;
-    case MbarrierKind::complete:
-      barrier.transactions -= value;
-      break;
-  }
-  if (barrier.pending == 0 && barrier.transactions == 0) {
-    barrier.pending = barrier.expected;
-    barrier.phase ^= 1;
-    thread.block->cluster().worker->progressed = true;
-  }
-  return before;
-}
 
 }  // namespace cupola::cpu

@@ -13,7 +13,8 @@ namespace {
 
 using Bytes = MatrixOperands::Bytes;
 
-double element(const Bytes& bytes, Element type, unsigned index) {
+double element(const std::byte* bytes, Element type, unsigned index) {
+  if (float single = 0; type == Element::f32) return std::memcpy(&single, bytes + 4 * index, sizeof single), single;
   const unsigned width = bits_of(type);
   Word word = 0;
   std::memcpy(&word, &bytes[index * width / 64 * 8], sizeof word);
@@ -26,22 +27,38 @@ double element(const Bytes& bytes, Element type, unsigned index) {
 }
 
 /// Row after row.
-std::vector<double> gather(const WarpOperands& lanes, Bytes MatrixOperands::* operand, const Fragment& fragment) {
+std::vector<double> gather(const WarpOperands& lanes, Bytes MatrixOperands::*operand, const Fragment& fragment) {
   std::vector<double> matrix(std::size_t{fragment.rows} * fragment.columns);
   for (unsigned index = 0; index < fragment.size(); ++index) {
     double* const tile = &matrix[fragment.row(index) * fragment.columns + fragment.column(index)];
     for (unsigned lane = 0; lane < warp_size; ++lane)
       tile[lane / 4 * fragment.columns + lane % 4 * fragment.run] =
-          element(lanes[lane]->*operand, fragment.element, index);
+          element((lanes[lane]->*operand).data(), fragment.element, index);
   }
   return matrix;
 }
 
-Word encode(const Product& product, double sum) {
-  if (product.d == Element::f64) return std::bit_cast<Word>(sum);
-  if (product.d != Element::s32) return encode_float(static_cast<Format>(product.d), sum);
-  return static_cast<std::int64_t>(product.mode == Product::Mode::saturating ? std::clamp(sum, -0x1p31, 0x1p31 - 1)
-                                                                             : sum);
+void set_element(std::byte* bytes, Element type, unsigned index, double sum, bool saturates) {
+  const auto store = [&](auto value) { std::memcpy(bytes + index * sizeof value, &value, sizeof value); };
+  if (type == Element::f64) return store(sum);
+  if (type == Element::f16) return store(static_cast<std::uint16_t>(encode_float(Format::f16, sum)));
+  if (type == Element::f32)
+    return std::isnan(sum) ? store(static_cast<std::uint32_t>(encode_float(Format::f32, sum)))
+                           : store(static_cast<float>(sum));
+  store(static_cast<std::uint32_t>(static_cast<std::int64_t>(saturates ? std::clamp(sum, -0x1p31, 0x1p31 - 1) : sum)));
+}
+
+/// A factor of a warpgroup, with all of its `rows` for each K in turn.
+std::vector<double> decode(const std::byte* bytes, Element type, GroupProduct::Source source, unsigned rows) {
+  const unsigned depth = group_depth_bits / bits_of(type);
+  std::vector<double> matrix(std::size_t{depth} * rows);
+  for (unsigned k = 0; k < depth && source != GroupProduct::Source::registers; ++k) {
+    for (unsigned row = 0; row < rows; ++row) {
+      const unsigned index = source == GroupProduct::Source::transposed ? k * rows + row : row * depth + k;
+      matrix[k * rows + row] = element(bytes, type, index);
+    }
+  }
+  return matrix;
 }
 
 }  // namespace
@@ -52,19 +69,51 @@ void multiply(const Product& product, const WarpOperands& lanes) {
   const std::vector<double> b = gather(lanes, &MatrixOperands::b, product.right());
   const unsigned depth = product.left().columns;
   const Fragment result = product.result();
-  const unsigned size = bits_of(product.d) / 8;
   for (unsigned lane = 0; lane < warp_size; ++lane) {
     for (unsigned index = 0; index < result.size(); ++index) {
       const double* const x = &a[result.row(index, lane) * depth];
       const double* const y = &b[result.column(index, lane) * depth];
-      double sum = element(lanes[lane]->c, product.c, index);
+      double sum = element(lanes[lane]->c.data(), product.c, index);
       for (unsigned k = 0; k < depth; ++k) {
         sum = product.d == Element::f64                     ? std::fma(x[k], y[k], sum)
               : product.mode == Product::Mode::exclusive_or ? sum + (x[k] != y[k])
                                                             : sum + x[k] * y[k];
       }
-      const Word bits = encode(product, sum);
-      std::memcpy(&lanes[lane]->d[index * size], &bits, size);
+      set_element(lanes[lane]->d.data(), product.d, index, sum, product.mode == Product::Mode::saturating);
+    }
+  }
+}
+
+void multiply(const GroupProduct& product, const std::byte* left, const std::byte* right,
+              const std::array<GroupOperands*, group_size>& threads) {
+  const unsigned columns = product.columns();
+  std::vector<double> a = decode(left, product.a, product.left, group_rows);
+  const std::vector<double> b = decode(right, product.b, product.right, columns);
+  const Fragment held = product.held();
+  for (unsigned thread = 0; thread < group_size && product.left == GroupProduct::Source::registers; ++thread) {
+    const unsigned lane = thread % warp_size;
+    for (unsigned index = 0; index < held.size(); ++index) {
+      a[held.column(index, lane) * group_rows + thread / warp_size * held.rows + held.row(index, lane)] =
+          element(threads[thread]->a.data(), product.a, index);
+    }
+  }
+  // Eight columns of a row at a time: four neighbouring threads hold two each.
+  for (unsigned row = 0; row < group_rows; ++row) {
+    GroupOperands* const* const owners = &threads[row / 16 * warp_size + row % 8 * 4];
+    for (unsigned column = 0; column < columns; column += 8) {
+      std::array<double, 8> sums{};
+      for (unsigned k = 0; k < held.columns; ++k) {
+        const double x = a[k * group_rows + row];
+        const double* const y = &b[k * columns + column];
+        for (unsigned i = 0; i < 8; ++i) sums[i] += x * y[i];
+      }
+      for (unsigned i = 0; i < 8; ++i) {
+        GroupOperands& owner = *owners[i / 2];
+        const unsigned index = column / 2 + row / 8 % 2 * 2 + i % 2;
+        const double before = owner.adds != 0 ? element(owner.d.data(), product.d, index) : 0;
+        set_element(owner.d.data(), product.d, index, before + (product.negates ? -sums[i] : sums[i]),
+                    product.saturates);
+      }
     }
   }
 }

@@ -67,8 +67,39 @@ struct MatrixOperands {
   Bytes a, b, c, d;
 };
 
+inline constexpr unsigned group_size = 4 * warp_size;
+inline constexpr unsigned group_rows = 64;
+inline constexpr unsigned group_depth_bits = 256;  ///< Of a row of A or a column of B.
+
+/// D = A B + D by a warpgroup, in one word. Each warp has 16 rows of D, and of an A that is in registers.
+struct GroupProduct {
+  /// In shared memory, K is the contiguous axis unless the matrix is transposed.
+  enum class Source : std::uint8_t { shared, transposed, registers };
+  std::uint8_t eighth_n = 0;
+  Element a{}, b{}, d{};
+  Source left = Source::shared, right = Source::shared;
+  bool saturates = false;
+  bool negates = false;
+
+  unsigned columns() const { return 8U * eighth_n; }
+  unsigned depth() const { return group_depth_bits / bits_of(a); }
+  Fragment held() const { return Fragment::factor(a, 16, depth()); }
+  Fragment result() const { return Fragment::sum(d, 16, columns()); }
+};
+
+/// What one thread brings to that.
+struct GroupOperands {
+  Word left, right;  ///< Descriptors.
+  Word adds;         ///< 0 if D starts as zeros.
+  std::array<std::byte, 16> a;
+  std::array<std::byte, 512> d;
+};
+
 using WarpOperands = std::array<MatrixOperands*, warp_size>;
 void multiply(const Product& product, const WarpOperands& lanes);
+/// `left` and `right` are dense copies of the factors that lie in shared memory.
+void multiply(const GroupProduct& product, const std::byte* left, const std::byte* right,
+              const std::array<GroupOperands*, group_size>& threads);
 void rearrange(const Rearrangement& rearrangement, const WarpOperands& lanes);
 
 }  // namespace cupola::cpu

@@ -75,8 +75,9 @@ void RaceDetector::check(const Thread& thread, Word site, Range bytes, const std
   const bool strong = described.strong || (described.writes && just_fenced_[number]);
   if (described.writes) just_fenced_[number] = false;
   fenced_ = std::max(fenced_, described.scope);
-  if (strong && fenced_ != Scope::none) clocks_.observe(number, clocks_.clock_at(bytes.start));
-  if (strong) acquire(thread, bytes.start);
+  const bool orders = strong && !described.is_mbarrier;
+  if (orders && fenced_ != Scope::none) clocks_.observe(number, clocks_.clock_at(bytes.start));
+  if (orders) acquire(thread, bytes.start);
 
   if (!described.may_race && (is_shared || !described.may_race_in_global)) {
     const Access access{is_shared ? 0 : rank_,
@@ -94,7 +95,7 @@ void RaceDetector::check(const Thread& thread, Word site, Range bytes, const std
     }
     if (!is_shared) release_ = 0;
   }
-  if (strong && described.writes) release(number, bytes.start);
+  if (orders && described.writes) release(number, bytes.start);
 }
 
 bool RaceDetector::is_ordered(const Access& earlier, const Attempt& attempt) const {

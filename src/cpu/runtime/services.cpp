@@ -179,23 +179,49 @@ Word abi::nanoseconds() {
 }
 
 void* find_runtime_function(std::string_view name) {
-#define CUPOLA_GUARDED(function) {#function, guard<abi::function>(abi::function)}
-#define CUPOLA_PLAIN(function)                        \
-  {                                                   \
-    #function, reinterpret_cast<void*>(abi::function) \
-  }
+#define CUPOLA_GUARDED(function) \
+  { #function, guard < abi::function>(abi::function) }
+#define CUPOLA_PLAIN(function) \
+  { #function, reinterpret_cast < void*>(abi::function) }
   static const std::pair<std::string_view, void*> functions[] = {
-      CUPOLA_GUARDED(stop),         CUPOLA_GUARDED(exit_thread),    CUPOLA_GUARDED(check_access),
-      CUPOLA_GUARDED(check_within), CUPOLA_GUARDED(copy),           CUPOLA_GUARDED(copy_tile),
-      CUPOLA_GUARDED(sample),       CUPOLA_GUARDED(use_surface),    CUPOLA_GUARDED(barrier),
-      CUPOLA_GUARDED(warp),         CUPOLA_GUARDED(converge),       CUPOLA_GUARDED(poll),
-      CUPOLA_GUARDED(sleep),        CUPOLA_GUARDED(cluster_arrive), CUPOLA_GUARDED(cluster_wait),
-      CUPOLA_GUARDED(mbarrier),     CUPOLA_GUARDED(vprintf),        CUPOLA_GUARDED(assertfail),
-      CUPOLA_GUARDED(malloc),       CUPOLA_GUARDED(aligned_malloc), CUPOLA_GUARDED(free),
-      CUPOLA_GUARDED(watch),        CUPOLA_GUARDED(acquire),        CUPOLA_GUARDED(fence),
-      CUPOLA_GUARDED(load_unset),   CUPOLA_GUARDED(store_unset),    CUPOLA_GUARDED(declare_unset),
-      CUPOLA_GUARDED(renew_unset),  CUPOLA_GUARDED(use_unset),      CUPOLA_PLAIN(nanoseconds),
-      CUPOLA_PLAIN(compute),        CUPOLA_PLAIN(find_nth_bit),     {"trace", guard<trace>(trace)},
+      CUPOLA_GUARDED(stop),
+      CUPOLA_GUARDED(exit_thread),
+      CUPOLA_GUARDED(check_access),
+      CUPOLA_GUARDED(check_within),
+      CUPOLA_GUARDED(copy),
+      CUPOLA_GUARDED(copy_tile),
+      CUPOLA_GUARDED(commit_copies),
+      CUPOLA_GUARDED(await_copies),
+      CUPOLA_GUARDED(multiply_in_group),
+      CUPOLA_GUARDED(commit_products),
+      CUPOLA_GUARDED(await_products),
+      CUPOLA_GUARDED(sample),
+      CUPOLA_GUARDED(use_surface),
+      CUPOLA_GUARDED(barrier),
+      CUPOLA_GUARDED(warp),
+      CUPOLA_GUARDED(converge),
+      CUPOLA_GUARDED(poll),
+      CUPOLA_GUARDED(sleep),
+      CUPOLA_GUARDED(cluster_arrive),
+      CUPOLA_GUARDED(cluster_wait),
+      CUPOLA_GUARDED(mbarrier),
+      CUPOLA_GUARDED(vprintf),
+      CUPOLA_GUARDED(assertfail),
+      CUPOLA_GUARDED(malloc),
+      CUPOLA_GUARDED(aligned_malloc),
+      CUPOLA_GUARDED(free),
+      CUPOLA_GUARDED(watch),
+      CUPOLA_GUARDED(acquire),
+      CUPOLA_GUARDED(fence),
+      CUPOLA_GUARDED(load_unset),
+      CUPOLA_GUARDED(store_unset),
+      CUPOLA_GUARDED(declare_unset),
+      CUPOLA_GUARDED(renew_unset),
+      CUPOLA_GUARDED(use_unset),
+      CUPOLA_PLAIN(nanoseconds),
+      CUPOLA_PLAIN(compute),
+      CUPOLA_PLAIN(find_nth_bit),
+      {"trace", guard<trace>(trace)},
   };
 #undef CUPOLA_GUARDED
 #undef CUPOLA_PLAIN

@@ -28,8 +28,7 @@ const Rules* find_rules(std::string_view opcode) {
 }
 
 bool is_refused(std::string_view opcode) {
-  constexpr std::string_view opcodes =
-      " clusterlaunchcontrol istypep multimem suq sured tcgen05 tensormap txq vmad wgmma ";
+  constexpr std::string_view opcodes = " clusterlaunchcontrol istypep multimem suq sured tcgen05 tensormap txq vmad ";
   return opcodes.find(concat(' ', opcode, ' ')) != std::string_view::npos;
 }
 
@@ -116,6 +115,7 @@ Emitter::Emitter(Compilation& compilation, const Routine& routine, Form form, co
   }
   places_ = flow_->places(has_place);
   awaited_loads_ = ptx::awaited_loads(function(), *flow_);
+  awaited_tests_ = ptx::awaited_tests(function(), *flow_);
   if (compilation.options.checks == Checks::off) return;
   origins_.emplace(function());
   plan_barrier_checks();

@@ -35,7 +35,7 @@ struct Compilation {
 inline constexpr std::string_view plain_access = ", align 1, !llvm.access.group !2";
 inline constexpr std::string_view invariant = ", !invariant.load !1";
 
-inline constexpr std::uint64_t scratch_bytes = 256;
+inline constexpr std::uint64_t scratch_bytes = 560;
 
 /// How a kernel's own function is written.
 enum class Form : std::uint8_t {
@@ -145,6 +145,8 @@ class Emitter : public Builder {
   bool is_awaited_load() const { return awaited_loads_.contains(position()); }
   /// It is such a load, or the copy of one that the compiler has put ahead of its loop.
   bool is_part_of_wait() const;
+  /// It is the test of an mbarrier in a loop that does nothing else.
+  bool is_awaited_test() const { return awaited_tests_.contains(position()); }
   /// Waits until the warp has converged here, and gives the lanes that came.
   Value converge();
   std::uint64_t skip_bit() const;
@@ -212,6 +214,7 @@ class Emitter : public Builder {
   std::optional<ptx::Flow> flow_;        ///< Absent during a survey.
   ptx::Flow::Places places_;
   std::set<std::uint32_t> awaited_loads_;
+  std::set<std::uint32_t> awaited_tests_;
   std::set<std::uint32_t> harmless_races_;
   std::set<std::array<std::uint32_t, 3>> awaited_places_;  ///< Files, lines and columns.
   std::optional<Taints> taints_;

@@ -1,8 +1,9 @@
-// The matrix instructions of a warp: mma, wmma, ldmatrix and their kin.
+// The matrix instructions: mma, wmma, wgmma, ldmatrix and their kin.
 #include "cpu/runtime/matrices.hpp"
 
 #include <algorithm>
 #include <bit>
+#include <charconv>
 
 #include "cpu/translate/emitter.hpp"
 
@@ -71,14 +72,21 @@ void hand_in(Emitter& e, std::size_t offset, std::span<const Operand> sources, T
     e.store(e.read(sources[i], type), field(e, offset + i * type.width / 8));
 }
 
-void take_out(Emitter& e, std::span<const Operand> destinations, Type type) {
+void take_out(Emitter& e, std::span<const Operand> destinations, Type type,
+              std::size_t offset = offsetof(MatrixOperands, d)) {
   for (std::size_t i = 0; i < destinations.size(); ++i)
-    e.write(destinations[i], e.load(integer(type.width), field(e, offsetof(MatrixOperands, d) + i * type.width / 8)));
+    e.write(destinations[i], e.load(integer(type.width), field(e, offset + i * type.width / 8)));
 }
 
 void operate(Emitter& e, WarpKind kind, Word selector = 0) {
   e.needs_fiber();
   e.service(i64, "warp", e.add_site(), {word(kind), word(~0U), e.scratch(), word(selector)});
+}
+
+bool suits(Element sum, Element factor) {
+  if (factor >= Element::s32 || sum == Element::s32) return factor > Element::s32 && sum == Element::s32;
+  if (factor == Element::f64 || sum == Element::f64) return factor == sum;
+  return factor != Element::f32 && (sum == Element::f16 || sum == Element::f32);
 }
 
 void multiply(Emitter& e) {
@@ -96,11 +104,6 @@ void multiply(Emitter& e) {
   }
   if (types.size() != 4) e.fail("expected the types of D, A, B and C");
   Product product{shape.m, shape.n, static_cast<std::uint8_t>(shape.k / 4), types[1], types[2], types[3], types[0]};
-  const auto suits = [&](Element sum, Element factor) {
-    if (factor >= Element::s32 || sum == Element::s32) return factor > Element::s32 && sum == Element::s32;
-    if (factor == Element::f64 || sum == Element::f64) return factor == sum;
-    return factor != Element::f32 && (sum == Element::f16 || sum == Element::f32);
-  };
   if (!suits(product.d, product.a) || !suits(product.c, product.b) || !suits(product.d, product.b))
     e.fail("the types do not go together");
   if (product.d == Element::f64) e.take("rn");
@@ -117,6 +120,70 @@ void multiply(Emitter& e) {
   }
   operate(e, WarpKind::multiply, std::bit_cast<Word>(product));
   take_out(e, registers(e, 0, product.result(), false), register_type(product.result()));
+}
+
+/// The N of `.m64nNkK`.
+unsigned take_columns(Emitter& e, unsigned depth) {
+  constexpr std::string_view prefix = "m64n";
+  for (const std::string_view modifier : e.instruction().modifiers) {
+    unsigned n = 0;
+    if (modifier.starts_with(prefix)) std::from_chars(modifier.begin() + prefix.size(), modifier.end(), n);
+    if (n != 0 && n % 8 == 0 && n <= 256 && e.take(concat(prefix, n, 'k', depth))) return n;
+  }
+  e.fail("the shape does not suit the types");
+}
+
+/// Whether an immediate operand is `yes` rather than `no`.
+bool take_choice(Emitter& e, std::size_t index, std::int64_t no, std::int64_t yes) {
+  const Operand& operand = e.operand(index);
+  const auto value = static_cast<std::int64_t>(operand.value);
+  if (operand.kind != Operand::Kind::integer || (value != no && value != yes))
+    e.fail(concat("expected ", no, " or ", yes));
+  return value == yes;
+}
+
+void multiply_in_group(Emitter& e) {
+  using Source = GroupProduct::Source;
+  if (e.instruction().has("sp")) e.refuse();
+  const std::vector<Element> types = take_elements(e);
+  if (types.size() != 3) e.fail("expected the types of D, A and B");
+  GroupProduct product{.a = types[1], .b = types[2], .d = types[0]};
+  if (!suits(product.d, product.a) || !suits(product.d, product.b) || bits_of(product.a) != bits_of(product.b) ||
+      product.d == Element::f64)
+    e.fail("the types do not go together");
+  product.eighth_n = take_columns(e, product.depth()) / 8;
+  product.saturates = product.d == Element::s32 && e.take("satfinite");
+  if (product.a == Element::b1 && e.take("popc")) e.require({"and"});
+  if (product.d != Element::s32) product.negates = take_choice(e, 4, 1, -1) != take_choice(e, 5, 1, -1);
+  const bool is_held = e.operand(1).kind == Operand::Kind::vector;
+  const auto source = [&](std::size_t index) {
+    return bits_of(product.a) == 16 && take_choice(e, index, 0, 1) ? Source::transposed : Source::shared;
+  };
+  product.left = is_held ? Source::registers : source(6);
+  product.right = source(is_held ? 6 : 7);
+
+  const std::span<const Operand> sums = e.elements(e.operand(0), product.result().size() * bits_of(product.d) / 32);
+  const Value adds = e.read(3, ptx::pred);
+  if (!adds.is_constant || adds.payload != 0) hand_in(e, offsetof(GroupOperands, d), sums, b32);
+  e.store(e.resize(adds, 64), field(e, offsetof(GroupOperands, adds)));
+  is_held ? hand_in(e, offsetof(GroupOperands, a), e.elements(e.operand(1), 4), b32)
+          : e.store(e.read(1, ptx::b64), field(e, offsetof(GroupOperands, left)));
+  e.store(e.read(2, ptx::b64), field(e, offsetof(GroupOperands, right)));
+  e.needs_fiber();
+  e.traits.has_descriptors = true;
+  e.service(nothing, "multiply_in_group", e.add_site({.space = Space::shared, .alignment = 16}),
+            {word(std::bit_cast<Word>(product)), e.scratch()});
+  take_out(e, sums, b32, offsetof(GroupOperands, d));
+}
+
+void operate_in_group(Emitter& e) {
+  enum { product, commit, wait };
+  take_sync(e);
+  const int operation = e.require({"mma_async", "commit_group", "wait_group", "fence"});
+  if (operation == product) return multiply_in_group(e);
+  e.needs_fiber();
+  if (operation == commit) e.service(nothing, "commit_products", e.add_site());
+  if (operation == wait) e.service(nothing, "await_products", e.add_site(), {e.read(0, b32)});
 }
 
 /// wmma.load and wmma.store. Each lane moves its own elements.
@@ -214,6 +281,7 @@ constexpr Rule rules[] = {
        const int operation = e.require({"mma", "load", "store"});
        operation == 0 ? multiply(e) : transfer(e, operation == 2);
      }},
+    {"wgmma", operate_in_group},
     {"ldmatrix", transfer_rows},
     {"stmatrix", transfer_rows},
     {"movmatrix", transpose},
@@ -221,7 +289,7 @@ constexpr Rule rules[] = {
 
 }  // namespace
 
-static_assert(sizeof(MatrixOperands) <= scratch_bytes);
+static_assert(sizeof(MatrixOperands) <= scratch_bytes && sizeof(GroupOperands) <= scratch_bytes);
 
 std::span<const Rule> matrix_rules() { return rules; }
 

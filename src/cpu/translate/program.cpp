@@ -58,7 +58,8 @@ void lay_out_shared(Layout& layout) {
                               [&](const Extent& extent) { return extent.variable == variable; })) {
         layout.shared.push_back(
             {variable, align_up(end, std::max<std::uint64_t>(variable->alignment, 64)), variable->size});
-        end = layout.shared.back().offset + variable->size + std::max(variable->size, 4 * gap_bytes);
+        const std::uint64_t gap = std::max(layout.traits.has_descriptors ? 0 : variable->size, 4 * gap_bytes);
+        end = layout.shared.back().offset + variable->size + gap;
         layout.info.shared_bytes = align_up(layout.info.shared_bytes, variable->alignment) + variable->size;
       }
     }
@@ -69,8 +70,9 @@ void lay_out_shared(Layout& layout) {
 }  // namespace
 
 void Traits::merge(const Traits& other) {
-  for (bool Traits::* trait : {&Traits::waits, &Traits::converges, &Traits::swaps_words, &Traits::reserved_shared,
-                               &Traits::calls_indirectly, &Traits::unbounded_stack, &Traits::impure}) {
+  for (bool Traits::*trait :
+       {&Traits::waits, &Traits::converges, &Traits::swaps_words, &Traits::reserved_shared, &Traits::has_descriptors,
+        &Traits::calls_indirectly, &Traits::unbounded_stack, &Traits::impure}) {
     this->*trait |= other.*trait;
   }
 }

@@ -15,6 +15,7 @@ struct Traits {
   bool converges = false;        ///< It asks which lanes run together.
   bool swaps_words = false;      ///< It has `atom.cas`, with which compilers emulate narrower atomics.
   bool reserved_shared = false;  ///< It uses the system's part of shared memory.
+  bool has_descriptors = false;  ///< Those of `wgmma`, which reach only 256 KiB of shared memory.
   bool calls_indirectly = false;
   bool unbounded_stack = false;
   bool impure = false;  ///< It has effects other than plain loads and stores, so threads cannot run as vector lanes.
@@ -64,7 +65,8 @@ struct Site {
   bool writes = false;
   bool strong = false;  ///< Atomic or volatile, or a thread waits on it.
   bool atomic = false;
-  bool may_race = false;  ///< It does no harm if it does.
+  bool is_mbarrier = false;  ///< Its phases order other accesses, and not this one itself.
+  bool may_race = false;     ///< It does no harm if it does.
   bool may_race_in_global = false;
   Scope scope = Scope::none;              ///< Also of a fence.
   std::uint32_t ignored_bytes = 0;        ///< Of a wide load, a bit for each that nothing looks at.

@@ -117,7 +117,7 @@ void fence(Emitter& e) {
   const Scope scope = scope_of(e.instruction());
   e.ignore_rest();
   e.traits.impure = true;
-  if (e.seeks_races()) e.service(nothing, "fence", e.add_site({.scope = scope}));
+  if (e.seeks_races() && !e.instruction().has("proxy")) e.service(nothing, "fence", e.add_site({.scope = scope}));
   e.line(scope == Scope::cluster ? "fence syncscope(\"singlethread\") seq_cst" : "fence seq_cst");
 }
 
@@ -138,7 +138,9 @@ void mbarrier(Emitter& e) {
     e.needs_fiber();
     const bool parity = e.take("parity");
     if (e.operand_count() > 3) e.read(3, b32);
-    e.write(e.resize(apply(parity ? test_parity : test_state, 1, e.read(2, parity ? b32 : ptx::b64)), 1));
+    const MbarrierKind test =
+        e.is_awaited_test() ? (parity ? await_parity : await_state) : (parity ? test_parity : test_state);
+    e.write(e.resize(apply(test, 1, e.read(2, parity ? b32 : ptx::b64)), 1));
   } else if (e.take("pending_count")) {
     e.write(e.resize(e.extract(e.read(1, ptx::b64), 0, mbarrier_field_bits), 32));
   } else if (e.take("inval")) {
@@ -175,8 +177,13 @@ Scope scope_of(const ptx::Instruction& instruction) {
 }
 
 Value mbarrier_address(Emitter& e, std::size_t operand, Space space) {
-  return e.access(e.operand(operand),
-                  {.space = space, .size = 8, .alignment = 8, .writes = true, .strong = true, .scope = Scope::cluster});
+  return e.access(e.operand(operand), {.space = space,
+                                       .size = 8,
+                                       .alignment = 8,
+                                       .writes = true,
+                                       .strong = true,
+                                       .is_mbarrier = true,
+                                       .scope = Scope::cluster});
 }
 
 std::span<const Rule> sync_rules() { return rules; }

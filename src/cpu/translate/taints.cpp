@@ -23,7 +23,7 @@ bool has_result(const ptx::Instruction& instruction) {
 /// Its result comes from elsewhere, or from parts of its operands that cannot be told.
 bool forgets(const ptx::Instruction& instruction) {
   return is_one_of(instruction.opcode, {"ld", "ldu", "atom", "call", "bar", "barrier", "vote", "match", "redux", "mma",
-                                        "wmma", "ldmatrix", "movmatrix", "mbarrier", "lop3", "shf"});
+                                        "wmma", "wgmma", "ldmatrix", "movmatrix", "mbarrier", "lop3", "shf"});
 }
 
 /// Whether it loads what cannot be unset: a constant, or a parameter of the kernel.
