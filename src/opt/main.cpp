@@ -9,6 +9,7 @@
 #include <stdexcept>
 
 #include "compiler/backend/pipeline.hpp"
+#include "compiler/ir/tile/tile.hpp"
 #include "opt/command_line.hpp"
 #include "opt/report.hpp"
 #include "support/text.hpp"
@@ -35,6 +36,7 @@ void read(CommandLine& command, Compilation& compilation) {
     compilation.dialects = compilation.workshop.reader.read(command.lowered.mlir);
     auto entry = compilation.dialects->lookupSymbol<mlir::FunctionOpInterface>(command.lowered.symbol);
     if (!entry || entry.isExternal()) throw std::runtime_error(concat("there is no @", command.lowered.symbol));
+    command.lowered.is_tiled = entry->hasAttr(tile::kernel_attribute);
     return check_parameters(command, entry.getNumArguments());
   }
   llvm::SMDiagnostic problem;
@@ -76,7 +78,7 @@ std::string carry_out(CommandLine command) {
   read(command, compilation);
   for (const std::string& step : command.steps) {
     if (step == "pipeline") {
-      for (const Pass* pass : pipeline_for(command.options, Stage::ptx)) run(*pass, compilation);
+      for (const Pass* pass : pipeline_for(request)) run(*pass, compilation);
     } else if (step == "annotate-accesses") {
       require_level(Pass::Level::dialects, step, compilation);
       annotate_accesses(compilation);

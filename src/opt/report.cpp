@@ -108,6 +108,14 @@ std::string describe(const BackendResult& result, std::string_view comment) {
     lines.push_back(
         concat("changes ", arrays_in(result.written), result.may_write == result.written ? "" : " or more"));
   }
+  if (const TilePlan& plan = result.tiles; plan.threads != 0) {
+    lines.push_back(concat(plan.threads, " threads, ", plan.shared_bytes, " bytes of shared memory"));
+  }
+  if (result.tiles.is_persistent) lines.emplace_back("persistent");
+  for (const TensorMapPlan& map : result.tiles.tensor_maps) {
+    lines.push_back(concat("tensor map of array ", map.array, ": axes ", join(map.axes, " "), ", box ",
+                           join(map.box, " "), ", swizzle ", map.swizzle));
+  }
   llvm::append_range(lines, result.remarks);
   if (!result.survey.obstacle.reason.empty()) lines.push_back(concat("obstacle: ", result.survey.obstacle.reason));
   for (const Mapping& mapping : result.survey.candidates) lines.push_back(concat("candidate: ", mapping.text()));

@@ -30,7 +30,7 @@ void run_passes(Compilation& compilation) {
   const BackendRequest& request = compilation.request;
   const std::string& shown = request.options.shown_pass;
   if (request.stage == Stage::passes && !shown.empty()) pass_named(shown);
-  for (const Pass* pass : pipeline_for(request.options, request.stage)) {
+  for (const Pass* pass : pipeline_for(request)) {
     pass->run(compilation);
     if (request.stage != Stage::passes || (!shown.empty() && shown != pass->name)) continue;
     compilation.result.text += concat(compilation.module ? ";" : "//", " ---- after ", pass->name, "\n",

@@ -18,6 +18,7 @@
 #include "compiler/ptx/debug_variables.hpp"
 #include "compiler/transforms/passes.hpp"
 #include "compiler/transforms/threads/passes.hpp"
+#include "compiler/transforms/tiles/passes.hpp"
 #include "support/text.hpp"
 
 namespace cupola::compiler {
@@ -59,6 +60,11 @@ void on_threads(Compilation& c) {
   const std::string& obstacle = c.result.survey.obstacle.reason;
   if (c.request.options.mapping && !obstacle.empty())
     throw std::runtime_error(concat("it cannot be remapped: ", obstacle));
+}
+
+template <void (*pass)(const tile::Tiling&)>
+void on_tiles(Compilation& c) {
+  pass(tile::Tiling(*c.dialects, c.request, c.result));
 }
 
 template <void (*pass)(llvm::Module&)>
@@ -163,7 +169,8 @@ void restore_data_layout(Compilation& c) {
 }
 
 void chain(Compilation& c) {
-  c.result.is_chained = sm_number(c.request.options.arch) >= 90 && chain_launches(c.entry());
+  c.result.is_chained =
+      sm_number(c.request.options.arch) >= 90 && chain_launches(c.entry(), c.request.lowered.is_tiled);
 }
 
 void convert(Compilation& c) {
@@ -221,6 +228,19 @@ constexpr Pass passes[] = {
     {"jam-threads", Level::dialects, on_threads<jam_threads>},
     {"serialize-threads", Level::dialects, on_threads<serialize_threads>},
     {"combine-atomics", Level::dialects, on_threads<combine_atomics>},
+    {"simplify-tiles", Level::dialects, on_tiles<tile::simplify_tiles>},
+    {"describe-accesses", Level::dialects, on_tiles<tile::describe_accesses>},
+    {"plan-products", Level::dialects, on_tiles<tile::plan_products>},
+    {"share-factors", Level::dialects, on_tiles<tile::share_factors>},
+    {"fetch-factors", Level::dialects, on_tiles<tile::fetch_factors>},
+    {"copy-factors-ahead", Level::dialects, on_tiles<tile::copy_factors_ahead>},
+    {"overlap-products", Level::dialects, on_tiles<tile::overlap_products>},
+    {"loop-over-blocks", Level::dialects, on_tiles<tile::loop_over_blocks>},
+    {"specialize-warps", Level::dialects, on_tiles<tile::specialize_warps>},
+    {"assign-layouts", Level::dialects, on_tiles<tile::assign_layouts>},
+    {"plan-shared-memory", Level::dialects, on_tiles<tile::plan_shared_memory>},
+    {"place-barriers", Level::dialects, on_tiles<tile::place_barriers>},
+    {"lower-tiles", Level::dialects, on_tiles<tile::lower_tiles>},
     {"lower-control-flow", Level::dialects, on_dialects<lower_control_flow>},
     {"lower-kernel", Level::dialects, [](Compilation& c) { lower_kernel(*c.dialects, c.request.options); }},
     {"call-libdevice", Level::dialects, on_dialects<call_libdevice>},

@@ -117,9 +117,46 @@ constexpr Step in_llvm[] = {
     {"restore-data-layout", optimizing},
 };
 
+/// A tile kernel has these in place of `in_dialects`.
+constexpr Step on_tiles[] = {
+    {"attach-debug-scopes", lines},
+    {"inline"},
+    {"simplify"},
+    {"fuse-multiply-add"},
+    {"simplify-tiles"},
+    {"apply-launch-facts"},
+    {"structure-control-flow"},
+    {"simplify"},
+    {"describe-accesses"},
+    {"plan-products"},
+    {"share-factors"},
+    {"fetch-factors"},
+    {"copy-factors-ahead"},
+    {"overlap-products"},
+    {"loop-over-blocks"},
+    {"specialize-warps"},
+    {"lower-control-flow"},
+    {"simplify"},
+    {"assign-layouts"},
+    {"plan-shared-memory"},
+    {"place-barriers"},
+    {"lower-tiles"},
+    {"inline"},
+    {"simplify"},
+};
+
+/// And these in place of `in_llvm`. Its accesses are assembly by now, and its loops as long as they are meant to be.
+constexpr Step after_tiles[] = {
+    {"translate-to-llvm"}, {"use-fast-functions"}, {"choose-target"}, {"link-libdevice"},           {"set-attributes"},
+    {"tidy-libdevice"},    {"inline-helpers"},     {"decide-copies"}, {"place-temporaries"},        {"tidy"},
+    {"inline-libdevice"},  {"expand-markers"},     {"finish"},        {"chain-launches", chaining},
+};
+
 }  // namespace
 
-std::vector<const Pass*> pipeline_for(const BackendOptions& options, Stage stage) {
+std::vector<const Pass*> pipeline_for(const BackendRequest& request) {
+  const BackendOptions& options = request.options;
+  const Stage stage = request.stage;
   const bool remaps = options.mapping && options.mapping->remaps;
   const unsigned goal = stage == Stage::survey ? proving | surveying : remaps ? proving | remapping : as_written;
   const unsigned given = goal | (options.debug != DebugLevel::none ? lines : always) |
@@ -131,10 +168,10 @@ std::vector<const Pass*> pipeline_for(const BackendOptions& options, Stage stage
       if ((needs & given) == needs) pipeline.push_back(&pass_named(name));
     }
   };
-  add(in_dialects);
+  request.lowered.is_tiled ? add(on_tiles) : add(in_dialects);
   if (stage == Stage::survey || stage == Stage::accesses) return pipeline;
   add(to_llvm_dialect);
-  if (stage != Stage::llvm_dialect) add(in_llvm);
+  if (stage != Stage::llvm_dialect) request.lowered.is_tiled ? add(after_tiles) : add(in_llvm);
   return pipeline;
 }
 

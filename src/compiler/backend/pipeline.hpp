@@ -8,6 +8,6 @@
 
 namespace cupola::compiler {
 
-std::vector<const Pass*> pipeline_for(const BackendOptions& options, Stage stage);
+std::vector<const Pass*> pipeline_for(const BackendRequest& request);
 
 }  // namespace cupola::compiler

@@ -40,8 +40,11 @@ bool gains_from_read_only_cache(const Function& kernel) {
 
 }  // namespace
 
-bool chain_launches(Function& kernel) {
-  if (any_of(instructions(kernel), may_read_early) || gains_from_read_only_cache(kernel)) return false;
+bool chain_launches(Function& kernel, bool is_tiled) {
+  if (is_tiled ? kernel.hasFnAttribute(orders_grids_attribute)
+               : any_of(instructions(kernel), may_read_early) || gains_from_read_only_cache(kernel)) {
+    return false;
+  }
   // The assembler would move such loads past the wait too.
   for (Instruction& instruction : instructions(kernel))
     instruction.setMetadata(LLVMContext::MD_invariant_load, nullptr);

@@ -7,6 +7,10 @@ namespace cupola::compiler {
 
 /// Makes the wait the kernel's first instruction, unless it could then read stale data or be slower. Says whether it
 /// did. It comes last, and needs compute capability 9.0.
-bool chain_launches(llvm::Function& kernel);
+/// A tile kernel's assembly is ours, and never reads early.
+bool chain_launches(llvm::Function& kernel, bool is_tiled);
+
+/// On a tile kernel that says itself where it waits for the kernel before it.
+inline constexpr char orders_grids_attribute[] = "cupola-orders-grids";
 
 }  // namespace cupola::compiler

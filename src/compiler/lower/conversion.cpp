@@ -19,7 +19,7 @@ class Converter::State {
  public:
   explicit State(mlir::MLIRContext& context) : target(context), context_(context) {
     target.addLegalDialect<mlir::LLVM::LLVMDialect>();
-    target.addIllegalDialect("arith", "cf", "func", "kernel", "math", "scf");
+    target.addIllegalDialect("arith", "cf", "func", "kernel", "math", "scf", "tile");
   }
 
   /// Patterns only match operations that were registered when they were frozen, so they follow the loaded dialects.

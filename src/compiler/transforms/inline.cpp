@@ -11,7 +11,7 @@
 #include <stdexcept>
 
 #include "compiler/ir/blocks.hpp"
-#include "compiler/ir/kernel/kernel.hpp"
+#include "compiler/ir/tile/tile.hpp"
 #include "compiler/llvm/libdevice.hpp"
 #include "compiler/transforms/passes.hpp"
 
@@ -126,9 +126,13 @@ class Inliner {
         if (callee) ++caller.calls.emplace_back(callee)->callers;
       });
     }
-    for (auto component = llvm::scc_begin(&entry); !component.isAtEnd(); ++component) {
+    Callee root = {.calls = {&entry}};  // Tiles' operations name functions without calling them.
+    module_.walk([&](Operation* op) {
+      if (Callee* named = isa<CallOpInterface>(op) ? nullptr : named_by(op)) root.calls.push_back(named);
+    });
+    for (auto component = llvm::scc_begin(&root); !component.isAtEnd(); ++component) {
       Callee& callee = *component->front();
-      if (component.hasCycle() || &callee == &entry) continue;
+      if (component.hasCycle() || &callee == &entry || &callee == &root) continue;
       for (const Callee* inner : callee.calls) callee.size += inner->is_chosen ? inner->size : 0;
       callee.is_chosen = can_inline(callee.function) && is_worth_inlining(callee, only_forced);
     }
@@ -137,6 +141,10 @@ class Inliner {
   void run(StringRef entry_name, bool only_forced) {
     Callee* entry = named(StringAttr::get(module_.getContext(), entry_name));
     if (!entry || functions_.size() == 1) return;
+    if (entry->function->hasAttr(tile::kernel_attribute)) {
+      for (auto& [name, callee] : functions_)
+        callee.function->setAttr(always_inline, UnitAttr::get(module_.getContext()));
+    }
     choose(*entry, only_forced);
     llvm::SetVector<Operation*> kept;
     kept.insert(entry->function);
@@ -170,6 +178,9 @@ class Inliner {
 
   /// The function that an operation calls, or takes the address of.
   Callee* named_by(Operation* op) {
+    if (isa<tile::ApplyOp, tile::ReduceOp, tile::ScanOp>(op)) {
+      return named(op->getAttrOfType<FlatSymbolRefAttr>("function").getAttr());
+    }
     FlatSymbolRefAttr symbol;
     if (op->hasTrait<OpTrait::ConstantLike>() && matchPattern(op, m_Constant(&symbol))) return named(symbol.getAttr());
     return called_by(op);

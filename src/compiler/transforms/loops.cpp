@@ -4,9 +4,10 @@
 #include <mlir/Dialect/ControlFlow/IR/ControlFlowOps.h>
 #include <mlir/Dialect/SCF/IR/SCF.h>
 #include <mlir/IR/Matchers.h>
+#include <mlir/Interfaces/FunctionInterfaces.h>
 
 #include "compiler/ir/blocks.hpp"
-#include "compiler/ir/kernel/kernel.hpp"
+#include "compiler/ir/tile/tile.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -34,6 +35,12 @@ std::optional<unsigned> bits_of_positive(Value value, unsigned depth = 0) {
   return bits < value.getType().getIntOrFloatBitWidth() ? std::optional(bits) : std::nullopt;
 }
 
+/// In a tile kernel, the language leaves open what other steps do.
+bool counts_up(kernel::RangeContinuesOp test) {
+  const bool is_promised = test->getParentOfType<FunctionOpInterface>()->hasAttr(tile::kernel_attribute);
+  return bits_of_positive(test.getStep()) || (is_promised && !matchPattern(test.getStep(), m_Constant()));
+}
+
 class Loop {
  public:
   Loop(Block* head, bool stays_when_true, Region& body)
@@ -51,7 +58,7 @@ class Loop {
     auto next = body_.front().back().getOperand(counter.getArgNumber()).getDefiningOp<kernel::RangeNextOp>();
     if (!next || !llvm::equal(next->getOperands(), test->getOperands())) return nullptr;
     const bool is_fixed = test.getStop().getParentBlock() != head_ && test.getStep().getParentBlock() != head_;
-    if (!is_fixed || !bits_of_positive(test.getStep())) return nullptr;
+    if (!is_fixed || !counts_up(test)) return nullptr;
     const auto can_wait = [&](Operation& op) {
       auto choice = dyn_cast<scf::IfOp>(op);  // Such as the load of `for x in array`.
       const bool is_idle_at_end = choice ? choice.getCondition() == test &&

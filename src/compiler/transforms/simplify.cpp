@@ -9,7 +9,7 @@
 #include <mlir/IR/Matchers.h>
 
 #include "compiler/ir/blocks.hpp"
-#include "compiler/ir/kernel/kernel.hpp"
+#include "compiler/ir/tile/tile.hpp"
 #include "compiler/transforms/passes.hpp"
 
 namespace cupola::compiler {
@@ -23,8 +23,8 @@ constexpr unsigned most_sweeps = 8;
 /// Users' assembly and `nvvm` operations may do more than MLIR has been told.
 bool is_understood(Operation* op) {
   return op->getNumRegions() == 0 && !op->hasTrait<OpTrait::IsTerminator>() && !isa<LLVM::InlineAsmOp>(op) &&
-         isa_and_present<arith::ArithDialect, kernel::KernelDialect, math::MathDialect, LLVM::LLVMDialect>(
-             op->getDialect());
+         isa_and_present<arith::ArithDialect, kernel::KernelDialect, tile::TileDialect, math::MathDialect,
+                         LLVM::LLVMDialect>(op->getDialect());
 }
 
 struct SameOperation : DenseMapInfo<Operation*> {

@@ -1,6 +1,7 @@
 #include "compiler/ir/tile/tile.hpp"
 
 #include <llvm/ADT/TypeSwitch.h>
+#include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 #include <mlir/IR/DialectImplementation.h>
 
 #include <bit>
@@ -42,6 +43,14 @@ Type element_of(Type type) {
 }
 
 VectorType tile_type(Type element, unsigned bits) { return VectorType::get({std::int64_t{1} << bits}, element); }
+
+bool is_elementwise(Operation* op) {
+  if (op->getNumResults() == 0 || !is_tile(op->getResult(0).getType())) return false;
+  return isa<ApplyOp, LLVM::PoisonOp>(op) || op->hasTrait<OpTrait::Elementwise>();
+}
+
+Window Window::in(Operation* op) { return *of(op); }      // NOLINT(*-unchecked-optional-access)
+Elements Elements::in(Operation* op) { return *of(op); }  // NOLINT(*-unchecked-optional-access)
 
 std::optional<Window> Window::of(Operation* op) {
   return TypeSwitch<Operation*, std::optional<Window>>(op)

@@ -36,9 +36,17 @@ inline unsigned bytes_of(mlir::Type element) { return std::max(element.getIntOrF
 
 mlir::VectorType tile_type(mlir::Type element, unsigned bits);
 
+/// Whether it does to each element what it would do to a scalar. Its scalar operands count for all elements.
+bool is_elementwise(mlir::Operation* op);
+
+inline bool acquires(Order order) { return order == Order::acquire || order == Order::acq_rel; }
+inline bool releases(Order order) { return order == Order::release || order == Order::acq_rel; }
+
 /// What loads, stores, fetches and copies have in common.
 struct Window {
   static std::optional<Window> of(mlir::Operation* op);
+  /// For an operation that is known to have one.
+  static Window in(mlir::Operation* op);
 
   kernel::ViewOp view;
   mlir::OperandRange corner;
@@ -49,6 +57,7 @@ struct Window {
 /// What gathers, scatters, atomic updates and swaps have in common.
 struct Elements {
   static std::optional<Elements> of(mlir::Operation* op);
+  static Elements in(mlir::Operation* op);
 
   kernel::ViewOp view;
   mlir::OperandRange indices;

@@ -1,0 +1,170 @@
+#include "compiler/analysis/tiles/windows.hpp"
+#include "compiler/ir/tile/marks.hpp"
+#include "compiler/lower/tiles/operations.hpp"
+#include "compiler/lower/tiles/shared.hpp"
+#include "support/text.hpp"
+
+namespace cupola::compiler::tile {
+namespace {
+
+using namespace mlir;
+
+constexpr unsigned mbarrier_size = 8;
+constexpr unsigned tensor_map_size = 128, tensor_map_alignment = 64;
+/// Two warp groups that hold tiles take over most registers of a third, which fetches.
+constexpr unsigned warps_with_third_group = 8;
+constexpr unsigned registers_to_fetch = 40, registers_for_tiles = 232;
+
+Box box_of(FetchOp fetch) { return WindowShape(fetch).box_to(fetch.getType()).value_or(Box()); }
+
+/// Gives the address of a new parameter.
+Value add_tensor_map(Emitter& emitter, FetchOp fetch) {
+  const Box box = box_of(fetch);
+  const auto argument = Window::in(fetch).view->getAttrOfType<DenseI32ArrayAttr>(argument_mark);
+  TensorMapPlan plan = {
+      static_cast<unsigned>(argument[0]), {}, {box.lengths.begin(), box.lengths.end()}, fetch.getType().getSwizzle()};
+  for (const unsigned axis : box.axes) plan.axes.push_back(argument[axis + 1]);
+  emitter.tiling.result.tiles.tensor_maps.push_back(plan);
+
+  const NamedAttribute attributes[] = {
+      {LLVM::LLVMDialect::getAlignAttrName(), emitter.getI64IntegerAttr(tensor_map_alignment)},
+      {LLVM::LLVMDialect::getByValAttrName(),
+       TypeAttr::get(LLVM::LLVMArrayType::get(emitter.getI8Type(), tensor_map_size))},
+      {"nvvm.grid_constant", emitter.getUnitAttr()}};
+  emitter.getContext()->getOrLoadDialect("nvvm");
+  LLVM::LLVMFuncOp function = emitter.tiling.function;
+  (void)function.insertArgument(function.getNumArguments(), LLVM::LLVMPointerType::get(emitter.getContext()),
+                                emitter.getDictionaryAttr(attributes), emitter.getLoc());
+  return LLVM::PtrToIntOp::create(emitter, emitter.getI64Type(), function.getArguments().back());
+}
+
+}  // namespace
+
+Rings::Rings(Emitter& emitter) : emitter_(emitter) {
+  const auto variable = [&] {
+    const Value place = LLVM::AllocaOp::create(emitter, LLVM::LLVMPointerType::get(emitter.getContext()),
+                                               emitter.getI32Type(), emitter.small(1));
+    LLVM::StoreOp::create(emitter, emitter.small(0), place);
+    return place;
+  };
+  for (FetchOp fetch : emitter.tiling.all<FetchOp>()) {
+    if (!fetch->hasAttr(issues_mark)) continue;
+    rings_.resize(std::max<std::size_t>(rings_.size(), fetch.getRing() + 1));
+    rings_[fetch.getRing()] = {fetch.getSlots(),
+                               static_cast<unsigned>(mark_of(fetch, barriers_mark)),
+                               add_tensor_map(emitter, fetch),
+                               variable(),
+                               variable(),
+                               variable()};
+  }
+}
+
+unsigned Rings::extra_warps() const {
+  return rings_.empty() ? 0 : emitter_.tiling.warps() == warps_with_third_group ? 4 : 1;
+}
+
+Value Rings::barrier_of(const Ring& ring, Value slot, bool is_full) {
+  return emitter_.add(emitter_.mul(slot, emitter_.small(mbarrier_size)),
+                      emitter_.shared_memory(ring.barriers + (is_full ? 0 : ring.slots * mbarrier_size)));
+}
+
+void Rings::lower(PartWarpsOp op) {
+  emitter_.when(emitter_.equal(emitter_.thread, emitter_.small(0)), [&] {
+    for (const Ring& ring : rings_) {
+      if (ring.slots == 0) continue;
+      Assembly assembly;
+      const std::string first = assembly.input(barrier_of(ring, emitter_.small(0), true));
+      std::string text = concat("prefetch.tensormap [", assembly.input(ring.map), "];");
+      for (unsigned index = 0; index < 2 * ring.slots; ++index) {
+        text += concat("\n\tmbarrier.init.shared.b64 [", first, '+', index * mbarrier_size, "], ",
+                       index < ring.slots ? 1 : emitter_.tiling.warps(), ';');
+      }
+      emitter_.run(assembly, text);
+    }
+    emitter_.run("fence.proxy.async.shared::cta;");
+  });
+  emitter_.run("bar.sync 0;");
+  op.replaceAllUsesWith(emitter_.at_most(emitter_.small(emitter_.tiling.warps()), emitter_.warp));
+}
+
+void Rings::lower(EnterRoleOp op) {
+  if (extra_warps() > 1) {
+    emitter_.run(op.getIssues() ? concat("setmaxnreg.dec.sync.aligned.u32 ", registers_to_fetch, ';')
+                                : concat("setmaxnreg.inc.sync.aligned.u32 ", registers_for_tiles, ';'));
+  }
+  if (!op.getIssues()) return;
+  Assembly assembly;
+  const std::string text = concat("elect.sync _|", assembly.output(emitter_.getI1Type()), ", -1;");
+  const Value is_elected = emitter_.run(assembly, text)[0];
+  op.replaceAllUsesWith(
+      emitter_.both(emitter_.equal(emitter_.warp, emitter_.small(emitter_.tiling.warps())), is_elected));
+}
+
+void Rings::wait(Value barrier, Value phase) {
+  Assembly assembly;
+  const std::string address = assembly.input(barrier);
+  const std::string text = concat("{\n\t.reg .pred done;\n\tagain:\n\tmbarrier.try_wait.parity.shared.b64 done, [",
+                                  address, "], ", assembly.input(phase), ";\n\t@!done bra again;\n\t}");
+  emitter_.run(assembly, text);
+}
+
+Value Rings::take(const Ring& ring, Value variable) {
+  const Value slot = LLVM::LoadOp::create(emitter_, emitter_.getI32Type(), variable);
+  const Value next = emitter_.add(slot, emitter_.small(1));
+  LLVM::StoreOp::create(
+      emitter_, emitter_.select(emitter_.equal(next, emitter_.small(ring.slots)), emitter_.small(0), next), variable);
+  return slot;
+}
+
+void Rings::lower(FetchOp op) {
+  const Ring& ring = rings_[op.getRing()];
+  const Value slot = take(ring, ring.next);
+  const Value phase = LLVM::LoadOp::create(emitter_, emitter_.getI32Type(), ring.phase);
+  const Value other_phase = emitter_.bit_xor(phase, emitter_.small(1));
+  LLVM::StoreOp::create(
+      emitter_, emitter_.select(emitter_.equal(slot, emitter_.small(ring.slots - 1)), other_phase, phase), ring.phase);
+  const Value buffer = emitter_.add(emitter_.mul(slot, emitter_.small(size_of(op.getType()))),
+                                    emitter_.shared_memory(mark_of(op, offset_mark)));
+  emitter_.define(op, {buffer});
+  const Value full = barrier_of(ring, slot, true);
+  if (!op->hasAttr(issues_mark)) return wait(full, phase);
+  // A new barrier counts as having passed the other phase, so the first round finds each slot empty.
+  wait(barrier_of(ring, slot, false), other_phase);
+  request(op, ring, buffer, full);
+}
+
+void Rings::request(FetchOp op, const Ring& ring, Value buffer, Value full) {
+  const WindowShape shape(op);
+  const Box box = box_of(op);
+  const Placement plain = {buffer, shape.element, strides_in(op.getType())};
+  // Extents are small, so this corner is beyond the array, as any other that is not small counts.
+  SmallVector<Value> corner;
+  for (const Value wide : op.getCorner()) {
+    corner.push_back(
+        emitter_.resize(arith::MinUIOp::create(emitter_, wide, emitter_.number(small_limit)), emitter_.getI32Type()));
+  }
+  Assembly assembly;
+  const std::string barrier = assembly.input(full), map = assembly.input(ring.map), start = assembly.input(buffer);
+  std::string text =
+      concat("mbarrier.arrive.expect_tx.shared.b64 _, [", barrier, "], ", shape.bytes << shape.order.size(), ';');
+  for (const Mask part : numbers_in(box.repeats)) {
+    SmallVector<std::string> place;
+    for (const unsigned axis : box.axes) {
+      place.push_back(assembly.input(emitter_.add(corner[axis], emitter_.small(compress(part, shape.along(axis))))));
+    }
+    text += concat("\n\tcp.async.bulk.tensor.", place.size(), "d.shared::cluster.global.mbarrier::complete_tx::bytes [",
+                   start, '+', plain.offset_of(part), "], [", map, ", {", join(place, ", "), "}], [", barrier, "];");
+  }
+  emitter_.run(assembly, text);
+}
+
+void Rings::lower(ReleaseOp op) {
+  const Ring& ring = rings_[op.getRing()];
+  Assembly assembly;
+  std::string text = concat("bar.warp.sync -1;\n\t", assembly.guard(emitter_.is_first(mask_of(0, lane_bits))));
+  text +=
+      concat("mbarrier.arrive.shared.b64 _, [", assembly.input(barrier_of(ring, take(ring, ring.oldest), false)), "];");
+  emitter_.run(assembly, text);
+}
+
+}  // namespace cupola::compiler::tile
