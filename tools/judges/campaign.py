@@ -23,6 +23,7 @@ _KINDS = {
     "arrays": ("array_programs", "numpy_judge"),
     "types": ("typed_programs", "promotion_judge"),
     "grids": ("grid_programs", "mapping_judge"),
+    "tiles": ("tile_programs", "tile_judge"),
 }
 
 
