@@ -49,7 +49,7 @@ class Pipeline {
     loop_.getYieldedValuesMutable()->back().set(later(slot, 1));
     for (auto [load, buffer] : llvm::zip(llvm::make_first_range(loads_), buffers_)) {
       builder_.setInsertionPoint(load);
-      replace_load(load, SlotOp::create(builder_, buffer, slot));
+      replace_load(load, SlotOp::create(builder_, buffer.getType(), buffer, slot));
     }
   }
 
@@ -83,7 +83,7 @@ class Pipeline {
       for (Operation* op : slice_) builder_.clone(*op, values);
       const auto moved = [&](Value value) { return values.lookupOrDefault(value); };
       for (auto [load, buffer] : llvm::zip(llvm::make_first_range(loads_), buffers_)) {
-        const Value target = SlotOp::create(builder_, buffer, slot);
+        const Value target = SlotOp::create(builder_, buffer.getType(), buffer, slot);
         auto copy = CopyOp::create(builder_, moved(load.getArray()), llvm::map_to_vector(load.getCorner(), moved),
                                    load.getShape(), target, load.getUnchecked());
         copy->setDiscardableAttrs(load->getDiscardableAttrDictionary());

@@ -123,7 +123,7 @@ class Assigner {
     const auto rank = [&](Value tile) {
       return std::tuple(!is_free(tile), bits_of(tile), wishes_.contains(leader(tile)));
     };
-    llvm::stable_sort(rest, [&](Value a, Value b) { return rank(a) > rank(b); });
+    std::ranges::stable_sort(rest, [&](Value a, Value b) { return rank(a) > rank(b); });
     for (const Value tile : rest) {
       if (!chosen_.contains(leader(tile))) spread_from(tile, wished_for(tile));
     }

@@ -47,7 +47,7 @@ class Pieces {
 
   /// Each goes to the lowest place that is free, the largest first. Returns where they end.
   unsigned place() {
-    llvm::stable_sort(all, [](const Piece& a, const Piece& b) { return a.size > b.size; });
+    std::ranges::stable_sort(all, [](const Piece& a, const Piece& b) { return a.size > b.size; });
     unsigned end = 0;
     for (Piece& piece : all) {
       SmallVector<std::pair<unsigned, unsigned>> taken;
