@@ -37,6 +37,12 @@ def test_a_minute_of_grids(run_judges):
     assert undecided < agreed / 8
 
 
+def test_a_minute_of_tile_kernels(run_judges):
+    output = run_judges("judges", "tiles", "--count=500", "--seconds=60", "--failures=1")
+    agreed, undecided = map(int, re.search(r"agreed (\d+), undecided (\d+), mismatch 0", output).groups())
+    assert undecided < agreed / 20
+
+
 def test_the_assembler_takes_every_operation(run_judges):
     assert "tried 18, refused 0" in run_judges("judges.assembler", "--sample=1")
 

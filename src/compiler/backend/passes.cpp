@@ -208,6 +208,7 @@ constexpr Pass passes[] = {
     {"apply-launch-facts", Level::dialects,
      [](Compilation& c) { apply_launch_facts(*c.dialects, c.request.lowered, c.request.facts, c.result.assumed); }},
     {"structure-control-flow", Level::dialects, on_dialects<structure_control_flow>},
+    {"form-teams", Level::dialects, [](Compilation& c) { tile::form_teams(*c.dialects, c.request, c.result); }},
     {"separate-arrays", Level::dialects,
      [](Compilation& c) {
        separate_arrays(*c.dialects, c.request.lowered, c.request.facts, c.workshop.context, c.result);

@@ -30,6 +30,7 @@ constexpr Step in_dialects[] = {
     {"fuse-multiply-add", tuning},
     {"apply-launch-facts", optimizing},
     {"structure-control-flow", optimizing},
+    {"form-teams"},
     {"simplify", optimizing},
     {"separate-arrays", tuning},
 

@@ -109,6 +109,8 @@ Value Interpreter::call_builtin(const Value& callee, const Arguments& arguments)
     if (auto result = call_overload(builtin_type("numpy_rules:" + name), arguments)) return *std::move(result);
   }
   const Value result = lower_builtin_or_overload(callee, arguments);
+  if (!muted && name.ends_with(".matmul") && result.is(Kind::array) && result.type.rank() == 2)
+    products.insert(result.parts[0].bits);
   return options.numpy_rules ? as_python_gives(*this, name, arguments.values, result) : result;
 }
 

@@ -266,11 +266,11 @@ void emit_function(Program& program, Instance& instance) {
   if (instance.recursive && instance.lends_memory) {
     fail("the recursive function ", instance.function->name, "() cannot both make arrays and return one");
   }
-  emission->define("internal ", instance.symbol,
-                   instance.result ? varying_reprs(*instance.result) : std::vector<Repr>(),
-                   instance.lends_memory                                     ? ", kernel.lends_memory"
-                   : instance.function->always_inline && !instance.recursive ? ", always_inline"
-                                                                             : "");
+  emission->define(
+      "internal ", instance.symbol, instance.result ? varying_reprs(*instance.result) : std::vector<Repr>(),
+      instance.lends_memory                                                              ? ", kernel.lends_memory"
+      : (instance.function->always_inline || instance.uses_block) && !instance.recursive ? ", always_inline"
+                                                                                         : "");
   instance.state = Instance::State::emitted;
 }
 

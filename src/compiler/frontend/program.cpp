@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "compiler/frontend/types/promotion.hpp"
+#include "compiler/ptx/architectures.hpp"
 
 namespace cupola::compiler {
 namespace {

@@ -109,6 +109,21 @@ Value Arithmetic::variable(Type type) {
                                 ValueRange(), ValueRange());
 }
 
+Value Arithmetic::thread_rank() {
+  Value rank = index(kernel::Position::thread, 2);
+  for (const unsigned axis : {1, 0}) {
+    rank = mul(rank, index(kernel::Position::block_size, axis));
+    rank = add(rank, index(kernel::Position::thread, axis));
+  }
+  return resize(rank, getI32Type());
+}
+
+Value Arithmetic::block_volume() {
+  Value volume = number(1);
+  for (const unsigned axis : {0, 1, 2}) volume = mul(index(kernel::Position::block_size, axis), volume);
+  return resize(volume, getI32Type());
+}
+
 Value Arithmetic::shared_array(Type type, std::int64_t length) {
   OpBuilder detached(getContext());
   auto global = LLVM::GlobalOp::create(detached, getUnknownLoc(), LLVM::LLVMArrayType::get(type, length),

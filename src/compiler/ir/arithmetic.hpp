@@ -35,6 +35,9 @@ class Arithmetic : public mlir::ImplicitLocOpBuilder {
   /// To or from an integer of another width, with its sign.
   mlir::Value resize(mlir::Value value, mlir::Type type);
   mlir::Value index(kernel::Position position, unsigned axis);
+  /// The thread's number in its block, and how many that has, as i32.
+  mlir::Value thread_rank();
+  mlir::Value block_volume();
 
   /// Gathers constants, so that equal sums are one value after `simplify`.
   mlir::Value add(Term a, Term b);

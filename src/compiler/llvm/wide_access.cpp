@@ -14,7 +14,6 @@ namespace {
 
 using namespace llvm;
 
-constexpr std::uint64_t static_shared_limit = 48 * 1024;
 
 /// The low bits of a parameter that are known to be zero.
 std::uint64_t zero_low_bits(const KnownBits& fact) {

@@ -1,7 +1,9 @@
 // The GPUs for which the backend can write code.
 #pragma once
 
+#include <algorithm>
 #include <charconv>
+#include <cstdint>
 #include <string_view>
 
 namespace cupola::compiler {
@@ -39,6 +41,16 @@ inline std::string_view nearest_architecture(std::string_view gpu) {
     best = number;
   }
   return nearest;
+}
+
+/// The bytes of shared memory that a kernel can declare.
+inline constexpr std::int64_t static_shared_limit = 49152;
+
+/// Those that each of so many blocks on a multiprocessor can have in all.
+constexpr unsigned shared_limit_of(unsigned sm, unsigned residents = 1) {
+  constexpr unsigned kibibyte = 1024;  // The system keeps one for each block.
+  const unsigned whole = sm < 80 ? 49 : sm == 80 || sm == 87 ? 164 : sm >= 90 && sm < 120 ? 228 : 100;
+  return (std::max(whole / residents, 2U) - 1) * kibibyte;
 }
 
 }  // namespace cupola::compiler

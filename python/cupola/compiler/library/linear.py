@@ -1,4 +1,4 @@
-"""Products, norms and small matrices. Each runs serially in the calling thread."""
+"""Products, norms and small matrices. Each runs serially in the calling thread, unless a block shares it out."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from cupola import types
+from cupola.compiler._markers import builtin
 from cupola.compiler.library import common_type, implements, inexact_type, item_type
 from cupola.compiler.library.summing import add_up, at_least_single
 
@@ -21,31 +22,50 @@ def _inner(a: Any, b: Any, zero: Any) -> Any:
     return type(zero)(add_up(a.size, lambda i: item(a[i]) * item(b[i]), zero))
 
 
+@builtin("product.fill")
+def _fill_product(out: Any, a: Any, b: Any, item_at: Any) -> None:
+    """Stores `item_at(i, j)` to each item of the new matrix `out`, unless the tensor cores make `a @ b`."""
+
+
+def _product_of_arrays(a: types.Type, b: types.Type, dtype: Any = None) -> Any:
+    if not (isinstance(a, types.Array) and isinstance(b, types.Array) and {a.ndim, b.ndim} <= {1, 2}):
+        return None
+    result = common_type(a.dtype, b.dtype)
+    if dtype is not None:
+        result, narrower = dtype, result
+        if narrower != types.bfloat16 and common_type(narrower, result) != result:
+            raise TypeError(f"the dtype of a product must hold that of its factors, {narrower}, and {result} does not")
+
+    def product(a: Any, b: Any, *, dtype: Any = None) -> Any:
+        if a.ndim == 1 and b.ndim == 1:
+            return _inner(a, b, result(0))
+        if a.shape[-1] != b.shape[0]:
+            raise ValueError("the inner dimensions of a product differ")
+        out = np.empty(a.shape[:-1] + b.shape[1:], result)
+        if out.ndim == 2:
+            _fill_product(out, a, b, lambda i, j: _inner(a[i], b[:, j], result(0)))
+            return out
+        for i in range(out.size):
+            out[i] = _inner(a if a.ndim == 1 else a[i], b if b.ndim == 1 else b[:, i], result(0))
+        return out
+
+    return product
+
+
 @implements("numpy.dot", "array.dot")
 def _choose_dot(a: types.Type, b: types.Type) -> Any:
     if isinstance(a, types.Number) and isinstance(b, types.Number):
         return lambda a, b: np.multiply(a, b)
     if isinstance(a, types.BaseTuple) or isinstance(b, types.BaseTuple):
         return item_type(a) and item_type(b) and (lambda a, b: np.dot(np.asarray(a), np.asarray(b)))
-    if not (isinstance(a, types.Array) and isinstance(b, types.Array) and {a.ndim, b.ndim} <= {1, 2}):
-        return None
-    result = common_type(a.dtype, b.dtype)
-
-    def dot(a: Any, b: Any) -> Any:
-        if a.ndim == 1 and b.ndim == 1:
-            return _inner(a, b, result(0))
-        out = np.empty(a.shape[:-1] + b.shape[1:], result)
-        for index in np.ndindex(out.shape):
-            row = a if a.ndim == 1 else a[index[0]]
-            out[index] = _inner(row, b if b.ndim == 1 else b[:, index[-1]], result(0))
-        return out
-
-    return dot
+    return _product_of_arrays(a, b)
 
 
 @implements("numpy.matmul", "operator.matmul")
-def _choose_matmul(a: types.Type, b: types.Type) -> Any:
-    return None if isinstance(a, types.Number) else _choose_dot(a, b)
+def _choose_matmul(a: types.Type, b: types.Type, *, dtype: Any = None) -> Any:
+    if isinstance(dtype, types.NumberClass):
+        return _product_of_arrays(a, b, dtype.instance_type)
+    return None if isinstance(a, types.Number) or dtype not in (None, types.none) else _choose_dot(a, b)
 
 
 def _are_vectors(*given: types.Type) -> bool:

@@ -8,7 +8,8 @@ namespace cupola::compiler::tile {
 
 using namespace mlir;
 
-Dependence::Dependence(Operation* function, function_ref<bool(Operation*)> is_source) : function_(function) {
+Dependence::Dependence(Operation* function, function_ref<bool(Operation*)> is_source, bool rejoins)
+    : function_(function), rejoins_(rejoins) {
   function->walk([&](Operation* op) {
     if (op->getNumResults() != 0 && op->getNumRegions() == 0 && is_source(op)) add(op->getResults());
   });
@@ -18,8 +19,8 @@ Dependence::Dependence(Operation* function, function_ref<bool(Operation*)> is_so
 }
 
 bool Dependence::controls(Operation* op) const {
-  for (Operation* outer = op->getParentOp(); outer; outer = outer->getParentOp()) {
-    if (steers(outer)) return true;
+  for (; op != function_; op = op->getParentOp()) {
+    if (steers(op->getParentOp()) || parted_.contains(op->getBlock())) return true;
   }
   return false;
 }
@@ -49,7 +50,7 @@ void Dependence::follow(OpOperand& use) {
     add(isa<scf::WhileOp>(parent) ? Value(parent->getRegion(0).getArgument(index)) : parent->getResult(index));
   } else if (auto branch = dyn_cast<BranchOpInterface>(op)) {
     const auto argument = branch.getSuccessorBlockArgument(index);
-    argument ? add(*argument) : steer(parent);
+    argument ? add(*argument) : rejoins_ ? part_ways(op->getBlock()) : steer(parent);
   } else {
     add(op->getResults());
   }
@@ -62,6 +63,19 @@ void Dependence::steer(Operation* op) {
     for (Block& block : region) {
       if (op != function_ || !block.isEntryBlock()) add(block.getArguments());
     }
+  }
+}
+
+void Dependence::part_ways(Block* from) {
+  if (parted_.contains(from)) return;
+  const auto* node = ends_.getDomTree(from->getParent()).getNode(from);
+  Block* meeting = node && node->getIDom() ? node->getIDom()->getBlock() : nullptr;
+  add(meeting ? ValueRange(meeting->getArguments()) : from->getParentOp()->getResults());
+  for (SmallVector<Block*> next(from->getSuccessors()); !next.empty();) {
+    Block* block = next.pop_back_val();
+    if (block == meeting || !parted_.insert(block).second) continue;
+    add(block->getArguments());
+    llvm::append_range(next, block->getSuccessors());
   }
 }
 

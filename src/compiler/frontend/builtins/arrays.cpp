@@ -5,6 +5,7 @@
 
 #include "compiler/frontend/builtins/builtin.hpp"
 #include "compiler/frontend/emit/convert.hpp"
+#include "compiler/frontend/emit/teams.hpp"
 #include "compiler/frontend/emit/view_arithmetic.hpp"
 
 namespace cupola::compiler {
@@ -283,7 +284,16 @@ Value diagonal(Call& c) {
   return view.value();
 }
 
+Value fill_product(Call& c) {
+  const ArrayView out(c[0]);
+  for_own_indices(c.e, out, {ArrayView(c[1]), ArrayView(c[2])}, [&](const Regs& indices) {
+    store(c.e, out.at(indices), c.e.apply(c[3], {{index_value(indices[0]), index_value(indices[1])}}));
+  });
+  return {};
+}
+
 constexpr Builtin table[] = {
+    {"product.fill", "out a b item_at", fill_product},
     {"array.shape", "self", get_shape, attribute},
     {"array.ndim", "self", get_rank, attribute},
     {"array.size", "self", get_size, attribute},

@@ -7,6 +7,7 @@
 #include "compiler/frontend/emit/carving.hpp"
 #include "compiler/frontend/emit/convert.hpp"
 #include "compiler/frontend/emit/vectors.hpp"
+#include "compiler/ptx/architectures.hpp"
 
 namespace cupola::compiler {
 namespace {

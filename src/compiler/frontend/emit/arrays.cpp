@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "compiler/frontend/emit/convert.hpp"
+#include "compiler/frontend/emit/teams.hpp"
 #include "compiler/frontend/emit/vectors.hpp"
 #include "compiler/frontend/emit/view_arithmetic.hpp"
 #include "compiler/frontend/types/promotion.hpp"
@@ -246,7 +247,7 @@ void map_into(Scope& e, const ArrayView& out, const Values& inputs, Callback<Val
   const bool may_repeat =
       is_line_of_words(out) && std::ranges::any_of(views, [](const auto& view) { return view.has_value(); });
   const Reg moves = may_repeat ? e.compare(Test::ne, out.strides[0], i64(0)) : bit(true);
-  for_each_index(e, out.shape, [&](const Regs& indices) {
+  const auto fill = [&](const Regs& indices) {
     Values items = inputs;
     for (std::size_t i = 0; i < items.size(); ++i) {
       if (views[i]) items[i] = load(e, views[i]->at(indices));
@@ -254,7 +255,14 @@ void map_into(Scope& e, const ArrayView& out, const Values& inputs, Callback<Val
     const Value item = compute(items);
     const Reg is_last = may_repeat ? e.compare(Test::eq, indices[0], e.sub(out.shape[0], i64(1))) : bit(true);
     e.when(e.bit_or(moves, is_last), [&] { store(e, out.at(indices), item); });
-  });
+  };
+  const auto is_product = [&](const Value& input) {
+    return input.is(Kind::array) && input.parts[0].form == Reg::Form::dynamic &&
+           e.products.contains(input.parts[0].bits);
+  };
+  if (e.muted || out_is_new || std::ranges::none_of(inputs, is_product)) return for_each_index(e, out.shape, fill);
+  for_own_indices(e, out, {}, fill);
+  if (out.data.form == Reg::Form::dynamic) e.products.insert(out.data.bits);  // `c[i] += a @ b` goes on to assign it.
 }
 
 Value map_to_new(Scope& e, const Values& inputs, Callback<Value(const Values&)> compute) {

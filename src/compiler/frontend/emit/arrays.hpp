@@ -47,11 +47,17 @@ struct Place {
   std::int64_t offset = 0;
 };
 
+/// An array as the operations of the kernel dialect name it.
+struct ViewText {
+  std::string name, type;
+};
+/// Writes the view that the text refers to.
+ViewText spell(Emitter& e, const ArrayView& array);
+
 /// A place as the operations of the kernel dialect name it: `operands`, then their own, then `types`.
 struct PlaceText {
   std::string operands, types;
 };
-/// Writes the view that the text refers to.
 PlaceText spell(Emitter& e, const Place& place, bool may_be_unaligned = false);
 
 /// Loading a record gives a reference to it, unless its class is frozen.

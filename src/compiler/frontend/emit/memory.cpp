@@ -69,13 +69,17 @@ Reg Place::address(Emitter& e) const {
   return e.op(Repr::ptr, {"kernel.address ", text.operands, text.types});
 }
 
+ViewText spell(Emitter& e, const ArrayView& array) {
+  const std::string type = type_spelling(array);
+  return {e.aggregate({"kernel.view ", array.data, "[", e.names(array.shape), "]",
+                       array.strides.empty() ? "" : concat(" strides[", e.names(array.strides), "]"), " : ", type}),
+          type};
+}
+
 PlaceText spell(Emitter& e, const Place& place, bool may_be_unaligned) {
   if (e.muted) return {};
   const ArrayView& array = place.array;
-  const std::string type = type_spelling(array);
-  const std::string view =
-      e.aggregate({"kernel.view ", array.data, "[", e.names(array.shape), "]",
-                   array.strides.empty() ? "" : concat(" strides[", e.names(array.strides), "]"), " : ", type});
+  const auto [view, type] = spell(e, array);
   std::vector<std::string> attributes;
   if (place.offset != 0) attributes.push_back(concat("offset = ", place.offset));
   if (may_be_unaligned && !array.aligned) attributes.emplace_back("unaligned");

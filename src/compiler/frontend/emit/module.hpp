@@ -25,9 +25,6 @@ struct Global {
   bool used = false;
 };
 
-/// CUDA's limit on static shared memory.
-constexpr std::int64_t static_shared_limit = 49152;
-
 /// Places at the start of the dynamic shared memory for the arrays of fixed shape. Empty while they are static.
 struct MovedShared {
   std::unordered_map<std::string, std::int64_t> offsets;
@@ -67,6 +64,7 @@ class Module {
   std::size_t shared_memory(const std::string& site, std::int64_t size, std::int64_t alignment);
   /// The number of a site whose array is carved from the dynamic memory.
   std::size_t carved_site(const std::string& site) { return carved_.emplace(site, carved_.size()).first->second; }
+  bool has_shared_memory() const { return !shared_by_site_.empty(); }
   bool carves() const { return !carved_.empty(); }
   const Global& global(std::size_t index) const { return globals_[index]; }
   std::string use_global(std::size_t index);

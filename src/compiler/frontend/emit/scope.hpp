@@ -1,6 +1,7 @@
 // The emitter of one function, with what lowering needs beyond scalars: options, calls, errors and temporaries.
 #pragma once
 
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -74,8 +75,9 @@ class Scope : public Emitter {
 
   Host& host;
   const Options options;
-  bool has_allocated = false;  ///< Some value of the function may point into its local or temporary memory.
-  bool uses_block = false;     ///< The function has operations on tiles, or others that a block does as one.
+  bool has_allocated = false;       ///< Some value of the function may point into its local or temporary memory.
+  bool uses_block = false;          ///< The function has operations on tiles, or others that a block does as one.
+  std::set<std::int64_t> products;  ///< The addresses of arrays that hold a product of matrices, by their SSA numbers.
   /// Under `Convention::launch`, every function is handed the address of the `ErrorRecord` after its arguments.
   Reg error_record;
   Reg carving_state;            ///< Handed to the functions that carve shared arrays: see emit/carving.hpp.

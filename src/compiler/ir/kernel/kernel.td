@@ -166,6 +166,17 @@ def Kernel_TallyOp : Kernel_Op<"tally"> {
   let assemblyFormat = "$kind $vote attr-dict";
 }
 
+def Kernel_TeamOp : Kernel_Op<"team"> {
+  let summary = "who is to fill an array: each thread all of it (0), each of the block's a share (1), or nobody (2)";
+  let description = [{
+    Unless the answer is 0, the block has met here, and has to meet again when the array is full. With `factors`, the
+    array is new and is to hold their product. `format` is theirs, if `tile.product` has one for them.
+  }];
+  let arguments = (ins Kernel_Array:$array, Variadic<Kernel_Array>:$factors, OptionalAttr<StrAttr>:$format);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$array `:` qualified(type($array)) (`=` $factors^ `:` type($factors))? attr-dict";
+}
+
 def Kernel_WarpBarrierOp : Kernel_Op<"warp_barrier"> {
   let summary = "waits for some lanes of the warp";
   let arguments = (ins I32:$mask);

@@ -2,6 +2,7 @@
 #include "compiler/analysis/tiles/windows.hpp"
 #include "compiler/lower/tiles/operations.hpp"
 #include "compiler/lower/tiles/shared.hpp"
+#include "compiler/ptx/address_space.hpp"
 #include "support/text.hpp"
 
 namespace cupola::compiler::tile {
@@ -23,8 +24,13 @@ Value stride_of(Emitter& emitter, kernel::ViewOp view, unsigned axis) {
 }
 
 Value address_of(Emitter& emitter, kernel::ViewOp view) {
-  return LLVM::PtrToIntOp::create(emitter, emitter.getI64Type(), view.getData());
+  Value data = view.getData();
+  if (emitter.tiling.is_part())
+    data = LLVM::AddrSpaceCastOp::create(emitter, LLVM::LLVMPointerType::get(emitter.getContext(), shared_space), data);
+  return LLVM::PtrToIntOp::create(emitter, emitter.getI64Type(), data);
 }
+
+const char* space_of_windows(const Emitter& emitter) { return emitter.tiling.is_part() ? ".shared" : ".global"; }
 
 /// A thread's part of a window. Elements are named by their register bits.
 class Cursor {
@@ -142,7 +148,8 @@ void lower(Emitter& emitter, LoadOp op) {
   const Mask vector = mask_of(ArrayRef(shape.order).take_front(shape.vector_in(layout)));
   const Registers padding(1U << std::popcount(vector),
                           emitter.constant(shape.element, static_cast<std::int64_t>(op.getPadding())));
-  const std::string instruction = concat("ld.global", emitter.width_of(shape.element, padding.size()));
+  const std::string instruction =
+      concat("ld", space_of_windows(emitter), emitter.width_of(shape.element, padding.size()));
   Cursor cursor(emitter, op, layout);
   Registers registers(1U << std::popcount(layout.registers()));
   for (const Mask first : numbers_in(layout.registers() & ~vector)) {
@@ -158,7 +165,8 @@ void lower(Emitter& emitter, StoreOp op) {
   const Layout layout = Layout::of(op.getValue());
   const WindowShape shape(op);
   const Mask vector = mask_of(ArrayRef(shape.order).take_front(shape.vector_in(layout)));
-  const std::string instruction = concat("st.global", emitter.width_of(shape.element, 1U << std::popcount(vector)));
+  const std::string instruction =
+      concat("st", space_of_windows(emitter), emitter.width_of(shape.element, 1U << std::popcount(vector)));
   Cursor cursor(emitter, op, layout);
   const Value speaks = emitter.is_first(layout.copies());
   const Registers& registers = emitter.registers_of(op.getValue());

@@ -49,12 +49,13 @@ std::string Assembly::inputs(ValueRange values) {
 std::string Assembly::guard(Value condition) { return condition ? concat('@', input(condition), ' ') : ""; }
 
 Emitter::Emitter(const Tiling& tiling)
-    : Arithmetic(&tiling.function->getRegion(0).front().front()),
+    : Arithmetic(&tiling.body().front().front()),
       tiling(tiling),
       symbols(tiling.function->getParentOp()),
       is_specialized(!tiling.all<PartWarpsOp>().empty()),
       uses_wgmma(tiling.uses_wgmma()) {
-  thread = kernel::IndexOp::create(*this, getI32Type(), kernel::Position::thread, kernel::Axis::x);
+  thread = tiling.is_part() ? bit_and(thread_rank(), mask_of(0, lane_bits))
+                            : kernel::IndexOp::create(*this, getI32Type(), kernel::Position::thread, kernel::Axis::x);
   warp = arith::ShRUIOp::create(*this, thread, small(lane_bits));
   if (uses_wgmma) warp = shuffle(warp, kernel::Source::index, small(0));
   if (tiling.result.tiles.shared_bytes == 0) return;
@@ -71,7 +72,7 @@ Value Emitter::constant(Type type, std::int64_t bits) {
   if (known) return known;
   const APInt number(type.getIntOrFloatBitWidth(), bits, false, /*implicitTrunc=*/true);
   const auto real = dyn_cast<FloatType>(type);
-  auto builder = OpBuilder::atBlockBegin(&tiling.function->getRegion(0).front());
+  auto builder = OpBuilder::atBlockBegin(&tiling.body().front());
   return known =
              arith::ConstantOp::create(builder, getLoc(),
                                        real ? TypedAttr(getFloatAttr(type, APFloat(real.getFloatSemantics(), number)))

@@ -112,7 +112,7 @@ void describe_block(Emitter& emitter, unsigned threads, bool orders_grids) {
 }  // namespace
 
 void lower_tiles(const Tiling& tiling) {
-  const std::vector<Block*> backwards = in_post_order(tiling.function->getRegion(0));
+  const std::vector<Block*> backwards = in_post_order(tiling.body());
   SmallVector<Operation*> ops;
   for (Block* block : llvm::reverse(backwards)) llvm::append_range(ops, llvm::make_pointer_range(*block));
   Emitter emitter(tiling);
@@ -122,8 +122,10 @@ void lower_tiles(const Tiling& tiling) {
     stack->moveAfter(stack.getArraySize().getDefiningOp());
   }
   Rings rings(emitter);
-  describe_block(emitter, (tiling.warps() + rings.extra_warps()) << lane_bits,
-                 llvm::any_of(ops, llvm::IsaPred<AwaitGridOp, AdmitGridOp>));
+  if (!tiling.is_part()) {
+    describe_block(emitter, (tiling.warps() + rings.extra_warps()) << lane_bits,
+                   llvm::any_of(ops, llvm::IsaPred<AwaitGridOp, AdmitGridOp>));
+  }
   for (Block* block : backwards) expand_arguments(emitter, block);
 
   SmallVector<Operation*> lowered;

@@ -90,7 +90,11 @@ class Alignments {
     if (auto address = dyn_cast<kernel::AddressOp>(op)) {
       return address.getOffset() == 0 ? of_item(view_of(address), address.getIndices()) : 0;
     }
-    if (isa<arith::ExtSIOp, arith::ExtUIOp, arith::TruncIOp>(op)) return operand(0);
+    if (auto memory = dyn_cast<LLVM::AddressOfOp>(op)) {
+      auto global = SymbolTable::lookupNearestSymbolFrom<LLVM::GlobalOp>(op, memory.getGlobalNameAttr());
+      return std::countr_zero(global.getAlignment().value_or(1));
+    }
+    if (isa<arith::ExtSIOp, arith::ExtUIOp, arith::TruncIOp, LLVM::AddrSpaceCastOp>(op)) return operand(0);
     if (isa<arith::MulIOp>(op)) return operand(1) == wide_bits ? wide_bits : operand(0) + operand(1);
     if (isa<arith::ShLIOp>(op))
       return operand(0) + std::clamp<std::int64_t>(constant_of(op->getOperand(1)).value_or(0), 0, wide_bits);
@@ -157,10 +161,17 @@ void describe_rows(Operation* op, Window window, Alignments& alignments, const T
 
 }  // namespace
 
-void describe_accesses(const Tiling& tiling) {
-  const Origins origins(tiling.function, tiling.request.lowered.arrays);
+void describe_windows(const Tiling& tiling) {
   Alignments alignments(tiling);
   const bool may_map = tiling.has_wgmma && !tiling.all<ProductOp>().empty();
+  tiling.root->walk([&](Operation* op) {
+    if (const auto window = Window::of(op)) describe_rows(op, *window, alignments, tiling, may_map);
+  });
+}
+
+void describe_accesses(const Tiling& tiling) {
+  describe_windows(tiling);
+  const Origins origins(tiling.function, tiling.request.lowered.arrays);
   SmallVector<Operation*> accesses;
   std::uint64_t written = 0;
   bool writes_elsewhere = false, waits = false;
@@ -170,7 +181,6 @@ void describe_accesses(const Tiling& tiling) {
     waits |= isa<AwaitGridOp>(op) && op->getBlock() != &tiling.function->getRegion(0).front();
     if (!window && !elements) return;
     accesses.push_back(op);
-    if (window) describe_rows(op, *window, alignments, tiling, may_map);
     waits |= elements && acquires(elements->order);
     if (isa<LoadOp, GatherOp>(op)) return;
     written |= origins.of(op->getOperand(0)).arrays;

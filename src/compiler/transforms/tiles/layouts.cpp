@@ -3,6 +3,8 @@
 // Tiles made from scalars alone belong to no class: they are made again in each layout that is wanted.
 #include <llvm/ADT/EquivalenceClasses.h>
 
+#include <map>
+
 #include "compiler/analysis/tiles/factors.hpp"
 #include "compiler/analysis/tiles/windows.hpp"
 #include "compiler/ir/blocks.hpp"
@@ -25,6 +27,14 @@ std::optional<Mask> removed_by(Operation* op) {
   return extract ? std::optional(extract.getBits()) : std::nullopt;
 }
 
+std::vector<Factor> factors_in_registers(Operation* op) {
+  std::vector<Factor> factors;
+  for (unsigned side = 0; side < 2 && isa<ProductOp>(op); ++side) {
+    if (is_tile_value(op->getOperand(side))) factors.emplace_back(cast<ProductOp>(op), side == 1);
+  }
+  return factors;
+}
+
 /// How one class would like to be read or written.
 struct Wish {
   Bits order;
@@ -34,8 +44,8 @@ struct Wish {
 
 class Assigner {
  public:
-  explicit Assigner(const Tiling& tiling) : warp_bits_(tiling.warp_bits()) {
-    const std::vector<Block*> backwards = in_post_order(tiling.function->getRegion(0));
+  explicit Assigner(const Tiling& tiling) : warp_bits_(tiling.warp_bits()), is_part_(tiling.is_part()) {
+    const std::vector<Block*> backwards = in_post_order(tiling.body());
     for (Block* block : llvm::reverse(backwards)) {
       llvm::copy_if(block->getArguments(), std::back_inserter(tiles_), is_tile_value);
       for (Operation& op : *block) {
@@ -116,15 +126,12 @@ class Assigner {
     }
     for (ProductOp product : products) chosen_.try_emplace(leader(product), sum_layout_of(product));
     for (ProductOp product : products) spread_from(product, layout_of(product), /*again=*/true);
-    for (ProductOp product : products) {
-      if (is_tile_value(product.getLeft())) spread_from(product.getLeft(), Factor(product, false).layout());
+    for (const ProductOp product : products) {
+      for (const Factor& factor : factors_in_registers(product)) spread_from(factor.use.get(), factor.layout());
     }
-    SmallVector<Value> rest = tiles_;
-    const auto rank = [&](Value tile) {
-      return std::tuple(!is_free(tile), bits_of(tile), wishes_.contains(leader(tile)));
-    };
-    std::ranges::stable_sort(rest, [&](Value a, Value b) { return rank(a) > rank(b); });
-    for (const Value tile : rest) {
+    std::multimap<std::tuple<bool, unsigned, bool>, Value, std::greater<>> ranked;
+    for (const Value tile : tiles_) ranked.insert({{!is_free(tile), bits_of(tile), wishes_.contains(leader(tile))}, tile});
+    for (const Value tile : llvm::make_second_range(ranked)) {
       if (!chosen_.contains(leader(tile))) spread_from(tile, wished_for(tile));
     }
   }
@@ -174,7 +181,7 @@ class Assigner {
   Layout working_layout(Operation* op) const {
     if (auto product = dyn_cast<ProductOp>(op)) return sum_layout_of(product);
     const Layout own = layout_of(home_of(op));
-    if (isa<LoadOp, StoreOp>(op)) {
+    if (isa<LoadOp, StoreOp>(op) && !is_part_) {
       const WindowShape shape(op);
       const Layout best = shape.coalesced(own);
       const unsigned enough = std::min(isa<LoadOp>(op) ? least_load_run : least_store_run, shape.run_in(best));
@@ -207,7 +214,7 @@ class Assigner {
     if (has_tile ? is_free(op->getResult(0)) || isa<AwaitProductsOp>(op) : tiles_in_step(op).empty()) return;
     const Layout layout = working_layout(op);
     want(op, layout);
-    if (auto product = dyn_cast<ProductOp>(op)) wanted_[&product.getLeftMutable()] = Factor(product, false).layout();
+    for (const Factor& factor : factors_in_registers(op)) wanted_[&factor.use] = factor.layout();
     for (const Value result : op->getResults()) given_[result] = layout.without(removed_by(op).value_or(0));
   }
 
@@ -242,6 +249,7 @@ class Assigner {
   }
 
   const unsigned warp_bits_;
+  const bool is_part_;           ///< It has no memory for conversions.
   SmallVector<Operation*> ops_;  ///< Each after all that it depends on, and so are the tiles.
   SmallVector<Value> tiles_;
   DenseSet<Value> free_;

@@ -8,10 +8,15 @@
 
 namespace cupola::compiler::tile {
 
-/// The kernel that they work on, and the GPU that it is for.
+/// The code that they work on, and the GPU that it is for.
 struct Tiling {
+  /// For a tile kernel.
   Tiling(mlir::ModuleOp module, const BackendRequest& request, BackendResult& result);
+  /// For an operation with `kernel_attribute` in a thread kernel. Each warp runs its region alone, on shared memory.
+  Tiling(mlir::Operation* part, const BackendRequest& request, BackendResult& result);
 
+  bool is_part() const { return root != function; }
+  mlir::Region& body() const { return root->getRegion(0); }
   /// An entry of `kernel_attribute`, or 0.
   unsigned hint(llvm::StringRef name) const;
   /// How many warps hold tiles. `plan-products` chooses that.
@@ -24,13 +29,14 @@ struct Tiling {
   template <class Op>
   llvm::SmallVector<Op> all() const {
     llvm::SmallVector<Op> found;
-    function->walk([&](Op op) { found.push_back(op); });
+    root->walk([&](Op op) { found.push_back(op); });
     return found;
   }
 
   /// Throws std::runtime_error, and leaves the reason and the operation's line in the result.
   [[noreturn]] void refuse(mlir::Operation* op, const std::string& reason) const;
 
+  mlir::Operation* root;
   mlir::LLVM::LLVMFuncOp function;
   const BackendRequest& request;
   BackendResult& result;
@@ -43,7 +49,9 @@ struct Tiling {
 /// Makes scalars of operations on splats, joins changes of shape, and marks the views of whole arguments.
 void simplify_tiles(const Tiling& tiling);
 
-/// Marks each access with the arrays that it may touch, and each window with how its rows are aligned.
+/// Marks each window with how its rows are aligned.
+void describe_windows(const Tiling& tiling);
+/// Does that, and marks each access with the arrays that it may touch.
 void describe_accesses(const Tiling& tiling);
 
 /// Chooses how many warps the block has, and each product's instruction and layout.
@@ -81,5 +89,10 @@ void place_barriers(const Tiling& tiling);
 
 /// Replaces every operation on tiles with what one thread does.
 void lower_tiles(const Tiling& tiling);
+
+// This one works on a thread kernel, after `structure-control-flow`.
+
+/// Answers each `kernel.team`. A block that multiplies shared arrays does so into shared memory, by the passes above.
+void form_teams(mlir::ModuleOp module, const BackendRequest& request, BackendResult& result);
 
 }  // namespace cupola::compiler::tile

@@ -65,7 +65,7 @@ void plan_products(const Tiling& tiling) {
   // Where whole rows stay in a warp, reducing them and multiplying them again need no other warp.
   const bool by_rows = products.size() > 1 || !tiling.all<ReduceOp>().empty();
   unsigned elements = 1, warps = 1;
-  tiling.function->walk([&](Operation* op) {
+  tiling.root->walk([&](Operation* op) {
     for (const Value value : op->getResults()) elements = std::max(elements, 1U << bits_of(value));
   });
   for (ProductOp product : products) {
@@ -81,10 +81,10 @@ void plan_products(const Tiling& tiling) {
     warps = std::clamp(std::bit_floor(asked), std::max(elements / 16384, 1U), products.empty() ? most_warps : 16);
   }
 
-  Builder builder(tiling.function->getContext());
-  NamedAttrList hints(tiling.function->getAttrOfType<DictionaryAttr>(kernel_attribute));
+  Builder builder(tiling.root->getContext());
+  NamedAttrList hints(tiling.root->getAttrOfType<DictionaryAttr>(kernel_attribute));
   hints.set("warps", builder.getI64IntegerAttr(warps));
-  tiling.function->setAttr(kernel_attribute, hints.getDictionary(builder.getContext()));
+  tiling.root->setAttr(kernel_attribute, hints.getDictionary(builder.getContext()));
   for (ProductOp product : products) {
     // With 16 warps a thread has too few registers for the widest `wgmma`.
     const Unit unit = unit_for(product, tiling, warps == 4 || warps == 8);

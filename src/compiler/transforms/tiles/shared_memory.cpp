@@ -20,7 +20,7 @@ struct Piece {
   Operation* op;
   unsigned size, alignment;
   unsigned first, last;
-  unsigned offset = 0;
+  unsigned offset = 0, number = 0;
 };
 
 class Pieces {
@@ -47,7 +47,8 @@ class Pieces {
 
   /// Each goes to the lowest place that is free, the largest first. Returns where they end.
   unsigned place() {
-    std::ranges::stable_sort(all, [](const Piece& a, const Piece& b) { return a.size > b.size; });
+    for (auto [number, piece] : llvm::enumerate(all)) piece.number = number;
+    llvm::sort(all, [](const Piece& a, const Piece& b) { return std::tie(b.size, a.number) < std::tie(a.size, b.number); });
     unsigned end = 0;
     for (Piece& piece : all) {
       SmallVector<std::pair<unsigned, unsigned>> taken;

@@ -8,27 +8,33 @@ namespace cupola::compiler::tile {
 
 using namespace mlir;
 
+namespace {
+
+Operation* kernel_in(ModuleOp module, StringRef symbol) {
+  auto function = module.lookupSymbol<LLVM::LLVMFuncOp>(symbol);
+  if (function && function->hasAttrOfType<DictionaryAttr>(kernel_attribute)) return function;
+  throw std::runtime_error("this is not a tile kernel");
+}
+
+}  // namespace
+
 Tiling::Tiling(ModuleOp module, const BackendRequest& request, BackendResult& result)
-    : function(module.lookupSymbol<LLVM::LLVMFuncOp>(request.lowered.symbol)),
+    : Tiling(kernel_in(module, request.lowered.symbol), request, result) {}
+
+Tiling::Tiling(Operation* part, const BackendRequest& request, BackendResult& result)
+    : root(part),
+      function(part->getRegion(0).getParentOfType<LLVM::LLVMFuncOp>()),
       request(request),
       result(result),
       sm(sm_number(request.options.arch)),
-      has_wgmma(request.options.arch == "sm_90a") {
-  if (!function || !function->hasAttrOfType<DictionaryAttr>(kernel_attribute)) {
-    throw std::runtime_error("this is not a tile kernel");
-  }
-}
+      has_wgmma(request.options.arch == "sm_90a" && !is_part()) {}
 
 unsigned Tiling::hint(StringRef name) const {
-  const auto number = function->getAttrOfType<DictionaryAttr>(kernel_attribute).getAs<IntegerAttr>(name);
+  const auto number = root->getAttrOfType<DictionaryAttr>(kernel_attribute).getAs<IntegerAttr>(name);
   return number ? number.getInt() : 0;
 }
 
-unsigned Tiling::shared_limit(unsigned residents) const {
-  constexpr unsigned kibibyte = 1024;  // The system keeps one for each block.
-  const unsigned whole = sm < 80 ? 49 : sm == 80 || sm == 87 ? 164 : sm >= 90 && sm < 120 ? 228 : 100;
-  return (std::max(whole / residents, 2U) - 1) * kibibyte;
-}
+unsigned Tiling::shared_limit(unsigned residents) const { return shared_limit_of(sm, residents); }
 
 bool Tiling::uses_wgmma() const {
   return llvm::any_of(all<ProductOp>(), [](ProductOp product) { return unit_of(product) == Unit::wgmma; });

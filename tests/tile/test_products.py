@@ -1,0 +1,82 @@
+"""Products in loops, on both paths, judged by NumPy and by the assembler. Small whole numbers make them exact."""
+
+import cupola.tile as ct
+import ml_dtypes
+import numpy as np
+import pytest
+from cupola import cuda
+
+Size = ct.Constant[int]
+ZERO = ct.PaddingMode.ZERO
+SUMS = {"int8": "int32", "uint8": "int32", "float64": "float64"}
+FORMATS = "float16 bfloat16 float32 tfloat32 float64 float8_e4m3fn float8_e5m2 int8 uint8".split()
+
+
+def product(a, b, c, TM: Size, TN: Size, TK: Size, FORMAT: ct.Constant):
+    total = ct.zeros((TM, TN), c.dtype)
+    for k in range(ct.cdiv(a.shape[1], TK)):
+        left = ct.load(a, (ct.bid(0), k), (TM, TK), padding_mode=ZERO)
+        right = ct.load(b, (k, ct.bid(1)), (TK, TN), padding_mode=ZERO)
+        total = ct.mma(left.astype(FORMAT), right.astype(FORMAT), total)
+    ct.store(c, (ct.bid(0), ct.bid(1)), total)
+
+
+def multiply(name="float16", sizes=(144, 272, 208), tiles=(128, 128, 64), orders="CC", **hints):
+    """Checks the result, and returns the kernel."""
+    (m, n, k), random = sizes, np.random.default_rng(1)
+    dtype = np.float32 if name == "tfloat32" else getattr(ml_dtypes, name, name)
+    a, b = (random.integers(0 if name == "uint8" else -3, 4, shape) for shape in ((m, k), (k, n)))
+    left, right = (
+        cuda.to_device(np.asarray(x.astype(dtype), order=order)) for x, order in zip((a, b), orders, strict=True)
+    )
+    c, kernel = cuda.device_array((m, n), SUMS.get(name, "float32")), ct.kernel(product, **hints)
+    ct.launch(0, (ct.cdiv(m, tiles[0]), ct.cdiv(n, tiles[1])), kernel, (left, right, c, *tiles, getattr(ct, name)))
+    np.testing.assert_array_equal(c.copy_to_host(), a @ b)
+    return kernel
+
+
+def ptx_of(kernel):
+    return "".join(kernel.inspect_asm().values())
+
+
+@pytest.mark.parametrize("portable", [False, True])
+@pytest.mark.parametrize("name", FORMATS)
+def test_every_format(name, portable):
+    multiply(name, tiles=(64, 64, 32), orders="CF", portable=portable)
+
+
+@pytest.mark.parametrize("portable", [False, True])
+@pytest.mark.parametrize("orders", ["CC", "FC", "FF"])
+@pytest.mark.parametrize("name", ["bfloat16", "tfloat32", "int8"])
+def test_transposed_operands(name, orders, portable):
+    multiply(name, tiles=(128, 64, 32), orders=orders, portable=portable)
+
+
+@pytest.mark.parametrize("sizes", [(1, 1, 1), (67, 129, 33), (130, 70, 258), (64, 64, 0)])
+def test_odd_sizes(sizes):
+    multiply(sizes=sizes, tiles=(64, 64, 32))
+
+
+@pytest.mark.parametrize("tiles", [(128, 256, 64), (256, 128, 64), (64, 256, 128), (16, 8, 16), (4, 4, 2)])
+def test_shapes_of_tiles(tiles):
+    multiply(tiles=tiles, sizes=(2 * tiles[0] + 8, 3 * tiles[1], 9 * tiles[2]))
+
+
+def test_more_blocks_than_run_at_once(on_gpu):
+    multiply(sizes=(4096 if on_gpu else 640, 2048 if on_gpu else 384, 80))
+
+
+@pytest.mark.skipif("cuda.get_current_device().compute_capability != (9, 0)", reason="needs sm_90")
+def test_the_instructions_of_each_path(monkeypatch):
+    special, portable = ptx_of(multiply()), ptx_of(multiply(portable=True))
+    assert "wgmma.mma_async" in special and "cp.async.bulk.tensor" in special and "setmaxnreg" in special
+    assert "mma.sync" in portable and "cp.async.cg" in portable and "wgmma" not in portable
+    monkeypatch.setenv("CUPOLA_TILE_PATH", "portable")
+    assert "wgmma" not in ptx_of(multiply())
+
+
+def test_tiles_that_the_gpu_cannot_hold():
+    with pytest.raises(ct.TileUnsupportedFeatureError, match=r"(?s)too large.*total = ct\.mma"):
+        multiply(tiles=(512, 512, 64))
+    with pytest.raises(ct.TileUnsupportedFeatureError, match=r"(?s)shared memory.*test_products\.py"):
+        multiply(tiles=(128, 128, 1024))
