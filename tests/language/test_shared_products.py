@@ -37,7 +37,7 @@ def make_product(m, n, k, **options):
 
 
 @pytest.mark.parametrize("dtype", ["f2", ml_dtypes.bfloat16, "f4", "f8", "i1", "u1", "i4", "c8", "?"], ids=str)
-@pytest.mark.parametrize("sizes", [(64, 64, 16), (19, 5, 7)], ids=str)
+@pytest.mark.parametrize("sizes", [(64, 64, 8), (19, 5, 7)], ids=str)
 def test_every_dtype(dtype, sizes):
     a, b = factors(dtype, *sizes)
     c = np.zeros(sizes[:2], dtype)

@@ -1,6 +1,7 @@
-// The attributes of a function's parameters.
+// Edits of a function's parameters.
 #pragma once
 
+#include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 #include <mlir/Interfaces/FunctionInterfaces.h>
 
 namespace cupola::compiler {
@@ -19,6 +20,19 @@ inline void set_parameter_attribute(mlir::FunctionOpInterface function, llvm::St
     attributes = list.getDictionary(function.getContext());
   }
   function.setAllArgAttrs(all);
+}
+
+/// MLIR's own `insertArgument` fails for a function that returns nothing.
+inline mlir::Value insert_parameter(mlir::LLVM::LLVMFuncOp function, unsigned index, mlir::Type type,
+                                    llvm::ArrayRef<mlir::NamedAttribute> attributes = {}) {
+  llvm::SmallVector<mlir::DictionaryAttr> all;
+  function.getAllArgAttrs(all);
+  all.insert(all.begin() + index, mlir::DictionaryAttr::get(type.getContext(), attributes));
+  const mlir::Value parameter = function.front().insertArgument(index, type, function.getLoc());
+  const auto types = llvm::to_vector(function.front().getArgumentTypes());
+  function.setFunctionType(mlir::LLVM::LLVMFunctionType::get(function.getFunctionType().getReturnType(), types));
+  function.setAllArgAttrs(all);
+  return parameter;
 }
 
 }  // namespace cupola::compiler

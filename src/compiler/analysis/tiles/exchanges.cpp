@@ -55,11 +55,19 @@ Exchange::Exchange(Layout source, Layout target, SmallVector<Type> types, bool s
   position_bits = from.bits - (is_within_warps ? std::popcount(from.warps()) : 0);
   for (; size() > usual_exchange_size && !common.empty(); --position_bits) rounds |= mask_of(common.pop_back_val());
 
-  // First comes what a thread moves at once, and then the lanes that are served together.
-  Bits order(ArrayRef(common).take_front(llvm::Log2_32(wide_access / bytes)));
+  // First comes what a thread moves at once, or on one side its first lanes. Then come the lanes that are served together.
+  const unsigned widest = llvm::Log2_32(wide_access / bytes);
+  Bits order(ArrayRef(common).take_front(widest));
+  const bool reads_more = (to.registers() & mask_of(from.threads[0])) != 0;
+  for (const int bit : ArrayRef((reads_more ? from : to).threads).take_front(widest - order.size())) {
+    if (((reads_more ? to : from).registers() & mask_of(bit)) == 0) break;
+    order.push_back(bit);
+  }
+  const Mask piece = mask_of(order);
   const unsigned vector = order.size(), banks = llvm::Log2_32(bytes_of_all_banks / bytes) - vector;
   const auto served = [&](const Layout& side) {
-    return mask_of(ArrayRef(side.threads).take_front(std::min(banks, lane_bits)));
+    const unsigned within = std::popcount(side.lanes() & piece);
+    return mask_of(ArrayRef(side.threads).take_front(std::min(banks + within, lane_bits))) & ~piece;
   };
   const Mask all = mask_of(0, from.bits) & ~rounds & ~(is_within_warps ? from.warps() : 0);
   for (const Mask part : {served(from), served(to), all}) llvm::append_range(order, bits_in(part & ~mask_of(order)));

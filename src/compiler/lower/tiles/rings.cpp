@@ -3,6 +3,7 @@
 #include "compiler/lower/tiles/operations.hpp"
 #include "compiler/lower/tiles/shared.hpp"
 #include "support/text.hpp"
+#include "compiler/ir/parameters.hpp"
 
 namespace cupola::compiler::tile {
 namespace {
@@ -33,9 +34,9 @@ Value add_tensor_map(Emitter& emitter, FetchOp fetch) {
       {"nvvm.grid_constant", emitter.getUnitAttr()}};
   emitter.getContext()->getOrLoadDialect("nvvm");
   LLVM::LLVMFuncOp function = emitter.tiling.function;
-  (void)function.insertArgument(function.getNumArguments(), LLVM::LLVMPointerType::get(emitter.getContext()),
-                                emitter.getDictionaryAttr(attributes), emitter.getLoc());
-  return LLVM::PtrToIntOp::create(emitter, emitter.getI64Type(), function.getArguments().back());
+  const Value map =
+      insert_parameter(function, function.getNumArguments(), LLVM::LLVMPointerType::get(emitter.getContext()), attributes);
+  return LLVM::PtrToIntOp::create(emitter, emitter.getI64Type(), map);
 }
 
 }  // namespace

@@ -9,11 +9,19 @@ namespace {
 
 using namespace mlir;
 
+/// The bit that alone says whether an offset has the bit `step`, or `no_bit`.
+int bit_for(const Placement& placement, Mask step) {
+  const auto touches = [&](Mask term) { return (term & step) != 0; };
+  const auto* found = llvm::find(placement.terms, step);
+  if (found == placement.terms.end() || llvm::count_if(placement.terms, touches) != 1) return no_bit;
+  return static_cast<int>(found - placement.terms.begin());
+}
+
 /// The register bits whose elements are neighbours, in that order, for at most so many bytes.
 Bits neighbours(const Placement& placement, const Layout& layout, unsigned most) {
   Bits bits;
   for (Mask step = bytes_of(placement.element); step < most; step *= 2) {
-    const auto bit = static_cast<int>(llvm::find(placement.terms, step) - placement.terms.begin());
+    const int bit = bit_for(placement, step);
     if ((layout.registers() & mask_of(bit)) == 0) break;
     bits.push_back(bit);
   }
@@ -30,16 +38,17 @@ SmallVector<unsigned> registers_from(Mask element, ArrayRef<int> bits, const Lay
   return registers;
 }
 
-/// How `ldmatrix` reads a layout: as matrices with 8 rows of 16 bytes, each of which gives a thread one word.
+/// How `ldmatrix` and `stmatrix` see a layout: as matrices with 8 rows of 16 bytes, each of which gives a thread one word.
 struct Matrices {
   static std::optional<Matrices> of(const Placement& placement, const Layout& layout) {
     const auto term = [&](unsigned lane) { return placement.offset_of(mask_of(layout.threads[lane])); };
+    const auto is_step = [&](unsigned lane, Mask step) { return term(lane) == step && bit_for(placement, step) != no_bit; };
     const unsigned bytes = bytes_of(placement.element);
     Matrices matrices = {neighbours(placement, layout, 4), {term(2), term(3), term(4)}, false};
-    if (bytes == 2 && term(2) == 2 && term(3) == 4 && term(4) == 8 && layout.registers() != 0) {
+    if (bytes == 2 && is_step(2, 2) && is_step(3, 4) && is_step(4, 8) && layout.registers() != 0) {
       const int low = std::countr_zero(layout.registers());
       matrices = {{low}, {placement.terms[low], term(0), term(1)}, true};
-    } else if (bytes << matrices.bits.size() != 4 || term(0) != 4 || term(1) != 8) {
+    } else if (bytes << matrices.bits.size() != 4 || !is_step(0, 4) || !is_step(1, 8)) {
       return std::nullopt;
     }
     for (const int bit : bits_in(layout.registers() & ~mask_of(matrices.bits))) {
@@ -50,6 +59,11 @@ struct Matrices {
     matrices.terms.resize(lane_bits);
     for (unsigned bit = lane_bits; bit < layout.threads.size(); ++bit) matrices.terms.push_back(term(bit));
     return matrices;
+  }
+
+  /// The end of the instruction's name.
+  std::string manner(std::size_t words) const {
+    return concat("matrix.sync.aligned.m8n8.x", words, is_transposed ? ".trans" : "", ".shared.b16");
   }
 
   Bits bits;                ///< Those of the registers that one instruction fills.
@@ -100,18 +114,23 @@ std::string SharedAddresses::of(Mask element, Assembly& assembly) {
 }
 
 void write_tile(Emitter& emitter, const Placement& placement, const Layout& layout, ValueRange registers, Mask silent) {
-  const Bits vector = neighbours(placement, layout, wide_access);
-  SharedAddresses addresses(emitter, placement, layout);
+  const bool has_matrices = emitter.tiling.sm >= 90 && (silent & mask_of(0, lane_bits)) == 0;
+  const auto matrices = has_matrices ? Matrices::of(placement, layout) : std::nullopt;
+  const Bits vector = matrices ? matrices->bits : neighbours(placement, layout, wide_access);
+  auto addresses =
+      matrices ? SharedAddresses(emitter, placement, matrices->terms) : SharedAddresses(emitter, placement, layout);
   const Value speaks = emitter.is_first(silent);
   for (const Mask element : numbers_in(layout.registers() & ~mask_of(vector))) {
     const auto values =
         llvm::map_to_vector(registers_from(element, vector, layout), [&](unsigned each) { return registers[each]; });
     Assembly assembly;
-    std::string text =
-        concat(assembly.guard(speaks), "st.shared", emitter.width_of(placement.element, values.size()), ' ');
+    const Registers words = emitter.pack(values);
+    std::string text = concat(
+        assembly.guard(speaks), "st",
+        matrices ? matrices->manner(words.size()) : ".shared" + emitter.width_of(placement.element, values.size()), ' ');
     text += addresses.of(element, assembly);
-    text += concat(", ", assembly.inputs(emitter.pack(values)), ';');
-    emitter.run(assembly, text);
+    const std::string data = assembly.inputs(words);
+    emitter.run(assembly, concat(text, ", ", matrices && words.size() == 1 ? concat('{', data, '}') : data, ';'));
   }
 }
 
@@ -124,7 +143,7 @@ Registers read_tile(Emitter& emitter, const Placement& placement, const Layout& 
   const Type word = emitter.word_for(placement.element, count);
   const unsigned words = llvm::divideCeil(count * bytes_of(placement.element), bytes_of(word));
   const std::string instruction =
-      matrices ? concat("ldmatrix.sync.aligned.m8n8.x", words, matrices->is_transposed ? ".trans" : "", ".shared.b16")
+      matrices ? "ld" + matrices->manner(words)
                : concat("ld.shared", emitter.width_of(placement.element, count));
 
   Registers registers(1U << std::popcount(layout.registers()));

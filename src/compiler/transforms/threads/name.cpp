@@ -5,22 +5,13 @@
 #include "compiler/ir/arithmetic.hpp"
 #include "compiler/transforms/threads/passes.hpp"
 #include "compiler/transforms/threads/slices.hpp"
+#include "compiler/ir/parameters.hpp"
 
 namespace cupola::compiler {
 namespace {
 
 using namespace mlir;
 using kernel::Position;
-
-void insert_parameter(LLVM::LLVMFuncOp function, unsigned index, Type type, NamedAttribute attribute) {
-  SmallVector<DictionaryAttr> attributes;
-  function.getAllArgAttrs(attributes);
-  attributes.insert(attributes.begin() + index, DictionaryAttr::get(type.getContext(), attribute));
-  function.front().insertArgument(index, type, function.getLoc());
-  const auto types = llvm::to_vector(function.front().getArgumentTypes());
-  function.setFunctionType(LLVM::LLVMFunctionType::get(function.getFunctionType().getReturnType(), types));
-  function.setAllArgAttrs(attributes);
-}
 
 /// The number of blocks along each axis, as i32.
 SmallVector<Value> logical_grid(const Remapping& remapping, Arithmetic& b) {
@@ -31,7 +22,7 @@ SmallVector<Value> logical_grid(const Remapping& remapping, Arithmetic& b) {
     if (!facts.knows_grid()) {
       const auto range = LLVM::ConstantRangeAttr::get(b.getContext(), 32, 1, (small_limit - 1) / facts.block[axis] + 1);
       insert_parameter(remapping.function, first + axis, b.getI32Type(),
-                       {LLVM::LLVMDialect::getRangeAttrName(), range});
+                       NamedAttribute(LLVM::LLVMDialect::getRangeAttrName(), range));
     }
     sizes.push_back(facts.grid[axis] != 0 ? b.resize(b.number(facts.grid[axis]), b.getI32Type())
                                           : remapping.function.getArgument(first + axis));

@@ -2,6 +2,7 @@
 #include "compiler/ir/arithmetic.hpp"
 #include "compiler/ir/blocks.hpp"
 #include "compiler/transforms/tiles/passes.hpp"
+#include "compiler/ir/parameters.hpp"
 
 namespace cupola::compiler::tile {
 namespace {
@@ -47,8 +48,7 @@ void loop_over_blocks(const Tiling& tiling) {
   LLVM::LLVMFuncOp function = tiling.function;
   const auto indices = tiling.all<kernel::IndexOp>();
   const Type i32 = IntegerType::get(function.getContext(), 32);
-  for (unsigned axis = 0; axis < 3; ++axis)
-    (void)function.insertArgument(function.getNumArguments(), i32, {}, function.getLoc());
+  for (unsigned axis = 0; axis < 3; ++axis) insert_parameter(function, function.getNumArguments(), i32);
   const ValueRange grid = function.getArguments().take_back(3);
 
   Block* entry = &function.front();

@@ -27,9 +27,10 @@ void cut_flows(Operation* copy, const Dependence& unforeseen) {
 
 /// Erases all but the fetches, the waits for other kernels, and what those need. True if any is there.
 bool strip(Region& region) {
+  if (region.empty()) return false;
   bool any = false;
   for (Block* block : in_post_order(region)) {
-    for (Operation& op : llvm::make_early_inc_range(llvm::reverse(block->without_terminator()))) {
+    for (Operation& op : llvm::make_early_inc_range(llvm::drop_begin(llvm::reverse(*block)))) {
       if (isa<FetchOp>(op)) mark(&op, issues_mark);
       bool acts = isa<FetchOp, AwaitGridOp>(op);
       for (Region& inner : op.getRegions()) acts |= strip(inner);
