@@ -57,11 +57,16 @@ Exchange::Exchange(Layout source, Layout target, SmallVector<Type> types, bool s
 
   // First comes what a thread moves at once, or on one side its first lanes. Then come the lanes that are served together.
   const unsigned widest = llvm::Log2_32(wide_access / bytes);
-  Bits order(ArrayRef(common).take_front(widest));
+  const Mask differing = from.registers() ^ to.registers(), first = (differing & -differing) - 1;
+  Bits order = bits_in(mask_of(common) & first);
+  order.resize(std::min<std::size_t>(order.size(), widest));
   const bool reads_more = (to.registers() & mask_of(from.threads[0])) != 0;
   for (const int bit : ArrayRef((reads_more ? from : to).threads).take_front(widest - order.size())) {
     if (((reads_more ? to : from).registers() & mask_of(bit)) == 0) break;
     order.push_back(bit);
+  }
+  for (const int bit : bits_in(mask_of(common) & ~mask_of(order))) {
+    if (order.size() < widest) order.push_back(bit);
   }
   const Mask piece = mask_of(order);
   const unsigned vector = order.size(), banks = llvm::Log2_32(bytes_of_all_banks / bytes) - vector;
