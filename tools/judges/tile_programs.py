@@ -117,6 +117,18 @@ class _Memory:
         name = self.array(stem, value.dtype, shape, value.limit)
         return f"{name}, {_tuple([text for text, _ in indices])}", f", order={order}" if order else ""
 
+    def counted(self, stem: str, value: Value, indices: Sequence[_Index]) -> tuple[str, str]:
+        """The same for a gather or a scatter whose indices count along each axis: its first arguments, and its mask."""
+        choose, extents, places = self.choose, [], []
+        for axis, ((text, count), length) in enumerate(zip(indices, value.shape, strict=True)):
+            extents.append(count * length - choose.among([0, 0, length // 2, choose.below(length)]))
+            shape = tuple(length if each == axis else 1 for each in range(len(indices)))
+            steps = f"ct.arange({length}, dtype=ct.{choose.among(['int32', 'int32', 'int64'])}).reshape({shape})"
+            places.append(f"(({text}) * {length} + {steps} + {choose.among([0] * 6 + [16, -16, 4, -1])})")
+        test = f"{choose.among(places)} {choose.among(['<', '>=', '<=', '!='])} {choose.among([16, 24, 2, 7])}"
+        name = self.array(stem, value.dtype, tuple(extents), value.limit)
+        return f"{name}, {_tuple(places)}", f", mask={test}" * choose.one_in(3)
+
 
 class _Generator(_Memory):
     def __init__(self, choose: Choices) -> None:
@@ -191,6 +203,8 @@ class _Generator(_Memory):
         indices = [self.index(max(2, 4096 // length) if length > 512 else 8) for length in like.shape or (1,)]
         if counter:
             indices[counter[0]] = counter[1]
+        if like.shape and choose.one_in(7):
+            return like._replace(text=f"ct.gather({''.join(self.counted('a', like, indices))})").reshaped(shape)
         is_whole = choose.one_in(3)
         place, options = self.window("a", like, indices, is_whole)
         padding = choose.among(["ZERO"] * 12 + ["NEG_ZERO", "NEG_INF", "POS_INF", "NAN"])
@@ -512,6 +526,10 @@ class _Generator(_Memory):
     def output(self, value: Value) -> None:
         value = value.cast("float32") if value.dtype == "tfloat32" else value
         indices = self.own_indices(len(value.shape) or 1, [each for each in self.counters if not self.choose.one_in(4)])
+        if value.shape and self.choose.one_in(8):
+            place, mask = self.counted("out", value, indices)
+            self.lines.append(f"ct.scatter({place}, {value}{mask})")
+            return
         is_whole = self.choose.one_in(3)
         place, options = self.window("out", value, indices, is_whole)
         options += ", check_bounds=False" * (is_whole and self.choose.one_in(3))

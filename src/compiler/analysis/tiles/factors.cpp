@@ -51,6 +51,15 @@ Mask Factor::element_for(Mask element, Mask k) const {
   return deposit(compress(element, in_sum), outer | batch) | deposit(k, inner);
 }
 
+Bits Factor::fragment_bits() const {
+  const int k = std::countr_zero(inner), step_bits = static_cast<int>(step_bits_of(format));
+  const bool has_words = format != Format::f64;
+  Bits bits = bits_in(has_words ? mask_of(k, step_bits - 3) : 0);
+  if (use.getOperandNumber() == 0 && has_two_rows(product)) bits.push_back(std::countr_zero(outer) + 3);
+  if (has_words) bits.push_back(k + step_bits - 1);
+  return bits;
+}
+
 Layout Factor::layout() const {
   Layout layout = {bits_of(use.get()), sum_layout_of(product).threads};
   for (int& bit : layout.threads) {

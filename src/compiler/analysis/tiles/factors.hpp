@@ -6,13 +6,20 @@
 namespace cupola::compiler::tile {
 
 /// The instruction that a product is made of.
-enum class Unit : std::uint8_t { fma, mma, wgmma };
+enum class Unit : std::uint8_t {
+  fma,
+  small_mma,  ///< Of 8 rows: all that there is for f64 before sm_90.
+  mma,
+  wgmma,
+};
 
-inline constexpr llvm::StringLiteral unit_names[] = {"fma", "mma", "wgmma"};
+inline constexpr llvm::StringLiteral unit_names[] = {"fma", "small_mma", "mma", "wgmma"};
 
-/// These two are for a product that `plan-products` has seen.
+/// These are for a product that `plan-products` has seen.
 Unit unit_of(ProductOp product);
 Layout sum_layout_of(ProductOp product);
+/// Whether a thread of one instruction has sums in a second row, 8 further down.
+inline bool has_two_rows(ProductOp product) { return unit_of(product) >= Unit::mma; }
 
 /// The bits of the sum's columns, rows and batch.
 struct SumBits {
@@ -35,6 +42,8 @@ struct Factor {
   Mask element_for(Mask in_sum, Mask k = 0) const;
   /// The layout in which each thread has what its instructions take.
   Layout layout() const;
+  /// The bits that count a thread's elements for one instruction of a tensor core, in the order of its operands.
+  Bits fragment_bits() const;
 
   ProductOp product;
   mlir::OpOperand& use;

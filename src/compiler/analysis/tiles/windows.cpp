@@ -17,19 +17,25 @@ constexpr unsigned most_repeat_bits = 4;
 }  // namespace
 
 WindowShape::WindowShape(Operation* access) {
-  Window window = Window::in(access);
-  element = window.view.getType().getItem();
+  element = cast<kernel::ArrayType>(access->getOperand(0).getType()).getItem();
   bytes = bytes_of(element);
-  axes.resize(window.shape.size());
   unsigned bits = 0;
-  for (unsigned axis = axes.size(); axis-- > 0; bits += std::popcount(axes[axis])) {
-    axes[axis] = mask_of(bits, llvm::Log2_64(window.shape[axis]));
+  if (const auto window = Window::of(access)) {
+    axes.resize(window->shape.size());
+    for (unsigned axis = axes.size(); axis-- > 0; bits += std::popcount(axes[axis])) {
+      axes[axis] = mask_of(bits, llvm::Log2_64(window->shape[axis]));
+    }
+    dense = static_cast<int>(mark_of(access, dense_mark, no_bit));
+  } else {
+    bits = bits_of(Elements::in(access).value);
+    axes = {static_cast<Mask>(mark_of(access, run_mark))};
+    dense = 0;
   }
-  dense = static_cast<int>(mark_of(access, dense_mark, no_bit));
   order = bits_in(row());
   llvm::append_range(order, bits_in(mask_of(0, bits) & ~row()));
-  aligned = mark_of(access, aligned_mark, bytes);
-  vector = std::min<unsigned>(llvm::Log2_64(mark_of(access, whole_mark, bytes) / bytes), std::popcount(row()));
+  const unsigned whole = mark_of(access, whole_mark, bytes);
+  aligned = mark_of(access, aligned_mark, whole);
+  vector = std::min<unsigned>(llvm::Log2_32(whole / bytes), std::popcount(row()));
 }
 
 unsigned WindowShape::vector_in(const Layout& layout) const {
@@ -70,6 +76,12 @@ std::optional<unsigned> WindowShape::vector_to(BufferType buffer) const {
     ++count;
   }
   return bytes << count >= least_copy ? std::optional(count) : std::nullopt;
+}
+
+Layout WindowShape::layout_to(BufferType buffer, unsigned warp_bits) const {
+  Layout layout = Layout::spread(ArrayRef(order).drop_front(vector_to(buffer).value_or(0)), 0, warp_bits);
+  layout.bits = order.size();
+  return layout;
 }
 
 std::optional<Box> WindowShape::box_to(BufferType buffer) const {

@@ -11,7 +11,7 @@ struct Box {
   Mask repeats = 0;                           ///< The bits that take further requests.
 };
 
-/// For an access that `describe-accesses` has seen.
+/// For an access that `describe-accesses` has seen. One by indices counts as having one axis: its run.
 struct WindowShape {
   explicit WindowShape(mlir::Operation* access);
 
@@ -29,6 +29,8 @@ struct WindowShape {
 
   /// As `vector_in`, for an asynchronous copy to a buffer. There is none for less than 4 bytes.
   std::optional<unsigned> vector_to(BufferType buffer) const;
+  /// Who copies which elements then.
+  Layout layout_to(BufferType buffer, unsigned warp_bits) const;
   std::optional<Box> box_to(BufferType buffer) const;
   /// A buffer whose rows are the window's.
   BufferType natural_buffer() const;

@@ -15,6 +15,8 @@ inline constexpr char dense_mark[] = "tile.dense";
 inline constexpr char aligned_mark[] = "tile.aligned";
 /// With it: so many bytes from there on are all within the array, or all outside it.
 inline constexpr char whole_mark[] = "tile.whole";
+/// On an access by indices: the mask of the bits that count neighbouring items. It then has `whole_mark` too.
+inline constexpr char run_mark[] = "tile.run";
 /// On a load that a tensor map can do.
 inline constexpr char mappable_mark[] = "tile.mappable";
 /// On a product: the name of its `Unit`, and the threads of its sum's `Layout`.
@@ -24,6 +26,10 @@ inline constexpr char layout_mark[] = "tile.layout";
 inline constexpr char issues_mark[] = "tile.issues";
 /// On a fetch whose buffer is still in use when the next is awaited.
 inline constexpr char lingers_mark[] = "tile.lingers";
+/// On a fetch that goes in step with the ring before its own, and shares that ring's barriers.
+inline constexpr char follows_mark[] = "tile.follows";
+/// On a fetch whose buffer threads read themselves, and not only `wgmma`.
+inline constexpr char read_mark[] = "tile.read";
 /// On what needs shared memory: where that starts. On a fetch also: where its ring's barriers do.
 inline constexpr char offset_mark[] = "tile.offset";
 inline constexpr char barriers_mark[] = "tile.barriers";

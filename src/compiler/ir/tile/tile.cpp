@@ -3,6 +3,7 @@
 #include <llvm/ADT/TypeSwitch.h>
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 #include <mlir/IR/DialectImplementation.h>
+#include <mlir/IR/Matchers.h>
 
 #include <bit>
 
@@ -49,6 +50,15 @@ bool is_elementwise(Operation* op) {
   return isa<ApplyOp, LLVM::PoisonOp>(op) || op->hasTrait<OpTrait::Elementwise>();
 }
 
+bool is_zero(Value tile) {
+  auto splat = tile.getDefiningOp<SplatOp>();
+  return splat && (matchPattern(splat.getValue(), m_PosZeroFloat()) || matchPattern(splat.getValue(), m_Zero()));
+}
+
+TypedValue<BufferType> target_of(Operation* op) {
+  return isa<CopyOp, CopyElementsOp>(op) ? cast<TypedValue<BufferType>>(op->getOperands().back()) : nullptr;
+}
+
 Window Window::in(Operation* op) { return *of(op); }      // NOLINT(*-unchecked-optional-access)
 Elements Elements::in(Operation* op) { return *of(op); }  // NOLINT(*-unchecked-optional-access)
 
@@ -63,7 +73,7 @@ std::optional<Window> Window::of(Operation* op) {
 
 std::optional<Elements> Elements::of(Operation* op) {
   return TypeSwitch<Operation*, std::optional<Elements>>(op)
-      .Case<GatherOp, ScatterOp, AtomicOp, SwapOp>([](auto access) {
+      .Case<GatherOp, ScatterOp, AtomicOp, SwapOp, CopyElementsOp>([](auto access) {
         return Elements{access.getArray().template getDefiningOp<kernel::ViewOp>(),
                         access.getIndices(),
                         access.getMask(),
@@ -156,6 +166,7 @@ LogicalResult CopyOp::verify() { return verify_window(*this, getTarget()); }
 LogicalResult GatherOp::verify() { return verify_elements(*this); }
 LogicalResult ScatterOp::verify() { return verify_elements(*this); }
 LogicalResult AtomicOp::verify() { return verify_elements(*this); }
+LogicalResult CopyElementsOp::verify() { return verify_elements(*this); }
 LogicalResult SwapOp::verify() { return verify_elements(*this); }
 
 }  // namespace cupola::compiler::tile

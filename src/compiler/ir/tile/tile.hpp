@@ -39,6 +39,12 @@ mlir::VectorType tile_type(mlir::Type element, unsigned bits);
 /// Whether it does to each element what it would do to a scalar. Its scalar operands count for all elements.
 bool is_elementwise(mlir::Operation* op);
 
+/// Whether it is a splat whose bits are all zero.
+bool is_zero(mlir::Value tile);
+
+/// The buffer that an asynchronous copy fills, or null for any other operation.
+mlir::TypedValue<BufferType> target_of(mlir::Operation* op);
+
 inline bool acquires(Order order) { return order == Order::acquire || order == Order::acq_rel; }
 inline bool releases(Order order) { return order == Order::release || order == Order::acq_rel; }
 

@@ -279,6 +279,11 @@ def Tile_CopyOp : Tile_Window<"copy", [], (ins Tile_Buffer:$target)> {
   let assemblyFormat = window # "`to` $target" # types # "`,` qualified(type($target))";
 }
 
+def Tile_CopyElementsOp : Tile_Elements<"copy_elements", [], (ins Tile_Buffer:$target)> {
+  let summary = "the same for a gather whose `value` is zero";
+  let assemblyFormat = elements # "`to` $target" # types # "`,` qualified(type($target))";
+}
+
 def Tile_CommitOp : Tile_Op<"commit"> {
   let summary = "makes a group of the copies that have been started since the last one";
   let assemblyFormat = "attr-dict";

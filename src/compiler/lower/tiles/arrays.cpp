@@ -97,6 +97,64 @@ class Cursor {
   DenseMap<Mask, Value> rows_;
 };
 
+/// A thread's part of an access by indices, likewise.
+class Picker {
+ public:
+  Picker(Emitter& emitter, const Elements& access)
+      : emitter_(emitter), access_(access), registers_(Layout::of(access.value).registers()) {}
+
+  std::string address(Mask element, Assembly& assembly) const {
+    Value place = address_of(emitter_, access_.view);
+    for (unsigned axis = 0; axis < access_.indices.size(); ++axis)
+      place = emitter_.add(place, emitter_.mul(index(axis, element), stride_of(emitter_, access_.view, axis)));
+    return concat('[', assembly.input(place), ']');
+  }
+
+  Value is_chosen(Mask element) const {
+    Value condition = at(access_.mask, element);
+    for (const auto [axis, extent] : llvm::enumerate(kernel::ViewOp(access_.view).getShape())) {
+      if (access_.is_checked)
+        condition = emitter_.both(condition, emitter_.compare(Test::ult, index(axis, element), extent));
+    }
+    return condition;
+  }
+
+ private:
+  Value at(Value tile, Mask element) const { return emitter_.registers_of(tile)[compress(element, registers_)]; }
+  Value index(unsigned axis, Mask element) const {
+    return emitter_.resize(at(access_.indices[axis], element), emitter_.getI64Type());
+  }
+
+  Emitter& emitter_;
+  const Elements& access_;
+  Mask registers_;
+};
+
+/// The elements that differ from `first` in the bits of `vector`.
+Registers vector_of(ArrayRef<Value> registers, const Layout& layout, Mask first, Mask vector) {
+  return llvm::map_to_vector<4>(numbers_in(vector),
+                                [&](Mask rest) { return registers[compress(first | rest, layout.registers())]; });
+}
+
+/// `bytes_at` says how many of the bytes of so many elements are read, or is null for all.
+void start_copies(Emitter& emitter, Operation* op, const Layout& layout,
+                  function_ref<std::string(Mask, Assembly&)> address, function_ref<Value(Mask, unsigned)> bytes_at) {
+  const WindowShape shape(op);
+  const unsigned vector = shape.vector_to(target_of(op).getType()).value_or(0), bytes = shape.bytes << vector;
+  const Placement placement = Placement::of(emitter, target_of(op));
+  SharedAddresses addresses(emitter, placement, layout);
+  const Value speaks = emitter.is_first(layout.copies());
+  for (const Mask first : numbers_in(layout.registers() & ~mask_of(ArrayRef(shape.order).take_front(vector)))) {
+    Assembly assembly;
+    std::string text =
+        concat(assembly.guard(speaks), "cp.async.", bytes == wide_access ? "cg" : "ca", ".shared.global ");
+    text += concat(addresses.of(first, assembly), ", ");
+    text += concat(address(first, assembly), ", ", bytes);
+    if (const Value read = bytes_at(first, 1U << vector)) text += concat(", ", assembly.input(read));
+    emitter.run(assembly, text + ';');
+  }
+}
+
 /// Loads so many elements, or gives `otherwise` unless `condition` holds. `address` adds that operand.
 Registers load_if(Emitter& emitter, Value condition, const std::string& instruction, ValueRange otherwise,
                   function_ref<std::string(Assembly&)> address) {
@@ -171,73 +229,65 @@ void lower(Emitter& emitter, StoreOp op) {
   const Value speaks = emitter.is_first(layout.copies());
   const Registers& registers = emitter.registers_of(op.getValue());
   for (const Mask first : numbers_in(layout.registers() & ~vector)) {
-    const auto values = llvm::map_to_vector(
-        numbers_in(vector), [&](Mask rest) { return registers[compress(first | rest, layout.registers())]; });
+    const Registers values = vector_of(registers, layout, first, vector);
     store_if(emitter, emitter.conjoin(speaks, cursor.is_within(first)), instruction, values,
              [&](Assembly& assembly) { return cursor.address(first, assembly); });
   }
 }
 
 void lower(Emitter& emitter, CopyOp op) {
-  const WindowShape shape(op);
-  const unsigned vector = shape.vector_to(op.getTarget().getType()).value_or(0), bytes = shape.bytes << vector;
-  const ArrayRef<int> order = shape.order;
-  Layout layout = Layout::spread(order.drop_front(vector), 0, emitter.tiling.warp_bits());
-  layout.bits = order.size();
+  const Layout layout = WindowShape(op).layout_to(op.getTarget().getType(), emitter.tiling.warp_bits());
   Cursor cursor(emitter, op, layout);
-  const Placement placement = Placement::of(emitter, op.getTarget());
-  SharedAddresses addresses(emitter, placement, layout);
-  const Value speaks = emitter.is_first(layout.copies());
-  for (const Mask first : numbers_in(layout.registers() & ~mask_of(order.take_front(vector)))) {
-    Assembly assembly;
-    std::string text =
-        concat(assembly.guard(speaks), "cp.async.", bytes == wide_access ? "cg" : "ca", ".shared.global ");
-    text += concat(addresses.of(first, assembly), ", ");
-    text += concat(cursor.address(first, assembly), ", ", bytes);
-    if (!op.getUnchecked()) text += concat(", ", assembly.input(cursor.bytes_within(first, 1U << vector)));
-    emitter.run(assembly, text + ';');
-  }
+  start_copies(
+      emitter, op, layout, [&](Mask first, Assembly& assembly) { return cursor.address(first, assembly); },
+      [&](Mask first, unsigned count) { return op.getUnchecked() ? nullptr : cursor.bytes_within(first, count); });
 }
 
 void lower_elements(Emitter& emitter, Operation* op) {
-  Elements access = Elements::in(op);
+  const Elements access = Elements::in(op);
   const Layout layout = Layout::of(access.value);
-  const Type element = element_of(access.value);
+  const WindowShape shape(op);
+  const Picker picker(emitter, access);
+  if (target_of(op)) {
+    return start_copies(
+        emitter, op, layout, [&](Mask first, Assembly& assembly) { return picker.address(first, assembly); },
+        [&](Mask first, unsigned count) {
+          return emitter.select(picker.is_chosen(first), emitter.small(std::int64_t{count} * shape.bytes),
+                                emitter.small(0));
+        });
+  }
+  const Mask vector = mask_of(ArrayRef(shape.order).take_front(shape.vector_in(layout)));
   const bool is_atomic = isa<AtomicOp, SwapOp>(op);
   const std::string manner = concat(ordering_of(access, is_atomic, emitter.tiling.sm), ".global",
-                                    is_atomic ? update_of(op, element, emitter.tiling) : emitter.width_of(element, 1));
+                                    is_atomic ? update_of(op, shape.element, emitter.tiling)
+                                              : emitter.width_of(shape.element, 1U << std::popcount(vector)));
   const bool has_no_answer = isa<AtomicOp>(op) && op->use_empty() && !acquires(access.order) &&
                              cast<AtomicOp>(op).getKind() != Update::exchange;
+  const bool only_writes = isa<ScatterOp>(op) || has_no_answer;
   const Value speaks = is_made_once(op) ? emitter.is_first(layout.copies()) : nullptr;
-  const Value data = address_of(emitter, access.view);
-  SmallVector<Value> strides;
-  for (unsigned axis = 0; axis < access.indices.size(); ++axis)
-    strides.push_back(stride_of(emitter, access.view, axis));
-
-  Registers results;
-  for (const auto [each, value] : llvm::enumerate(emitter.registers_of(access.value))) {
-    Value place = data, condition = emitter.conjoin(speaks, emitter.registers_of(access.mask)[each]);
-    for (const auto [indices, extent, stride] : llvm::zip(access.indices, access.view.getShape(), strides)) {
-      const Value index = emitter.resize(emitter.registers_of(indices)[each], emitter.getI64Type());
-      place = emitter.add(place, emitter.mul(index, stride));
-      if (access.is_checked) condition = emitter.both(condition, emitter.compare(Test::ult, index, extent));
-    }
-    const auto address = [&](Assembly& assembly) { return concat('[', assembly.input(place), ']'); };
-    if (isa<GatherOp>(op)) {
-      results.push_back(load_if(emitter, condition, "ld" + manner, value, address)[0]);
-    } else if (isa<ScatterOp>(op) || has_no_answer) {
-      store_if(emitter, condition, (is_atomic ? "red" : "st") + manner, value, address);
+  Registers results(1U << std::popcount(layout.registers()));
+  for (const Mask first : numbers_in(layout.registers() & ~vector)) {
+    const auto part_of = [&](Value tile) { return vector_of(emitter.registers_of(tile), layout, first, vector); };
+    const auto address = [&](Assembly& assembly) { return picker.address(first, assembly); };
+    const Value condition = emitter.conjoin(speaks, picker.is_chosen(first));
+    Registers values = part_of(access.value);
+    if (only_writes) {
+      store_if(emitter, condition, (is_atomic ? "red" : "st") + manner, values, address);
+    } else if (isa<GatherOp>(op)) {
+      values = load_if(emitter, condition, "ld" + manner, values, address);
     } else {
       auto swap = dyn_cast<SwapOp>(op);
-      const Value otherwise = swap ? emitter.registers_of(swap.getExpected())[each] : emitter.constant(element, 0);
-      results.push_back(load_if(emitter, condition, "atom" + manner, otherwise, [&](Assembly& assembly) {
+      const Value otherwise = swap ? part_of(swap.getExpected())[0] : emitter.constant(shape.element, 0);
+      values = load_if(emitter, condition, "atom" + manner, otherwise, [&](Assembly& assembly) {
         std::string text = address(assembly);
         if (swap) text += concat(", ", assembly.inputs(emitter.pack(otherwise)));
-        return concat(text, ", ", assembly.inputs(emitter.pack(value)));
-      })[0]);
+        return concat(text, ", ", assembly.inputs(emitter.pack(values)));
+      });
     }
+    for (const auto [rest, value] : llvm::zip(numbers_in(vector), values))
+      results[compress(first | rest, layout.registers())] = value;
   }
-  if (results.empty()) return;
+  if (only_writes) return;
   exchange_tiles(emitter, op, results);
   emitter.define(op->getResult(0), results);
 }

@@ -87,7 +87,8 @@ bool lower_any(Emitter& emitter, Rings& rings, Operation* op) {
             ConvertOp, AllocateOp, ShareOp, ReadOp, SlotOp, CommitOp, AwaitCopiesOp, BarrierOp, LeaderOp, AssumeOp>(
           [&](auto each) { lower(emitter, each); })
       .Case<PartWarpsOp, EnterRoleOp, FetchOp, ReleaseOp>([&](auto each) { rings.lower(each); })
-      .Case<GatherOp, ScatterOp, AtomicOp, SwapOp>([&](Operation* each) { lower_elements(emitter, each); })
+      .Case<GatherOp, ScatterOp, AtomicOp, SwapOp, CopyElementsOp>(
+          [&](Operation* each) { lower_elements(emitter, each); })
       .Case<AwaitGridOp, AdmitGridOp>([&](Operation* each) { lower_grid_order(emitter, each); })
       .Case([](NextBlockOp) {})
       .Default([&](Operation* each) { lower_elementwise(emitter, each); });

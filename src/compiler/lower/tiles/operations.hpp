@@ -1,6 +1,8 @@
 // One thread's part of each operation on tiles, by the file that has it. Each defines the operation's results.
 #pragma once
 
+#include <map>
+
 #include "compiler/lower/tiles/emitter.hpp"
 
 namespace cupola::compiler::tile {
@@ -19,7 +21,7 @@ void lower(Emitter& emitter, ScanOp op);
 void lower(Emitter& emitter, LoadOp op);
 void lower(Emitter& emitter, StoreOp op);
 void lower(Emitter& emitter, CopyOp op);
-/// A gather, a scatter, an atomic update or a swap.
+/// Any operation that has `Elements`.
 void lower_elements(Emitter& emitter, mlir::Operation* op);
 
 // products.cpp
@@ -45,9 +47,11 @@ class Rings {
 
  private:
   struct Ring {
-    unsigned slots, barriers;
-    mlir::Value map;
+    unsigned slots = 0, barriers = 0;
+    unsigned bytes = 0;  ///< That one slot gets, with those of the rings that follow this one.
+    bool is_read = false;
     mlir::Value next, phase, oldest;  ///< Pointers to an i32 each.
+    mlir::Value slot;                 ///< Of the fetch that was lowered last.
   };
 
   /// Each slot has one barrier that says it is full, and one that says it is empty.
@@ -55,10 +59,15 @@ class Rings {
   void wait(mlir::Value barrier, mlir::Value phase);
   /// Gives the variable's slot, and moves it on.
   mlir::Value take(const Ring& ring, mlir::Value variable);
-  void request(FetchOp op, const Ring& ring, mlir::Value buffer, mlir::Value full);
+  /// Waits for the next slot to be full, or to be empty and then announces its bytes.
+  void begin_round(Ring& ring, bool issues);
+  void request(FetchOp op, mlir::Value buffer, mlir::Value full);
+  /// The ring whose barriers serve a fetch.
+  Ring& ring_of(FetchOp op) { return std::prev(rings_.upper_bound(op.getRing()))->second; }
 
   Emitter& emitter_;
-  llvm::SmallVector<Ring> rings_;
+  std::map<unsigned, Ring> rings_;  ///< But for those that follow another.
+  std::map<unsigned, mlir::Value> maps_;
 };
 
 }  // namespace cupola::compiler::tile

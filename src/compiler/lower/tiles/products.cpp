@@ -1,5 +1,4 @@
 #include <mlir/Dialect/Math/IR/Math.h>
-#include <mlir/IR/Matchers.h>
 
 #include "compiler/analysis/tiles/factors.hpp"
 #include "compiler/lower/tiles/operations.hpp"
@@ -38,22 +37,23 @@ class Slice {
       for (const Mask term : terms) part.moves |= term;
     }
     bits_ &= ~steps;
-    values_ = read_tile(emitter, part, layout.without(steps));
+    Bits order = unit_of(factor.product) == Unit::fma ? Bits() : factor.fragment_bits();
+    for (int& bit : order) bit -= std::popcount(steps & (mask_of(bit) - 1));
+    values_ = read_tile(emitter, part, layout.without(steps), order);
   }
 
   Value& at(Mask in_sum, Mask k) { return values_[compress(factor_.element_for(in_sum, first_ | k), bits_)]; }
   MutableArrayRef<Value> values() { return values_; }
 
-  /// The registers that a tensor core's instruction takes. A left factor has a second row, 8 further down.
-  Registers fragment(Mask in_sum, Mask second_row = 0) {
-    const unsigned step = 1U << step_bits_of(factor_.format);
-    if (factor_.format == Format::f64) return {at(in_sum, 0)};
-    Registers elements;
-    for (const Mask half : {0U, step / 2}) {
-      for (const Mask row : numbers_in(second_row)) {
-        for (Mask k = 0; k < step / 8; ++k) elements.push_back(at(in_sum | row, half | k));
-      }
+  /// The registers that a tensor core's instruction takes.
+  Registers fragment(Mask in_sum) {
+    SmallVector<Mask> numbers = {factor_.element_for(in_sum, first_)};
+    for (const int bit : factor_.fragment_bits()) {
+      for (std::size_t i = 0, count = numbers.size(); i < count; ++i) numbers.push_back(numbers[i] | mask_of(bit));
     }
+    const auto elements =
+        llvm::map_to_vector<4>(numbers, [&](Mask number) { return values_[compress(number, bits_)]; });
+    if (factor_.format == Format::f64) return elements;
     return llvm::map_to_vector<4>(emitter_.pack(elements),
                                   [&](Value word) { return emitter_.reinterpret(word, emitter_.getI32Type()); });
   }
@@ -84,12 +84,12 @@ class Multiplier {
         type_(element_of(op.getSum())),
         depth_(op.getShape()[3]),
         step_bits_(step_bits_of(op.getLeftFormat())),
-        second_row_(left_.format == Format::f64 ? 0 : deposit(8, SumBits(op).rows)),
+        second_row_(has_two_rows(op) ? deposit(8, SumBits(op).rows) : 0),
         sums_(emitter.registers_of(op.getSum())) {}
 
   Registers run() {
     const Unit unit = unit_of(op_);
-    unit == Unit::fma ? by_fma() : unit == Unit::mma ? by_mma() : by_wgmma();
+    unit == Unit::fma ? by_fma() : unit == Unit::wgmma ? by_wgmma() : by_mma();
     return sums_;
   }
 
@@ -174,7 +174,7 @@ class Multiplier {
       DenseMap<Mask, Registers> lefts, rights;
       for (const Mask first : numbers_in(layout_.registers() & ~second_row_ & ~1U)) {
         Registers &a = lefts[first & left_.in_sum], &b = rights[first & right_.in_sum];
-        if (a.empty()) a = left.fragment(first, second_row_);
+        if (a.empty()) a = left.fragment(first);
         if (b.empty()) b = right.fragment(first);
         const auto elements = fragment_from(first, 0);
         Assembly assembly;
@@ -238,8 +238,7 @@ class Multiplier {
     std::string text = "{\n\t.reg .b32 low, high;\n\t.reg .b64 left, right;\n\twgmma.fence.sync.aligned;\n\t";
     for (Mask k = 0; k < depth_; k += 1U << step_bits_) {
       text += concat(left ? left->make("left", a, first, k) : "", right.make("right", b, first, k));
-      const std::string factor =
-          left ? "left" : assembly.inputs(Slice(emitter_, left_, step_bits_, k).fragment(first, second_row_));
+      const std::string factor = left ? "left" : assembly.inputs(Slice(emitter_, left_, step_bits_, k).fragment(first));
       text += concat("wgmma.mma_async.sync.aligned.m64n", 2 * count, 'k', 1U << step_bits_, formats(), ' ', sums, ", ",
                      factor, ", right, ", k != 0 || !initial.empty() ? 1 : 0, tail, ";\n\t");
     }
@@ -248,10 +247,7 @@ class Multiplier {
 
   void by_wgmma() {
     const bool is_apart = is_summed_apart(op_);
-    auto splat = op_.getSum().getDefiningOp<SplatOp>();
-    const bool is_fresh =
-        is_apart ||
-        (splat && (matchPattern(splat.getValue(), m_PosZeroFloat()) || matchPattern(splat.getValue(), m_Zero())));
+    const bool is_fresh = is_apart || is_zero(op_.getSum());
     const Descriptor right(emitter_, right_, layout_);
     std::optional<Descriptor> left;
     if (!is_tile(op_.getLeft().getType())) left.emplace(emitter_, left_, layout_);

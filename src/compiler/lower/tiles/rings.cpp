@@ -1,9 +1,9 @@
 #include "compiler/analysis/tiles/windows.hpp"
+#include "compiler/ir/parameters.hpp"
 #include "compiler/ir/tile/marks.hpp"
 #include "compiler/lower/tiles/operations.hpp"
 #include "compiler/lower/tiles/shared.hpp"
 #include "support/text.hpp"
-#include "compiler/ir/parameters.hpp"
 
 namespace cupola::compiler::tile {
 namespace {
@@ -34,8 +34,8 @@ Value add_tensor_map(Emitter& emitter, FetchOp fetch) {
       {"nvvm.grid_constant", emitter.getUnitAttr()}};
   emitter.getContext()->getOrLoadDialect("nvvm");
   LLVM::LLVMFuncOp function = emitter.tiling.function;
-  const Value map =
-      insert_parameter(function, function.getNumArguments(), LLVM::LLVMPointerType::get(emitter.getContext()), attributes);
+  const Value map = insert_parameter(function, function.getNumArguments(),
+                                     LLVM::LLVMPointerType::get(emitter.getContext()), attributes);
   return LLVM::PtrToIntOp::create(emitter, emitter.getI64Type(), map);
 }
 
@@ -48,15 +48,21 @@ Rings::Rings(Emitter& emitter) : emitter_(emitter) {
     LLVM::StoreOp::create(emitter, emitter.small(0), place);
     return place;
   };
+  std::map<unsigned, FetchOp> issued;
   for (FetchOp fetch : emitter.tiling.all<FetchOp>()) {
-    if (!fetch->hasAttr(issues_mark)) continue;
-    rings_.resize(std::max<std::size_t>(rings_.size(), fetch.getRing() + 1));
-    rings_[fetch.getRing()] = {fetch.getSlots(),
-                               static_cast<unsigned>(mark_of(fetch, barriers_mark)),
-                               add_tensor_map(emitter, fetch),
-                               variable(),
-                               variable(),
-                               variable()};
+    if (fetch->hasAttr(issues_mark)) issued[fetch.getRing()] = fetch;
+  }
+  for (auto [number, fetch] : issued) {
+    if (!fetch->hasAttr(follows_mark)) {
+      rings_[number] = {.slots = fetch.getSlots(),
+                        .barriers = static_cast<unsigned>(mark_of(fetch, barriers_mark)),
+                        .next = variable(),
+                        .phase = variable(),
+                        .oldest = variable()};
+    }
+    maps_[number] = add_tensor_map(emitter, fetch);
+    ring_of(fetch).bytes += bytes_of(element_of(fetch.getResult())) << bits_of(fetch.getResult());
+    ring_of(fetch).is_read |= fetch->hasAttr(read_mark);
   }
 }
 
@@ -71,16 +77,19 @@ Value Rings::barrier_of(const Ring& ring, Value slot, bool is_full) {
 
 void Rings::lower(PartWarpsOp op) {
   emitter_.when(emitter_.equal(emitter_.thread, emitter_.small(0)), [&] {
-    for (const Ring& ring : rings_) {
-      if (ring.slots == 0) continue;
+    for (const auto& [number, map] : maps_) {
+      Assembly assembly;
+      emitter_.run(assembly, concat("prefetch.tensormap [", assembly.input(map), "];"));
+    }
+    for (const auto& [number, ring] : rings_) {
       Assembly assembly;
       const std::string first = assembly.input(barrier_of(ring, emitter_.small(0), true));
-      std::string text = concat("prefetch.tensormap [", assembly.input(ring.map), "];");
+      SmallVector<std::string> lines;
       for (unsigned index = 0; index < 2 * ring.slots; ++index) {
-        text += concat("\n\tmbarrier.init.shared.b64 [", first, '+', index * mbarrier_size, "], ",
-                       index < ring.slots ? 1 : emitter_.tiling.warps(), ';');
+        lines.push_back(concat("mbarrier.init.shared.b64 [", first, '+', index * mbarrier_size, "], ",
+                               index < ring.slots ? 1 : emitter_.tiling.warps(), ';'));
       }
-      emitter_.run(assembly, text);
+      emitter_.run(assembly, join(lines, "\n\t"));
     }
     emitter_.run("fence.proxy.async.shared::cta;");
   });
@@ -117,24 +126,30 @@ Value Rings::take(const Ring& ring, Value variable) {
   return slot;
 }
 
-void Rings::lower(FetchOp op) {
-  const Ring& ring = rings_[op.getRing()];
-  const Value slot = take(ring, ring.next);
+void Rings::begin_round(Ring& ring, bool issues) {
+  const Value slot = ring.slot = take(ring, ring.next), full = barrier_of(ring, slot, true);
   const Value phase = LLVM::LoadOp::create(emitter_, emitter_.getI32Type(), ring.phase);
   const Value other_phase = emitter_.bit_xor(phase, emitter_.small(1));
   LLVM::StoreOp::create(
       emitter_, emitter_.select(emitter_.equal(slot, emitter_.small(ring.slots - 1)), other_phase, phase), ring.phase);
-  const Value buffer = emitter_.add(emitter_.mul(slot, emitter_.small(size_of(op.getType()))),
-                                    emitter_.shared_memory(mark_of(op, offset_mark)));
-  emitter_.define(op, {buffer});
-  const Value full = barrier_of(ring, slot, true);
-  if (!op->hasAttr(issues_mark)) return wait(full, phase);
+  if (!issues) return wait(full, phase);
   // A new barrier counts as having passed the other phase, so the first round finds each slot empty.
   wait(barrier_of(ring, slot, false), other_phase);
-  request(op, ring, buffer, full);
+  Assembly assembly;
+  emitter_.run(assembly,
+               concat("mbarrier.arrive.expect_tx.shared.b64 _, [", assembly.input(full), "], ", ring.bytes, ';'));
 }
 
-void Rings::request(FetchOp op, const Ring& ring, Value buffer, Value full) {
+void Rings::lower(FetchOp op) {
+  Ring& ring = ring_of(op);
+  if (!op->hasAttr(follows_mark)) begin_round(ring, op->hasAttr(issues_mark));
+  const Value buffer = emitter_.add(emitter_.mul(ring.slot, emitter_.small(size_of(op.getType()))),
+                                    emitter_.shared_memory(mark_of(op, offset_mark)));
+  emitter_.define(op, {buffer});
+  if (op->hasAttr(issues_mark)) request(op, buffer, barrier_of(ring, ring.slot, true));
+}
+
+void Rings::request(FetchOp op, Value buffer, Value full) {
   const WindowShape shape(op);
   const Box box = box_of(op);
   const Placement plain = {buffer, shape.element, strides_in(op.getType())};
@@ -145,22 +160,26 @@ void Rings::request(FetchOp op, const Ring& ring, Value buffer, Value full) {
         emitter_.resize(arith::MinUIOp::create(emitter_, wide, emitter_.number(small_limit)), emitter_.getI32Type()));
   }
   Assembly assembly;
-  const std::string barrier = assembly.input(full), map = assembly.input(ring.map), start = assembly.input(buffer);
-  std::string text =
-      concat("mbarrier.arrive.expect_tx.shared.b64 _, [", barrier, "], ", shape.bytes << shape.order.size(), ';');
+  const std::string barrier = assembly.input(full), map = assembly.input(maps_[op.getRing()]),
+                    start = assembly.input(buffer);
+  SmallVector<std::string> lines;
   for (const Mask part : numbers_in(box.repeats)) {
     SmallVector<std::string> place;
     for (const unsigned axis : box.axes) {
       place.push_back(assembly.input(emitter_.add(corner[axis], emitter_.small(compress(part, shape.along(axis))))));
     }
-    text += concat("\n\tcp.async.bulk.tensor.", place.size(), "d.shared::cluster.global.mbarrier::complete_tx::bytes [",
-                   start, '+', plain.offset_of(part), "], [", map, ", {", join(place, ", "), "}], [", barrier, "];");
+    lines.push_back(concat("cp.async.bulk.tensor.", place.size(),
+                           "d.shared::cluster.global.mbarrier::complete_tx::bytes [", start, '+', plain.offset_of(part),
+                           "], [", map, ", {", join(place, ", "), "}], [", barrier, "];"));
   }
-  emitter_.run(assembly, text);
+  emitter_.run(assembly, join(lines, "\n\t"));
 }
 
 void Rings::lower(ReleaseOp op) {
+  if (!rings_.contains(op.getRing())) return;
   const Ring& ring = rings_[op.getRing()];
+  // Without this, the next fetch can overtake reads that have been issued.
+  if (ring.is_read) emitter_.run("fence.proxy.async.shared::cta;");
   Assembly assembly;
   std::string text = concat("bar.warp.sync -1;\n\t", assembly.guard(emitter_.is_first(mask_of(0, lane_bits))));
   text +=

@@ -38,21 +38,25 @@ SmallVector<unsigned> registers_from(Mask element, ArrayRef<int> bits, const Lay
   return registers;
 }
 
-/// How `ldmatrix` and `stmatrix` see a layout: as matrices with 8 rows of 16 bytes, each of which gives a thread one word.
+/// How `ldmatrix` and `stmatrix` see a layout: as matrices with 8 rows of 16 bytes, each of which gives a thread one
+/// word.
 struct Matrices {
-  static std::optional<Matrices> of(const Placement& placement, const Layout& layout) {
+  static std::optional<Matrices> of(const Placement& placement, const Layout& layout, ArrayRef<int> first = {}) {
+    Bits order(first);
+    llvm::append_range(order, bits_in(layout.registers() & ~mask_of(first)));
     const auto term = [&](unsigned lane) { return placement.offset_of(mask_of(layout.threads[lane])); };
-    const auto is_step = [&](unsigned lane, Mask step) { return term(lane) == step && bit_for(placement, step) != no_bit; };
+    const auto is_step = [&](unsigned lane, Mask step) {
+      return term(lane) == step && bit_for(placement, step) != no_bit;
+    };
     const unsigned bytes = bytes_of(placement.element);
     Matrices matrices = {neighbours(placement, layout, 4), {term(2), term(3), term(4)}, false};
     if (bytes == 2 && is_step(2, 2) && is_step(3, 4) && is_step(4, 8) && layout.registers() != 0) {
-      const int low = std::countr_zero(layout.registers());
-      matrices = {{low}, {placement.terms[low], term(0), term(1)}, true};
+      matrices = {{order[0]}, {placement.terms[order[0]], term(0), term(1)}, true};
     } else if (bytes << matrices.bits.size() != 4 || !is_step(0, 4) || !is_step(1, 8)) {
       return std::nullopt;
     }
-    for (const int bit : bits_in(layout.registers() & ~mask_of(matrices.bits))) {
-      if (matrices.terms.size() == lane_bits) break;
+    for (const int bit : order) {
+      if (matrices.terms.size() == lane_bits || llvm::is_contained(matrices.bits, bit)) continue;
       matrices.bits.push_back(bit);
       matrices.terms.push_back(placement.terms[bit]);
     }
@@ -127,15 +131,16 @@ void write_tile(Emitter& emitter, const Placement& placement, const Layout& layo
     const Registers words = emitter.pack(values);
     std::string text = concat(
         assembly.guard(speaks), "st",
-        matrices ? matrices->manner(words.size()) : ".shared" + emitter.width_of(placement.element, values.size()), ' ');
+        matrices ? matrices->manner(words.size()) : ".shared" + emitter.width_of(placement.element, values.size()),
+        ' ');
     text += addresses.of(element, assembly);
     const std::string data = assembly.inputs(words);
     emitter.run(assembly, concat(text, ", ", matrices && words.size() == 1 ? concat('{', data, '}') : data, ';'));
   }
 }
 
-Registers read_tile(Emitter& emitter, const Placement& placement, const Layout& layout) {
-  const auto matrices = emitter.tiling.sm >= 75 ? Matrices::of(placement, layout) : std::nullopt;
+Registers read_tile(Emitter& emitter, const Placement& placement, const Layout& layout, ArrayRef<int> first) {
+  const auto matrices = emitter.tiling.sm >= 75 ? Matrices::of(placement, layout, first) : std::nullopt;
   const Bits vector = matrices ? matrices->bits : neighbours(placement, layout, wide_access);
   auto addresses =
       matrices ? SharedAddresses(emitter, placement, matrices->terms) : SharedAddresses(emitter, placement, layout);
@@ -143,8 +148,7 @@ Registers read_tile(Emitter& emitter, const Placement& placement, const Layout& 
   const Type word = emitter.word_for(placement.element, count);
   const unsigned words = llvm::divideCeil(count * bytes_of(placement.element), bytes_of(word));
   const std::string instruction =
-      matrices ? "ld" + matrices->manner(words)
-               : concat("ld.shared", emitter.width_of(placement.element, count));
+      matrices ? "ld" + matrices->manner(words) : concat("ld.shared", emitter.width_of(placement.element, count));
 
   Registers registers(1U << std::popcount(layout.registers()));
   for (const Mask element : numbers_in(layout.registers() & ~mask_of(vector))) {

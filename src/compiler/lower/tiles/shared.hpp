@@ -44,7 +44,8 @@ class SharedAddresses {
 /// Of threads that hold copies, only those that have none of the bits `silent` write.
 void write_tile(Emitter& emitter, const Placement& placement, const Layout& layout, mlir::ValueRange registers,
                 Mask silent);
-Registers read_tile(Emitter& emitter, const Placement& placement, const Layout& layout);
+/// Elements that differ in the bits `first` come in neighbouring registers, in that order, where that is free.
+Registers read_tile(Emitter& emitter, const Placement& placement, const Layout& layout, llvm::ArrayRef<int> first = {});
 
 /// Carries out an operation's `Exchange`. The tiles stay as they are if it has none.
 void exchange_tiles(Emitter& emitter, mlir::Operation* op, llvm::MutableArrayRef<Registers> tiles);

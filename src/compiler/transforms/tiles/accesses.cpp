@@ -1,9 +1,7 @@
-#include <mlir/Dialect/Arith/IR/Arith.h>
-
 #include "compiler/analysis/origins.hpp"
 #include "compiler/ir/arithmetic.hpp"
 #include "compiler/ir/tile/marks.hpp"
-#include "compiler/transforms/tiles/passes.hpp"
+#include "compiler/transforms/tiles/alignments.hpp"
 
 namespace cupola::compiler::tile {
 namespace {
@@ -11,112 +9,20 @@ namespace {
 using namespace mlir;
 
 constexpr std::uint64_t all_arrays = ~std::uint64_t{0};
-constexpr unsigned wide_bits = std::countr_zero(wide_access);
-constexpr unsigned deepest_term = 12;
 constexpr unsigned most_mapped_axes = 5;
 
-/// Finds how many of a value's lowest bits are zero, up to `wide_bits`, and notes the launch's facts that say so.
-class Alignments {
- public:
-  explicit Alignments(const Tiling& tiling) : tiling_(tiling) {}
-
-  unsigned of(Value value, unsigned depth = 0) {
-    if (const auto known = known_.find(value); known != known_.end()) return known->second;
-    const unsigned zeros = depth < deepest_term ? std::min(find(value, depth + 1), wide_bits) : 0;
-    return known_[value] = zeros;
-  }
-
-  unsigned of_stride(kernel::ViewOp view, unsigned axis) {
-    const kernel::Layout layout = view.getType().getLayout();
-    if (layout == kernel::Layout::strided) return of(view.getStrides()[axis]);
-    unsigned zeros = std::countr_zero(view.getType().getItemSize());
-    const OperandRange shape = view.getShape();
-    for (const Value extent : layout == kernel::Layout::C ? shape.drop_front(axis + 1) : shape.take_front(axis)) {
-      if (zeros < wide_bits) zeros += of(extent);
-    }
-    return zeros;
-  }
-
-  /// Of the address of an item.
-  unsigned of_item(kernel::ViewOp view, ValueRange indices) {
-    unsigned zeros = of(view.getData());
-    for (const auto [axis, index] : llvm::enumerate(indices)) {
-      if (of(index) < zeros) zeros = std::min(zeros, of(index) + of_stride(view, axis));
-    }
-    return zeros;
-  }
-
-  bool is_small(unsigned parameter) {
-    const KnownBits fact = fact_on(parameter);
-    if (fact.small()) assume({parameter, fact.size, large_bits, 0});
-    return fact.small();
-  }
-
- private:
-  KnownBits fact_on(unsigned parameter) const {
-    const auto& facts = tiling_.request.facts.parameters;
-    KnownBits all = {parameter};
-    for (const KnownBits& fact : facts) {
-      if (fact.parameter == parameter) all = {parameter, fact.size, all.mask | fact.mask, all.bits | fact.bits};
-    }
-    return all;
-  }
-
-  void assume(const KnownBits& fact) {
-    auto& assumed = tiling_.result.assumed.parameters;
-    const auto covers = [&](const KnownBits& old) {
-      return old.parameter == fact.parameter && (fact.mask & ~old.mask) == 0;
-    };
-    if (fact.mask != 0 && llvm::none_of(assumed, covers)) assumed.push_back(fact);
-  }
-
-  unsigned of_parameter(unsigned parameter) {
-    const KnownBits fact = fact_on(parameter);
-    const unsigned zeros = std::min<unsigned>(std::countr_one(fact.mask & ~fact.bits), wide_bits);
-    assume({parameter, fact.size, mask_of(0, zeros), 0});
-    return zeros;
-  }
-
-  unsigned find(Value value, unsigned depth) {
-    if (const auto number = constant_of(value)) return std::countr_zero(static_cast<std::uint64_t>(*number));
-    if (auto loop = loop_counted_by(value)) return std::min(of(loop.getLowerBound(), depth), of(loop.getStep(), depth));
-    if (const auto argument = dyn_cast<BlockArgument>(value)) {
-      return argument.getOwner() == &tiling_.function->getRegion(0).front() ? of_parameter(argument.getArgNumber()) : 0;
-    }
-    Operation* op = value.getDefiningOp();
-    const auto operand = [&](unsigned index) { return of(op->getOperand(index), depth); };
-    if (auto assume = dyn_cast<AssumeOp>(op))
-      return std::max<unsigned>(std::countr_zero(assume.getDivisor()), operand(0));
-    if (auto address = dyn_cast<kernel::AddressOp>(op)) {
-      return address.getOffset() == 0 ? of_item(view_of(address), address.getIndices()) : 0;
-    }
-    if (auto memory = dyn_cast<LLVM::AddressOfOp>(op)) {
-      auto global = SymbolTable::lookupNearestSymbolFrom<LLVM::GlobalOp>(op, memory.getGlobalNameAttr());
-      return std::countr_zero(global.getAlignment().value_or(1));
-    }
-    if (isa<arith::ExtSIOp, arith::ExtUIOp, arith::TruncIOp, LLVM::AddrSpaceCastOp>(op)) return operand(0);
-    if (isa<arith::MulIOp>(op)) return operand(1) == wide_bits ? wide_bits : operand(0) + operand(1);
-    if (isa<arith::ShLIOp>(op))
-      return operand(0) + std::clamp<std::int64_t>(constant_of(op->getOperand(1)).value_or(0), 0, wide_bits);
-    if (isa<arith::AndIOp>(op)) return std::max(operand(0), operand(1));
-    if (isa<arith::SelectOp>(op)) return std::min(operand(1), operand(2));
-    if (isa<arith::AddIOp, arith::SubIOp, arith::MinSIOp, arith::MaxSIOp>(op)) return std::min(operand(0), operand(1));
-    return 0;
-  }
-
-  const Tiling& tiling_;
-  DenseMap<Value, unsigned> known_;
-};
+/// Whether items are neighbours along an axis.
+bool is_dense(kernel::ViewOp view, unsigned axis) {
+  const kernel::ArrayType type = view.getType();
+  if (type.getLayout() != kernel::Layout::strided)
+    return axis == (type.getLayout() == kernel::Layout::C ? type.getRank() - 1 : 0);
+  return constant_of(view.getStrides()[axis]) == static_cast<std::int64_t>(type.getItemSize());
+}
 
 std::optional<unsigned> dense_axis(Window window) {
-  const kernel::ArrayType type = window.view.getType();
-  if (type.getRank() == 0) return std::nullopt;
-  if (type.getLayout() != kernel::Layout::strided)
-    return type.getLayout() == kernel::Layout::C ? type.getRank() - 1 : 0;
   std::optional<unsigned> best;
-  for (const auto [axis, stride] : llvm::enumerate(window.view.getStrides())) {
-    const bool is_dense = constant_of(stride) == static_cast<std::int64_t>(type.getItemSize());
-    if (is_dense && (!best || window.shape[axis] >= window.shape[*best])) best = axis;
+  for (const auto [axis, length] : llvm::enumerate(window.shape)) {
+    if (is_dense(window.view, axis) && (!best || length >= window.shape[*best])) best = axis;
   }
   return best;
 }
@@ -159,18 +65,68 @@ void describe_rows(Operation* op, Window window, Alignments& alignments, const T
   }
 }
 
+/// Finds the elements of a gather or a scatter that are neighbours in the array.
+class RunFinder {
+ public:
+  RunFinder(Operation* op, Alignments& alignments)
+      : op_(op), access_(Elements::in(op)), alignments_(alignments), runs_(alignments) {}
+
+  void describe() {
+    for (unsigned axis = 0; axis < access_.indices.size(); ++axis) {
+      for (unsigned first = 0; first < bits_of(access_.value) && is_dense(access_.view, axis); ++first) {
+        if (counts(axis, mask_of(first, 1))) return describe(axis, first);
+      }
+    }
+  }
+
+ private:
+  bool counts(unsigned dense, Mask bits) {
+    return llvm::all_of(llvm::seq<unsigned>(access_.indices.size()), [&](unsigned axis) {
+      return runs_.of(access_.indices[axis], bits).kind == (axis == dense ? Run::Kind::counting : Run::Kind::constant);
+    });
+  }
+
+  /// Whether one instruction can move the elements that differ in these bits.
+  bool is_whole(unsigned dense, Mask bits) {
+    kernel::ViewOp view = access_.view;
+    const unsigned width = std::popcount(bits), zeros = width + std::countr_zero(view.getType().getItemSize());
+    if (zeros > wide_bits || runs_.of(access_.mask, bits).kind != Run::Kind::constant) return false;
+    for (const auto [axis, index] : llvm::enumerate(access_.indices)) {
+      const unsigned own = runs_.of(index, bits).zeros;
+      if (axis == dense ? own < width : own + alignments_.of_stride(view, axis) < zeros) return false;
+    }
+    return alignments_.of(view.getData()) >= zeros &&
+           (!access_.is_checked || alignments_.of(view.getShape()[dense]) >= width);
+  }
+
+  void describe(unsigned dense, unsigned first) {
+    unsigned length = 1, vector = 0;
+    while (first + length < bits_of(access_.value) && counts(dense, mask_of(first, length + 1))) ++length;
+    const bool is_plain = isa<GatherOp, ScatterOp>(op_) && access_.order == Order::weak;
+    while (is_plain && vector < length && is_whole(dense, mask_of(first, vector + 1))) ++vector;
+    mark(op_, run_mark, mask_of(first, length));
+    mark(op_, whole_mark, static_cast<std::int64_t>(access_.view.getType().getItemSize() << vector));
+  }
+
+  Operation* op_;
+  Elements access_;
+  Alignments& alignments_;
+  Runs runs_;
+};
+
 }  // namespace
 
-void describe_windows(const Tiling& tiling) {
+void describe_rows_of_accesses(const Tiling& tiling) {
   Alignments alignments(tiling);
   const bool may_map = tiling.has_wgmma && !tiling.all<ProductOp>().empty();
   tiling.root->walk([&](Operation* op) {
     if (const auto window = Window::of(op)) describe_rows(op, *window, alignments, tiling, may_map);
+    if (Elements::of(op)) RunFinder(op, alignments).describe();
   });
 }
 
 void describe_accesses(const Tiling& tiling) {
-  describe_windows(tiling);
+  describe_rows_of_accesses(tiling);
   const Origins origins(tiling.function, tiling.request.lowered.arrays);
   SmallVector<Operation*> accesses;
   std::uint64_t written = 0;

@@ -61,9 +61,9 @@ Touches touches_of(Operation* op) {
   Touches touches;
   if (isa<ShareOp>(op)) touch_buffer(op->getResult(0), true, touches);
   for (const Value operand : op->getOperands()) {
-    if (isa<ReadOp, ProductOp, CopyOp>(op) && isa<BufferType>(operand.getType()))
-      touch_buffer(operand, isa<CopyOp>(op), touches);
+    if (isa<ReadOp, ProductOp>(op) && isa<BufferType>(operand.getType())) touch_buffer(operand, false, touches);
   }
+  if (const Value target = target_of(op)) touch_buffer(target, true, touches);
   if (const auto exchange = Exchange::of(op)) {
     touches.shared.push_back({static_cast<unsigned>(mark_of(op, offset_mark)), exchange->size(), true,
                               exchange->is_within_warps ? exchange->part_size() : 0});
@@ -89,7 +89,7 @@ void step_over(Operation* op, Touches& pending) {
   if (isa<NextBlockOp>(op)) pending.read = pending.written = 0;
   Touches touches = touches_of(op);
   if (touches.conflict_with(pending)) add_barrier_before(op, pending);
-  if (isa<CopyOp>(op)) return;  // Its own wait comes before any use.
+  if (target_of(op)) return;  // Its own wait comes before any use.
   if (const auto exchange = Exchange::of(op); exchange && !exchange->is_within_warps) {
     pending = touches = {};  // It has a barrier between its writes and its reads.
     touches.shared.push_back({static_cast<unsigned>(mark_of(op, offset_mark)), exchange->size(), false});

@@ -17,7 +17,7 @@ constexpr unsigned deepest_slice = 64;
 class Pipeline {
  public:
   Pipeline(scf::ForOp loop, const Tiling& tiling) : loop_(loop), builder_(loop) {
-    for (LoadOp load : loop.getOps<LoadOp>()) {
+    for (Operation* load : llvm::make_pointer_range(*loop.getBody())) {
       const auto buffers = buffers_for(load);
       const auto* buffer =
           llvm::find_if(buffers, [&](BufferType each) { return WindowShape(load).vector_to(each).has_value(); });
@@ -60,7 +60,8 @@ class Pipeline {
       if (value == loop_.getInductionVar() || loop_.isDefinedOutsideOfLoop(value)) return true;
       Operation* maker = value.getDefiningOp();
       if (slice_.contains(maker)) return true;
-      if (!maker || depth == deepest_slice || maker->getNumRegions() != 0 || bits_of(value) != 0) return false;
+      if (!maker || depth == deepest_slice || maker->getNumRegions() != 0) return false;
+      if (bits_of(value) != 0 && !is_elementwise(maker) && !isa<SplatOp, IotaOp, ArrangeOp>(maker)) return false;
       const bool is_fixed = isMemoryEffectFree(maker) || maker->hasAttr(kernel::constant_attribute);
       return is_fixed && take_operands(maker, depth + 1) && slice_.insert(maker);
     });
@@ -81,12 +82,17 @@ class Pipeline {
       IRMapping values;
       values.map(loop_.getInductionVar(), then);
       for (Operation* op : slice_) builder_.clone(*op, values);
-      const auto moved = [&](Value value) { return values.lookupOrDefault(value); };
       for (auto [load, buffer] : llvm::zip(llvm::make_first_range(loads_), buffers_)) {
-        const Value target = SlotOp::create(builder_, buffer.getType(), buffer, slot);
-        auto copy = CopyOp::create(builder_, moved(load.getArray()), llvm::map_to_vector(load.getCorner(), moved),
-                                   load.getShape(), target, load.getUnchecked());
-        copy->setDiscardableAttrs(load->getDiscardableAttrDictionary());
+        auto operands =
+            llvm::map_to_vector(load->getOperands(), [&](Value value) { return values.lookupOrDefault(value); });
+        operands.push_back(SlotOp::create(builder_, buffer.getType(), buffer, slot));
+        NamedAttrList attributes(load->getAttrDictionary());
+        if (isa<GatherOp>(load)) {
+          CopyElementsOp::create(builder_, TypeRange(), operands, attributes);
+          continue;
+        }
+        for (const char* name : {"padding", "no_tma"}) attributes.erase(name);
+        CopyOp::create(builder_, TypeRange(), operands, attributes);
       }
     });
     CommitOp::create(builder_);
@@ -94,7 +100,7 @@ class Pipeline {
 
   scf::ForOp loop_;
   Arithmetic builder_;
-  SmallVector<std::pair<LoadOp, BufferType>> loads_;
+  SmallVector<StagedLoad> loads_;
   SmallVector<Value> buffers_;
   llvm::SetVector<Operation*> slice_;
   unsigned stages_ = 0;

@@ -32,6 +32,13 @@ Operation* last_user(Value value, Block* block) {
   return last;
 }
 
+bool is_read_by_threads(Value buffer) {
+  return llvm::any_of(buffer.getUsers(), [](Operation* user) {
+    if (auto product = dyn_cast<ProductOp>(user)) return unit_of(product) != Unit::wgmma;
+    return !isa<ArrangeOp>(user) || is_read_by_threads(user->getResult(0));
+  });
+}
+
 bool is_foreseen(LoadOp load, const Dependence& unforeseen) {
   return !unforeseen.controls(load) &&
          llvm::none_of(load->getOperands(), [&](Value each) { return unforeseen.reaches(each); });
@@ -47,7 +54,7 @@ void fetch_factors(const Tiling& tiling) {
   if (llvm::none_of(tiling.all<ProductOp>(), is_repeated) || !tiling.all<kernel::RaiseOp>().empty()) return;
 
   const Dependence unforeseen(tiling.function, is_unforeseeable);
-  SmallVector<std::pair<LoadOp, BufferType>> loads;
+  SmallVector<StagedLoad> loads;
   for (LoadOp load : tiling.all<LoadOp>()) {
     if (!load->hasAttr(mappable_mark) || !is_foreseen(load, unforeseen) || !last_user(load, load->getBlock())) continue;
     const auto buffers = buffers_for(load);
@@ -62,20 +69,28 @@ void fetch_factors(const Tiling& tiling) {
   for (const auto& [load, buffer] : loads) {
     for (Operation* loop = loop_of(load); loop;) outer_loops.insert(loop = loop_of(loop));
   }
-  const auto is_deep = [&](LoadOp load) { return loop_of(load) && !outer_loops.contains(loop_of(load)); };
+  const auto is_deep = [&](Operation* load) { return loop_of(load) && !outer_loops.contains(loop_of(load)); };
   unsigned least = 0;
   for (const auto& [load, buffer] : loads) least += size_of(buffer) * (is_deep(load) ? 2 : 1);
   if (outer_loops.empty() || loads.size() > most_rings || least > room_for(loads, tiling)) return;
 
-  unsigned ring = 0;
-  for (auto [load, buffer] : loads) {
+  SmallVector<FetchOp> fetches;
+  for (const auto& [op, buffer] : loads) {
+    auto load = cast<LoadOp>(op);
     ImplicitLocOpBuilder builder(load.getLoc(), load);
-    auto fetch = FetchOp::create(builder, buffer, load.getArray(), load.getCorner(), load.getShape(), ring,
+    auto fetch = FetchOp::create(builder, buffer, load.getArray(), load.getCorner(), load.getShape(), fetches.size(),
                                  is_deep(load) ? most_slots : 1, load.getUnchecked());
     mark(fetch, dense_mark, mark_of(load, dense_mark));
     replace_load(load, fetch);
-    builder.setInsertionPointAfter(last_user(fetch, fetch->getBlock()));
-    ReleaseOp::create(builder, ring++);
+    fetches.push_back(fetch);
+  }
+  Operation* earlier = nullptr;
+  for (FetchOp fetch : fetches) {
+    Operation* last = last_user(fetch, fetch->getBlock());
+    if (std::exchange(earlier, last) == last) mark(fetch, follows_mark);
+    if (is_read_by_threads(fetch)) mark(fetch, read_mark);
+    ImplicitLocOpBuilder builder(fetch.getLoc(), last->getNextNode());
+    ReleaseOp::create(builder, fetch.getRing());
   }
 }
 

@@ -75,7 +75,7 @@ class Assigner {
     if (is_elementwise(op) || Elements::of(op) || isa<ScanOp, ProductOp>(op))
       llvm::append_range(tiles, op->getResults());
     if (isa<ProductOp>(op)) return {op->getResult(0), op->getOperand(2)};
-    if (!tiles.empty() || isa<ScatterOp, ReduceOp, ExtractOp, StoreOp, ShareOp>(op)) {
+    if (!tiles.empty() || isa<ScatterOp, CopyElementsOp, ReduceOp, ExtractOp, StoreOp, ShareOp>(op)) {
       llvm::copy_if(op->getOperands(), std::back_inserter(tiles), is_tile_value);
     }
     return tiles;
@@ -130,15 +130,15 @@ class Assigner {
       for (const Factor& factor : factors_in_registers(product)) spread_from(factor.use.get(), factor.layout());
     }
     std::multimap<std::tuple<bool, unsigned, bool>, Value, std::greater<>> ranked;
-    for (const Value tile : tiles_) ranked.insert({{!is_free(tile), bits_of(tile), wishes_.contains(leader(tile))}, tile});
+    for (const Value tile : tiles_)
+      ranked.insert({{!is_free(tile), bits_of(tile), wishes_.contains(leader(tile))}, tile});
     for (const Value tile : llvm::make_second_range(ranked)) {
       if (!chosen_.contains(leader(tile))) spread_from(tile, wished_for(tile));
     }
   }
 
   static Wish wish_of(Operation* op) {
-    if (const auto access = Elements::of(op)) return {bits_in(mask_of(0, bits_of(access->value))), 0};
-    if (isa<LoadOp, StoreOp>(op)) return {WindowShape(op).order, WindowShape(op).vector};
+    if (!isa<ShareOp, ReadOp>(op)) return {WindowShape(op).order, WindowShape(op).vector};
     const auto buffer = cast<BufferType>(isa<ShareOp>(op) ? op->getResult(0).getType() : op->getOperand(0).getType());
     return {order_in(buffer), llvm::Log2_32(wide_access / bytes_of(buffer.getElement())), isa<ShareOp>(op)};
   }
@@ -180,6 +180,7 @@ class Assigner {
   /// The layout in which an operation works on its `tiles_in_step`.
   Layout working_layout(Operation* op) const {
     if (auto product = dyn_cast<ProductOp>(op)) return sum_layout_of(product);
+    if (const auto target = target_of(op)) return WindowShape(op).layout_to(target.getType(), warp_bits_);
     const Layout own = layout_of(home_of(op));
     if (isa<LoadOp, StoreOp>(op) && !is_part_) {
       const WindowShape shape(op);

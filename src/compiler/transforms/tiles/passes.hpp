@@ -49,8 +49,8 @@ struct Tiling {
 /// Makes scalars of operations on splats, joins changes of shape, and marks the views of whole arguments.
 void simplify_tiles(const Tiling& tiling);
 
-/// Marks each window with how its rows are aligned.
-void describe_windows(const Tiling& tiling);
+/// Marks each access with where its rows run, and how they are aligned.
+void describe_rows_of_accesses(const Tiling& tiling);
 /// Does that, and marks each access with the arrays that it may touch.
 void describe_accesses(const Tiling& tiling);
 

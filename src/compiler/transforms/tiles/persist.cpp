@@ -1,8 +1,8 @@
 #include "compiler/analysis/tiles/dependence.hpp"
 #include "compiler/ir/arithmetic.hpp"
 #include "compiler/ir/blocks.hpp"
-#include "compiler/transforms/tiles/passes.hpp"
 #include "compiler/ir/parameters.hpp"
+#include "compiler/transforms/tiles/passes.hpp"
 
 namespace cupola::compiler::tile {
 namespace {
@@ -28,16 +28,15 @@ bool has_lone_blocks(const Tiling& tiling) {
   return !tiling.function->walk(check).wasInterrupted();
 }
 
-/// The block that comes so many after one, with x changing fastest.
-SmallVector<Value> advanced(Arithmetic& builder, ValueRange block, Value steps, ValueRange grid) {
-  SmallVector<Value> next;
+/// The block with this number, where x changes fastest.
+SmallVector<Value> block_at(Arithmetic& builder, Value number, ValueRange grid) {
+  SmallVector<Value> block;
   for (unsigned axis = 0; axis < 2; ++axis) {
-    const Value sum = builder.add(block[axis], steps);
-    next.push_back(arith::RemUIOp::create(builder, sum, grid[axis]));
-    steps = arith::DivUIOp::create(builder, sum, grid[axis]);
+    block.push_back(arith::RemUIOp::create(builder, number, grid[axis]));
+    number = arith::DivUIOp::create(builder, number, grid[axis]);
   }
-  next.push_back(builder.add(block[2], steps));
-  return next;
+  block.push_back(number);
+  return block;
 }
 
 }  // namespace
@@ -58,18 +57,17 @@ void loop_over_blocks(const Tiling& tiling) {
   const auto launched = [&](Position position) -> Value {
     return kernel::IndexOp::create(builder, i32, position, kernel::Axis::x);
   };
-  const SmallVector<Value> origin(3, arith::ConstantIntOp::create(builder, 0, 32));
-  auto loop =
-      scf::WhileOp::create(builder, grid.getTypes(), advanced(builder, origin, launched(Position::block), grid));
-  const SmallVector<Location> places(3, builder.getLoc());
-  Block* test = builder.createBlock(&loop.getBefore(), {}, grid.getTypes(), places);
-  scf::ConditionOp::create(builder, builder.compare(Arithmetic::Test::ult, test->getArgument(2), grid[2]),
+  const Value count = builder.mul(builder.mul(grid[0], grid[1]), grid[2]);
+  auto loop = scf::WhileOp::create(builder, i32, launched(Position::block));
+  Block* test = builder.createBlock(&loop.getBefore(), {}, i32, builder.getLoc());
+  scf::ConditionOp::create(builder, builder.compare(Arithmetic::Test::ult, test->getArgument(0), count),
                            test->getArguments());
 
-  Block* body = builder.createBlock(&loop.getAfter(), {}, grid.getTypes(), places);
+  const Value number = builder.createBlock(&loop.getAfter(), {}, i32, builder.getLoc())->getArgument(0);
+  const SmallVector<Value> place = block_at(builder, number, grid);
   Region& work = scf::ExecuteRegionOp::create(builder, TypeRange()).getRegion();
   NextBlockOp::create(builder);
-  scf::YieldOp::create(builder, advanced(builder, body->getArguments(), launched(Position::grid_size), grid));
+  scf::YieldOp::create(builder, builder.add(number, launched(Position::grid_size)));
   work.getBlocks().splice(work.end(), function.getBlocks(), first->getIterator(), function.end());
   for (Block& block : work) {
     if (!isa<LLVM::ReturnOp>(block.back())) continue;
@@ -79,7 +77,7 @@ void loop_over_blocks(const Tiling& tiling) {
   }
   for (kernel::IndexOp index : indices) {
     const auto axis = static_cast<unsigned>(index.getAxis());
-    index.replaceAllUsesWith(index.getPosition() == Position::block ? body->getArgument(axis) : grid[axis]);
+    index.replaceAllUsesWith(index.getPosition() == Position::block ? place[axis] : grid[axis]);
     index.erase();
   }
 }

@@ -19,7 +19,8 @@ Unit unit_for(ProductOp product, const Tiling& tiling, bool has_warp_group) {
   const std::int64_t m = shape[1], n = shape[2], k = shape[3];
   const bool is_covered = n >= 8 && k >> step_bits_of(format) != 0 && m >= (format == Format::f64 ? 8 : 16);
   if (format == Format::f32 || other == Format::f32 || tiling.sm < 80 || !is_covered) return Unit::fma;
-  return tiling.has_wgmma && has_warp_group && format != Format::f64 && m >= 64 ? Unit::wgmma : Unit::mma;
+  if (format == Format::f64) return tiling.sm >= 90 && m >= 16 ? Unit::mma : Unit::small_mma;
+  return tiling.has_wgmma && has_warp_group && m >= 64 ? Unit::wgmma : Unit::mma;
 }
 
 /// A thread is to have some work, and few enough elements to keep several tiles in registers.
@@ -48,7 +49,7 @@ Layout layout_for(ProductOp product, Unit unit, unsigned warp_bits, bool by_rows
   }
   Layout layout = {bits_of(product.getSum()), {1, 2, rows[0], rows[1], rows[2]}};
   if (unit == Unit::wgmma) layout.threads.append({rows[4], rows[5]});
-  const std::size_t least_rows = unit == Unit::wgmma ? 6 : product.getLeftFormat() == Format::f64 ? 3 : 4;
+  const std::size_t least_rows = unit == Unit::wgmma ? 6 : unit == Unit::small_mma ? 3 : 4;
   while (layout.threads.size() < lane_bits + warp_bits) {
     const bool has_rows = rows.size() > least_rows, has_columns = columns.size() > 3;
     const bool prefers_rows = by_rows || unit == Unit::wgmma || rows.size() >= columns.size();

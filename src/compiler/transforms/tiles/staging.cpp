@@ -14,7 +14,9 @@ using namespace mlir;
 
 constexpr unsigned most_steps_to_product = 32;
 
-bool feeds_product(LoadOp load) {
+bool is_loaded(Value tile) { return isa_and_present<LoadOp, GatherOp>(tile.getDefiningOp()); }
+
+bool feeds_product(Value load) {
   llvm::SetVector<Value> tiles;
   tiles.insert(load);
   for (unsigned next = 0; next < std::min<std::size_t>(tiles.size(), most_steps_to_product); ++next) {
@@ -39,8 +41,7 @@ struct Source {
 
   /// The bit along which its elements are most likely neighbours.
   int fastest_bit() const {
-    auto load = tile.getDefiningOp<LoadOp>();
-    return load && !bits.empty() && bits_of(tile) != 0 ? WindowShape(load).order[0] : 0;
+    return is_loaded(tile) && bits_of(tile) != 0 ? WindowShape(tile.getDefiningOp()).order[0] : 0;
   }
 
   Value tile;
@@ -48,7 +49,7 @@ struct Source {
 };
 
 bool stays_in_registers(const Factor& left, const Source& source) {
-  if (unit_of(left.product) == Unit::fma || source.tile.getDefiningOp<LoadOp>()) return false;
+  if (unit_of(left.product) == Unit::fma || is_loaded(source.tile)) return false;
   auto loop = left.product->getParentOfType<LoopLikeOpInterface>();
   const bool is_reused = loop && loop.isDefinedOutsideOfLoop(source.tile);
   return !is_reused && (sum_layout_of(left.product).warps() & SumBits(left.product).columns) == 0;
@@ -103,8 +104,11 @@ void share_factors(const Tiling& tiling) {
   }
 }
 
-SmallVector<BufferType, 2> buffers_for(LoadOp load) {
-  if (load.getPadding() != 0 || !load->hasAttr(kernel::constant_attribute) || !feeds_product(load)) return {};
+SmallVector<BufferType, 2> buffers_for(Operation* load) {
+  if (!isa<LoadOp, GatherOp>(load) || !load->hasAttr(kernel::constant_attribute)) return {};
+  auto gather = dyn_cast<GatherOp>(load);
+  const bool pads_with_zeros = gather ? is_zero(gather.getValue()) : cast<LoadOp>(load).getPadding() == 0;
+  if (!pads_with_zeros || !feeds_product(load->getResult(0))) return {};
   SmallVector<BufferType, 2> buffers;
   for (Operation* user : load->getUsers()) {
     if (auto share = dyn_cast<ShareOp>(user)) buffers.push_back(share.getType());
@@ -113,22 +117,22 @@ SmallVector<BufferType, 2> buffers_for(LoadOp load) {
   return buffers;
 }
 
-void replace_load(LoadOp load, Value buffer) {
+void replace_load(Operation* load, Value buffer) {
   for (Operation* user : llvm::make_early_inc_range(load->getUsers())) {
     if (!isa<ShareOp>(user) || user->getResult(0).getType() != buffer.getType()) continue;
     user->getResult(0).replaceAllUsesWith(buffer);
     user->erase();
   }
-  ImplicitLocOpBuilder builder(load.getLoc(), load);
-  if (!load->use_empty()) load.replaceAllUsesWith(ReadOp::create(builder, load.getType(), buffer).getResult());
-  load.erase();
+  ImplicitLocOpBuilder builder(load->getLoc(), load);
+  if (!load->use_empty()) load->replaceAllUsesWith(ReadOp::create(builder, load->getResult(0).getType(), buffer));
+  load->erase();
 }
 
-unsigned room_for(ArrayRef<std::pair<LoadOp, BufferType>> loads, const Tiling& tiling, unsigned residents) {
+unsigned room_for(ArrayRef<StagedLoad> loads, const Tiling& tiling, unsigned residents) {
   unsigned used = usual_exchange_size + 2048;  // And barriers, and reductions.
   tiling.function->walk([&](Operation* op) {
     if (auto share = dyn_cast<ShareOp>(op)) {
-      const std::pair made(share.getSource().getDefiningOp<LoadOp>(), share.getType());
+      const StagedLoad made(share.getSource().getDefiningOp(), share.getType());
       used += llvm::is_contained(loads, made) ? 0 : size_of(share.getType());
     } else if (auto fetch = dyn_cast<FetchOp>(op)) {
       used += size_of(fetch.getType()) * std::min(fetch.getSlots(), 2U);

@@ -103,7 +103,7 @@ class WarpProduct {
       });
     });
     const Tiling tiling(part, request, result);
-    for (const auto pass : {describe_windows, plan_products, assign_layouts, lower_tiles}) pass(tiling);
+    for (const auto pass : {describe_rows_of_accesses, plan_products, assign_layouts, lower_tiles}) pass(tiling);
     part->removeAttr(kernel_attribute);
     builder_.setInsertionPoint(op_);
     return builder_.less(0, warps);
