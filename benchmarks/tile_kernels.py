@@ -35,15 +35,6 @@ def batched(a, b, c, TM: Size, TN: Size, TK: Size):
 
 
 @ct.kernel
-def accumulate(a, b, bias, c, TM: Size, TN: Size, TK: Size):
-    i, j = block_of(ct.cdiv(c.shape[0], TM), ct.cdiv(c.shape[1], TN))
-    total = ct.zeros((TM, TN), ct.float32)
-    for k in range(ct.cdiv(a.shape[1], TK)):
-        total += ct.load(a, (i, k), (TM, TK)) @ ct.load(b, (k, j), (TK, TN))
-    ct.store(c, (i, j), total.astype(c.dtype))
-
-
-@ct.kernel
 def dense(a, b, bias, c, TM: Size, TN: Size, TK: Size):
     i, j = block_of(ct.cdiv(c.shape[0], TM), ct.cdiv(c.shape[1], TN))
     total = ct.zeros((TM, TN), ct.float32)

@@ -77,7 +77,6 @@ def fused() -> Iterator[Job]:
         return functional.gelu(torch.addmm(bias, a, b), approximate="tanh")
 
     yield Job("product, bias and GELU", kernels.dense, (a, b, bias, c), WIDE, grid, dense)
-    yield Job("product by +=", kernels.accumulate, (a, b, bias, c), WIDE, grid, lambda: a @ b)
     yield Job("gated products", kernels.gated, (a, b, gate, c), WIDE[1:], grid, lambda: a @ b * functional.silu(a @ gate))
     yield Job("product of chosen rows", kernels.chosen_rows, (a, rows, b, c), WIDE, grid, lambda: a[rows] @ b)
     x, y, z = (each.view(64, 512, 512) for each in (a, b, c))
@@ -150,11 +149,11 @@ def launches() -> None:
         c[0, 0] = a[0, 0] * b[0, 0]
 
     a, b, c = (cuda.device_array((64, 64), "f2") for _ in range(3))
-    arguments = a, b, c, 64, 64, 64, ct.float16, ct.float32
+    stream, arguments = cuda.stream(), (*(each.reshape(1, 64, 64) for each in (a, b, c)), 64, 64, 64)
     for name, launch in (
-        ("thread kernel", lambda: thread_kernel[128, 32](a, b, c)),
-        ("transpose", lambda: ct.launch(0, (1,), kernels.transpose, (a, c, 64, 64))),
-        ("product with tensor maps", lambda: ct.launch(0, (1,), kernels.product, arguments)),
+        ("thread kernel", lambda: thread_kernel[128, 32, stream](a, b, c)),
+        ("transpose", lambda: ct.launch(stream, (1,), kernels.transpose, (a, c, 64, 64))),
+        ("product with tensor maps", lambda: ct.launch(stream, (1,), kernels.batched, arguments)),
     ):
         print(f"launch of a {name}: {microseconds_to_launch(launch):.2f} µs")
 

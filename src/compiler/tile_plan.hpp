@@ -25,7 +25,6 @@ struct TilePlan {
   unsigned shared_bytes = 0;
   /// Its blocks take turns at those of the program's grid. So launch as many as run at once, or fewer, along x.
   bool is_persistent = false;
-  unsigned cluster = 1;  ///< Blocks along x. A persistent grid is rounded up to whole clusters, and no other is.
   std::vector<TensorMapPlan> tensor_maps;
 };
 

@@ -49,7 +49,7 @@ Storage find_storage(const Recipe& recipe, const compiler::Lowered& lowered, con
                      std::string library_folder, bool with_cubin) {
   const compiler::BackendOptions options = options_for(recipe, purpose, std::move(library_folder));
   compiler::BackendResult result = run_backend(lowered, options, purpose.facts, compiler::Stage::storage);
-  Unit unit{ObjectCode(CodeType::ptx, std::move(result.text), lowered.symbol), result.gains_as_whole_program};
+  Unit unit{ObjectCode(CodeType::ptx, std::move(result.text), lowered.symbol), result.assembling};
   return {std::move(result.findings), with_cubin ? assemble(unit, recipe.links(), options) : ObjectCode()};
 }
 

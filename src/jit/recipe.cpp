@@ -79,7 +79,7 @@ void Recipe::generate(const compiler::Lowered& lowered, Version& version) const 
   }
   if (!version.unit.code) {
     compiler::BackendResult result = run_backend(lowered, options, version.purpose.facts, Stage::ptx);
-    version.unit = {ObjectCode(CodeType::ptx, std::move(result.text), lowered.symbol), result.gains_as_whole_program};
+    version.unit = {ObjectCode(CodeType::ptx, std::move(result.text), lowered.symbol), result.assembling};
     version.calls_other_code = result.calls_other_code;
     version.assumed = std::move(result.assumed);
     version.written = result.written;
@@ -122,7 +122,7 @@ bool Recipe::is_loaded_unassembled() const {
 std::string Recipe::cache_key(const compiler::Lowered& lowered) const {
   const compiler::BackendOptions backend = backend_options({}, /*is_for_loading=*/true);
   RecordWriter key;
-  key.add("kernel 4", toolchain_identity(), runs_machine_code(), options_.lto, backend.arch, backend.gpu,
+  key.add("kernel 5", toolchain_identity(), runs_machine_code(), options_.lto, backend.arch, backend.gpu,
           backend.optimize, backend.fastmath, static_cast<unsigned>(backend.debug), backend.launch_bounds[0],
           backend.launch_bounds[1], backend.launch_bounds[2], backend.max_registers, backend.force_inline,
           backend.chains, backend.is_checked, backend.least_ptx_version, lowered.symbol, lowered.mlir,

@@ -36,7 +36,7 @@ Facts read_facts(RecordReader& record) {
 }
 
 void write(RecordWriter& record, const compiler::TilePlan& plan) {
-  record.add(plan.threads, plan.shared_bytes, plan.is_persistent, plan.cluster, plan.tensor_maps.size());
+  record.add(plan.threads, plan.shared_bytes, plan.is_persistent, plan.tensor_maps.size());
   for (const auto& [array, axes, box, swizzle] : plan.tensor_maps) {
     record.add(array, swizzle, axes.size());
     for (std::size_t i = 0; i < axes.size(); ++i) record.add(axes[i], box[i]);
@@ -48,7 +48,6 @@ compiler::TilePlan read_tile_plan(RecordReader& record) {
   plan.threads = record.number();
   plan.shared_bytes = record.number();
   plan.is_persistent = record.number() != 0;
-  plan.cluster = record.number();
   plan.tensor_maps.resize(record.number());
   for (auto& [array, axes, box, swizzle] : plan.tensor_maps) {
     array = record.number();
@@ -95,7 +94,7 @@ std::string serialize(const Version& version) {
   record.add(static_cast<unsigned>(version.code ? version.code.type() : CodeType::cubin),
              version.code ? version.code.code() : "");
   record.add(static_cast<unsigned>(version.unit.code.type()), version.unit.code.code(),
-             version.unit.gains_as_whole_program);
+             static_cast<unsigned>(version.unit.assembling));
   record.add(version.calls_other_code, version.written, version.may_write, version.is_tunable, version.may_run_long,
              version.may_remap, version.is_chained, version.remarks.size());
   for (const std::string& remark : version.remarks) record.add(remark);
@@ -110,7 +109,7 @@ void deserialize(std::string_view bytes, const std::string& name, Version& versi
     const auto type = static_cast<CodeType>(record.number());
     *code = ObjectCode(type, std::string(record.text()), name);
   }
-  version.unit.gains_as_whole_program = record.number() != 0;
+  version.unit.assembling = static_cast<compiler::Assembling>(record.number());
   version.calls_other_code = record.number() != 0;
   version.written = record.number();
   version.may_write = record.number();

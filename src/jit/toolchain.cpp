@@ -50,7 +50,7 @@ const std::string& libdevice() {
 
 /// The path, size and modification time of a file, which stand for the version of a library.
 std::string file_identity(const std::string& path) {
-  struct stat about {};
+  struct stat about{};
   if (stat(path.c_str(), &about) != 0) return path;
   return concat(path, ' ', about.st_size, ' ', about.st_mtim.tv_sec, '.', about.st_mtim.tv_nsec);
 }
@@ -147,7 +147,8 @@ std::pair<Linker, ObjectCode> link(Unit& unit, const std::vector<ObjectCode>& li
   for (const ObjectCode& input : inputs) {
     if (input.type() == CodeType::ptx) check_size("PTX", input.name(), input.code());
   }
-  if (links.empty() && unit.gains_as_whole_program) {
+  if (unit.assembling == compiler::Assembling::light) options.ptxas_options.emplace_back("-O1");
+  if (links.empty() && unit.assembling == compiler::Assembling::whole_program) {
     if (auto linked = link_as_whole_program(inputs.front(), options)) return std::move(*linked);
   }
   for (;;) {
@@ -219,7 +220,7 @@ ObjectCode assemble(Unit& unit, const std::vector<ObjectCode>& links, const Back
 
 Unit compile_to_ptx(const compiler::Lowered& lowered, const BackendOptions& options, const compiler::Facts& facts) {
   compiler::BackendResult result = run_backend(lowered, options, facts, compiler::Stage::ptx);
-  Unit unit{ObjectCode(CodeType::ptx, std::move(result.text), lowered.symbol), result.gains_as_whole_program};
+  Unit unit{ObjectCode(CodeType::ptx, std::move(result.text), lowered.symbol), result.assembling};
   if (!lowered.has_foreign_code || Linker::which_backend() != CompilerBackend::nvjitlink) return unit;
   try {
     assemble(unit, {}, options);

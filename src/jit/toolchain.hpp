@@ -35,7 +35,7 @@ ObjectCode compile_to_ltoir(const compiler::Lowered& lowered, const compiler::Ba
 /// A function's own PTX or LTO-IR, before linking.
 struct Unit {
   ObjectCode code;
-  bool gains_as_whole_program = false;  ///< As in `BackendResult`.
+  compiler::Assembling assembling = compiler::Assembling::usual;
 };
 
 /// Its version covers the instructions that users wrote too, if the assembler is there to tell.

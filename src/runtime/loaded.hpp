@@ -53,7 +53,7 @@ struct Loaded {
   unsigned best_block = 0;  ///< For `best_block_shared_memory`, once it has been asked for.
   unsigned best_block_shared_memory = 0;
   // Of a tile kernel.
-  unsigned resident_clusters = 0;
+  unsigned resident_blocks = 0;
   std::vector<EncodedMap> tensor_maps;  ///< Those of its last launch.
 };
 

@@ -11,21 +11,9 @@ namespace {
 using compiler::ArrayParameter;
 using compiler::TensorMapPlan;
 
-constexpr unsigned portable_cluster_size = 8;
-
 [[noreturn]] void refuse(const Loaded& loaded, std::string_view need) {
   throw jit::TileFailure(jit::TileFailure::Kind::refused,
                          {concat(loaded.kernel.name(), " needs ", need, ": use smaller tiles")});
-}
-
-unsigned count_resident_clusters(const Loaded& loaded) {
-  const compiler::TilePlan& plan = loaded.version->tiles;
-  if (plan.cluster == 1) {
-    return Device().attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) *
-           loaded.kernel.max_active_blocks_per_multiprocessor(static_cast<int>(plan.threads), plan.shared_bytes);
-  }
-  const LaunchConfig config{.grid = 1, .block = plan.threads, .cluster = plan.cluster, .shmem_size = plan.shared_bytes};
-  return loaded.kernel.max_active_clusters(config, Stream::legacy_default());
 }
 
 TensorPlace place_of(const ArrayParameter& array, const TensorMapPlan& plan, void* const* parameters) {
@@ -70,22 +58,18 @@ void prepare_tiles(Loaded& loaded) {
     if (error.code != CUDA_ERROR_INVALID_VALUE) throw;
     refuse(loaded, concat(plan.shared_bytes, " bytes of shared memory, which is more than a block has on this GPU"));
   }
-  if (plan.cluster > portable_cluster_size)
-    loaded.kernel.set_attribute(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
   loaded.tensor_maps.resize(plan.tensor_maps.size());
   if (!plan.is_persistent) return;
-  loaded.resident_clusters = count_resident_clusters(loaded);
-  if (loaded.resident_clusters == 0) refuse(loaded, "more registers or shared memory than this GPU has");
+  loaded.resident_blocks =
+      Device().attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) *
+      loaded.kernel.max_active_blocks_per_multiprocessor(static_cast<int>(plan.threads), plan.shared_bytes);
+  if (loaded.resident_blocks == 0) refuse(loaded, "more registers or shared memory than this GPU has");
 }
 
 LaunchShape shape_for_tiles(const Loaded& loaded, const LaunchShape& written) {
   const compiler::TilePlan& plan = loaded.version->tiles;
   LaunchShape shape{written.grid, plan.threads, plan.shared_bytes, std::nullopt, written.is_dependent};
-  if (plan.cluster > 1) shape.cluster = plan.cluster;
-  if (plan.is_persistent) {
-    const auto clusters = static_cast<unsigned>((volume(written.grid) - 1) / plan.cluster + 1);
-    shape.grid = std::min(clusters, loaded.resident_clusters) * plan.cluster;
-  }
+  if (plan.is_persistent) shape.grid = std::min(static_cast<unsigned>(volume(written.grid)), loaded.resident_blocks);
   return shape;
 }
 

@@ -276,3 +276,15 @@ def test_a_loop_that_makes_a_variable_signed_sums_it_exactly(evaluate):
 def test_the_least_int16_negates_to_itself_in_a_comparison(evaluate):
     least = np.int16(-32768)
     assert evaluate(lambda x: np.int64(-x) < 100, least) == (np.negative([least])[0] < 100)
+
+
+def test_a_shift_that_is_guarded_by_its_count():
+    @cuda.jit
+    def shift(counts, out):
+        n, x = counts[cuda.threadIdx.x], out[0, cuda.threadIdx.x]
+        out[1, cuda.threadIdx.x] = x << n if n < np.uint64(64) else np.uint64(0)
+        out[2, cuda.threadIdx.x] = x >> n if n < np.uint64(64) else np.uint64(0)
+
+    out = np.full((3, UINT64.size), 500, np.uint64)
+    shift[1, UINT64.size](UINT64, out)
+    np.testing.assert_array_equal(out[1:], [out[0] << UINT64, out[0] >> UINT64])

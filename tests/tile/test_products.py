@@ -69,7 +69,7 @@ def test_more_blocks_than_run_at_once(on_gpu):
 @pytest.mark.skipif("cuda.get_current_device().compute_capability != (9, 0)", reason="needs sm_90")
 def test_the_instructions_of_each_path(monkeypatch):
     special, portable = ptx_of(multiply()), ptx_of(multiply(portable=True))
-    assert "wgmma.mma_async" in special and "cp.async.bulk.tensor" in special and "setmaxnreg" in special
+    assert "wgmma.mma_async" in special and "cp.async.bulk.tensor" in special
     assert "mma.sync" in portable and "cp.async.cg" in portable and "wgmma" not in portable
     monkeypatch.setenv("CUPOLA_TILE_PATH", "portable")
     assert "wgmma" not in ptx_of(multiply())

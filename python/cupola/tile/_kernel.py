@@ -26,8 +26,8 @@ class kernel(CUDADispatcher):  # noqa: N801
     It has the `inspect_*` methods, `compile_for`, `report` and the `overloads` of a thread kernel.
 
     Args:
-        num_ctas: Checked, and of no effect: the compiler chooses the clusters.
-        occupancy: How many blocks should fit on a multiprocessor, from 1 to 32.
+        num_ctas: Checked, and of no effect: blocks are not clustered.
+        occupancy: How many blocks should share a multiprocessor's shared memory, from 1 to 32.
         opt_level: Checked, and of no effect: tile kernels are always optimised.
         num_worker_warps: How many warps compute, a power of 2 up to 32. The compiler may add some that load.
         portable: Use `cp.async` and `mma.sync` even where TMA and `wgmma` could be used.

@@ -58,12 +58,11 @@ class TileOverload(Overload):
         return self._build.lowering.lowered
 
     def _describe_tuning(self, lowered: Any) -> dict[str, Any]:
-        _, _, is_persistent, cluster, maps, remarks = self._tile_plan()
+        _, _, is_persistent, maps, remarks = self._tile_plan()
         plan = [
             f"compiled for {self._build._options.arch}",
             maps and f"{maps} tensor map{'s' * (maps > 1)}",
             is_persistent and "resident blocks take turns at those of the grid",
-            cluster > 1 and f"clusters of {cluster} blocks",
         ]
         return {"tile_plan": (*filter(None, plan), *remarks)}
 

@@ -75,9 +75,7 @@ void compile_in(Workshop& workshop, const BackendRequest& request, BackendResult
   } else if (request.stage == Stage::ptx || request.stage == Stage::storage) {
     Ptx ptx = emit_ptx(*compilation.module, *compilation.machine);
     result.text = std::move(ptx.text) + comments;
-    // Only in a whole program do warps hand each other registers.
-    result.gains_as_whole_program = (ptx.makes_calls && ptx.statements > statements_of_a_short_kernel) ||
-                                    (request.lowered.is_tiled && result.text.find("setmaxnreg") != std::string::npos);
+    if (ptx.makes_calls && ptx.statements > statements_of_a_short_kernel) result.assembling = Assembling::whole_program;
   } else if (request.stage == Stage::nvvm_ir) {
     result.text = write_nvvm_ir(*compilation.module);
   } else if (request.stage != Stage::passes && request.stage != Stage::survey) {

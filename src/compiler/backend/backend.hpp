@@ -58,14 +58,21 @@ struct BackendRequest {
   Stage stage = Stage::ptx;
 };
 
+/// What suits some PTX.
+enum class Assembling : std::uint8_t {
+  usual,
+  /// Only in what the assembler knows to be the whole program do calls take few registers, and warps trade them.
+  whole_program,
+  light,  ///< It does little but wait for the tensor cores, so the assembler's longest optimisations gain nothing.
+};
+
 struct BackendResult {
   std::string text;
   std::string error;               ///< When this is not empty, nothing else is meaningful.
   std::optional<Refusal> refusal;  ///< With an `error` that is the program's fault.
   bool calls_other_code = false;   ///< A function that only the linker can find, or find to be missing.
   bool calls_libdevice = false;    ///< For `Stage::nvvm_ir`.
-  /// The PTX is long and makes calls, so it needs fewer registers if the assembler knows it to be the whole program.
-  bool gains_as_whole_program = false;
+  Assembling assembling = Assembling::usual;
   /// Those of the request's facts that the code relies on.
   Facts assumed;
   /// The arrays that the kernel writes. The code takes them to be disjoint from all others, unless one of them was

@@ -19,7 +19,7 @@ void raise_from(const Owner& owner, const compiler::ErrorRecord& record) {
   const nb::gil_scoped_acquire gil;
   const StateLock lock;
   const nb::object self = kept_object(owner);
-  const auto triple = [](const std::uint32_t(&of)[3]) { return nb::make_tuple(of[0], of[1], of[2]); };
+  const auto triple = [](const std::uint32_t (&of)[3]) { return nb::make_tuple(of[0], of[1], of[2]); };
   const compiler::ErrorSite& site = nb::cast<const Overload&>(self).lowered().errors.at(record.site - 1);
   self.attr("_raise")(record.site - 1, site.message, site.function.c_str(), site.file.c_str(), site.line,
                       triple(record.thread), triple(record.block), nb::make_tuple(record.detail[0], record.detail[1]));
@@ -76,8 +76,7 @@ const jit::Version& version_in_use(Overload& self) {
 nb::tuple describe_tiles(Overload& self) {
   const jit::Version& version = *self.latest(current_state().id).version;
   const compiler::TilePlan& plan = version.tiles;
-  return nb::make_tuple(plan.threads, plan.shared_bytes, plan.is_persistent, plan.cluster, plan.tensor_maps.size(),
-                        version.remarks);
+  return nb::make_tuple(plan.threads, plan.shared_bytes, plan.is_persistent, plan.tensor_maps.size(), version.remarks);
 }
 
 void bind_tuning(nb::class_<Overload>& type) {

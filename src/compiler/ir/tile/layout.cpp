@@ -1,5 +1,7 @@
 #include "compiler/ir/tile/layout.hpp"
 
+#include <mlir/IR/Builders.h>
+
 namespace cupola::compiler::tile {
 
 using namespace mlir;
@@ -35,8 +37,10 @@ SmallVector<Mask> numbers_in(Mask mask) {
 }
 
 Layout Layout::of(Value tile) {
-  const auto threads = cast<DenseI32ArrayAttr>(cast<RankedTensorType>(tile.getType()).getEncoding());
-  return {bits_of(tile), Bits(threads.asArrayRef())};
+  Layout layout = {bits_of(tile)};
+  for (const Attribute bit : cast<ArrayAttr>(cast<RankedTensorType>(tile.getType()).getEncoding()))
+    layout.threads.push_back(static_cast<int>(cast<IntegerAttr>(bit).getInt()));
+  return layout;
 }
 
 Layout Layout::spread(ArrayRef<int> order, unsigned vector, unsigned warp_bits) {
@@ -51,7 +55,7 @@ Layout Layout::spread(ArrayRef<int> order, unsigned vector, unsigned warp_bits) 
 
 Type Layout::type(Type element) const {
   return RankedTensorType::get({std::int64_t{1} << bits}, element,
-                               DenseI32ArrayAttr::get(element.getContext(), threads));
+                               Builder(element.getContext()).getI64ArrayAttr(SmallVector<std::int64_t>(threads.begin(), threads.end())));
 }
 
 Mask Layout::copies() const {

@@ -124,7 +124,7 @@ void lower_tiles(const Tiling& tiling) {
   }
   Rings rings(emitter);
   if (!tiling.is_part()) {
-    describe_block(emitter, (tiling.warps() + rings.extra_warps()) << lane_bits,
+    describe_block(emitter, (tiling.warps() + rings.extra_warps) << lane_bits,
                    llvm::any_of(ops, llvm::IsaPred<AwaitGridOp, AdmitGridOp>));
   }
   for (Block* block : backwards) expand_arguments(emitter, block);

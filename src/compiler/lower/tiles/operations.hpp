@@ -43,7 +43,7 @@ class Rings {
   void lower(ReleaseOp op);
 
   /// How many warps the block has besides those that hold tiles.
-  unsigned extra_warps() const;
+  unsigned extra_warps = 0;
 
  private:
   struct Ring {

@@ -12,9 +12,29 @@ using namespace mlir;
 
 constexpr unsigned mbarrier_size = 8;
 constexpr unsigned tensor_map_size = 128, tensor_map_alignment = 64;
-/// Two warp groups that hold tiles take over most registers of a third, which fetches.
+/// Two warp groups that hold tiles take over most registers of a third, which fetches, if they need them.
 constexpr unsigned warps_with_third_group = 8;
 constexpr unsigned registers_to_fetch = 40, registers_for_tiles = 232;
+
+/// A light kernel has so many sums for each thread, and so many operations on large tiles besides its products.
+constexpr unsigned most_light_sums = 128, most_light_operations = 4;
+
+/// Whether the kernel only sums up overlapped products, and then stores them with few changes.
+bool is_light(const Tiling& tiling) {
+  unsigned sums = 0, operations = 0;
+  const auto registers_of = [](Value tile) { return 1U << std::popcount(Layout::of(tile).registers()); };
+  for (ProductOp product : tiling.all<ProductOp>()) {
+    if (!product.getOverlapped()) return false;
+    sums += registers_of(product);
+  }
+  tiling.root->walk([&](Operation* op) {
+    if (op->getNumResults() == 0 || !is_tile(op->getResult(0).getType())) return;
+    if (isa<ProductOp, AwaitProductsOp, SplatOp, ArrangeOp, ConvertOp>(op) || registers_of(op->getResult(0)) < sums / 2)
+      return;
+    operations += isa<arith::ArithDialect>(op->getDialect()) ? 1 : most_light_operations;
+  });
+  return sums <= most_light_sums && operations <= most_light_operations;
+}
 
 Box box_of(FetchOp fetch) { return WindowShape(fetch).box_to(fetch.getType()).value_or(Box()); }
 
@@ -64,10 +84,13 @@ Rings::Rings(Emitter& emitter) : emitter_(emitter) {
     ring_of(fetch).bytes += bytes_of(element_of(fetch.getResult())) << bits_of(fetch.getResult());
     ring_of(fetch).is_read |= fetch->hasAttr(read_mark);
   }
-}
-
-unsigned Rings::extra_warps() const {
-  return rings_.empty() ? 0 : emitter_.tiling.warps() == warps_with_third_group ? 4 : 1;
+  if (rings_.empty()) return;
+  const bool has_two_groups = emitter.tiling.warps() == warps_with_third_group;
+  const Assembling assembling = is_light(emitter.tiling) ? Assembling::light
+                                : has_two_groups         ? Assembling::whole_program
+                                                         : Assembling::usual;
+  emitter.tiling.result.assembling = assembling;
+  extra_warps = assembling == Assembling::whole_program ? 4 : 1;
 }
 
 Value Rings::barrier_of(const Ring& ring, Value slot, bool is_full) {
@@ -98,7 +121,7 @@ void Rings::lower(PartWarpsOp op) {
 }
 
 void Rings::lower(EnterRoleOp op) {
-  if (extra_warps() > 1) {
+  if (extra_warps > 1) {
     emitter_.run(op.getIssues() ? concat("setmaxnreg.dec.sync.aligned.u32 ", registers_to_fetch, ';')
                                 : concat("setmaxnreg.inc.sync.aligned.u32 ", registers_for_tiles, ';'));
   }
