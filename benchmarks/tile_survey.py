@@ -77,10 +77,14 @@ def fused() -> Iterator[Job]:
         return functional.gelu(torch.addmm(bias, a, b), approximate="tanh")
 
     yield Job("product, bias and GELU", kernels.dense, (a, b, bias, c), WIDE, grid, dense)
-    yield Job("gated products", kernels.gated, (a, b, gate, c), WIDE[1:], grid, lambda: a @ b * functional.silu(a @ gate))
+    yield Job(
+        "gated products", kernels.gated, (a, b, gate, c), WIDE[1:], grid, lambda: a @ b * functional.silu(a @ gate)
+    )
     yield Job("product of chosen rows", kernels.chosen_rows, (a, rows, b, c), WIDE, grid, lambda: a[rows] @ b)
     x, y, z = (each.view(64, 512, 512) for each in (a, b, c))
-    yield Job("batched products", kernels.batched, (x, y, z), WIDE, lambda m, n, _: (512 // n, 512 // m, 64), lambda: x @ y)
+    yield Job(
+        "batched products", kernels.batched, (x, y, z), WIDE, lambda m, n, _: (512 // n, 512 // m, 64), lambda: x @ y
+    )
     for depth in 64, 128:
         q, k, v, out = (random(32, SIDE, depth) for _ in range(4))
 

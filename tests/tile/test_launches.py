@@ -171,7 +171,9 @@ def test_an_exported_kernel_runs_in_another_launcher():
     cubin, symbol, needs = export(scale, (x, out, 1.0, 128), f"sm_{device.arch}")
     flat = [part for each in (x, out) for part in (np.uint64(each.device_ctypes_pointer.value), *np.int32([1000, 1]))]
     config = core.LaunchConfig(grid=8, block=needs.threads, shmem_size=needs.shared_bytes)
-    core.launch(device.default_stream, config, core.ObjectCode.from_cubin(cubin).get_kernel(symbol), *flat, np.float32(4))
+    core.launch(
+        device.default_stream, config, core.ObjectCode.from_cubin(cubin).get_kernel(symbol), *flat, np.float32(4)
+    )
     assert_scaled(out, 4)
 
 

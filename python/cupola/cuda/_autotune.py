@@ -179,7 +179,8 @@ class Autotuned:
                 for restore in undo:
                     restore()
 
-        refusals = CudaAPIError, ValueError, AssertionError, *self._REFUSALS  # Too many threads or bytes, or ruled out.
+        # Too many threads or bytes, or ruled out.
+        refusals: tuple[type[Exception], ...] = CudaAPIError, ValueError, AssertionError, *self._REFUSALS
         for position in candidates:
             try:
                 trial(self.configs[position])  # This one compiles.

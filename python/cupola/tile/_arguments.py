@@ -176,7 +176,7 @@ class Plan:
 
     def _add_whole(self, whole: Argument, annotation: Any, subject: str, is_constant: bool) -> types.Type:
         cls, members = whole.details[0], whole.members
-        if not isinstance(cls, type):
+        if not isinstance(whole.details[0], type):
             raise TypeError(f"{subject} is a function, which a tile kernel cannot take: call it by its name")
         if issubclass(cls, enum.Enum) and not issubclass(cls, tuple):
             self.literals.append((members[0].offset, _WORD))

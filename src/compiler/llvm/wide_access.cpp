@@ -14,7 +14,6 @@ namespace {
 
 using namespace llvm;
 
-
 /// The low bits of a parameter that are known to be zero.
 std::uint64_t zero_low_bits(const KnownBits& fact) {
   return maskTrailingOnes<std::uint64_t>(countr_one(fact.mask & ~fact.bits & (wide_access - 1)));

@@ -222,7 +222,8 @@ static void keep_guards_of_shifts(Module& module) {
     for (Instruction& shift : instructions(function)) {
       if (!shift.isLogicalShift() || !shift.getType()->isIntegerTy(64) || isa<Constant>(shift.getOperand(1))) continue;
       for (Use& use : make_early_inc_range(shift.uses())) {
-        if (auto* choice = dyn_cast<SelectInst>(use.getUser())) use.set(new FreezeInst(&shift, "", choice->getIterator()));
+        if (auto* choice = dyn_cast<SelectInst>(use.getUser()))
+          use.set(new FreezeInst(&shift, "", choice->getIterator()));
       }
     }
   }

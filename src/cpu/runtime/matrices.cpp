@@ -27,7 +27,7 @@ double element(const std::byte* bytes, Element type, unsigned index) {
 }
 
 /// Row after row.
-std::vector<double> gather(const WarpOperands& lanes, Bytes MatrixOperands::*operand, const Fragment& fragment) {
+std::vector<double> gather(const WarpOperands& lanes, Bytes MatrixOperands::* operand, const Fragment& fragment) {
   std::vector<double> matrix(std::size_t{fragment.rows} * fragment.columns);
   for (unsigned index = 0; index < fragment.size(); ++index) {
     double* const tile = &matrix[fragment.row(index) * fragment.columns + fragment.column(index)];

@@ -179,10 +179,11 @@ Word abi::nanoseconds() {
 }
 
 void* find_runtime_function(std::string_view name) {
-#define CUPOLA_GUARDED(function) \
-  { #function, guard < abi::function>(abi::function) }
-#define CUPOLA_PLAIN(function) \
-  { #function, reinterpret_cast < void*>(abi::function) }
+#define CUPOLA_GUARDED(function) {#function, guard<abi::function>(abi::function)}
+#define CUPOLA_PLAIN(function)                        \
+  {                                                   \
+    #function, reinterpret_cast<void*>(abi::function) \
+  }
   static const std::pair<std::string_view, void*> functions[] = {
       CUPOLA_GUARDED(stop),
       CUPOLA_GUARDED(exit_thread),

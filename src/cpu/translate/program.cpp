@@ -70,7 +70,7 @@ void lay_out_shared(Layout& layout) {
 }  // namespace
 
 void Traits::merge(const Traits& other) {
-  for (bool Traits::*trait :
+  for (bool Traits::* trait :
        {&Traits::waits, &Traits::converges, &Traits::swaps_words, &Traits::reserved_shared, &Traits::has_descriptors,
         &Traits::calls_indirectly, &Traits::unbounded_stack, &Traits::impure}) {
     this->*trait |= other.*trait;

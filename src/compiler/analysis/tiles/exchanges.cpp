@@ -55,7 +55,8 @@ Exchange::Exchange(Layout source, Layout target, SmallVector<Type> types, bool s
   position_bits = from.bits - (is_within_warps ? std::popcount(from.warps()) : 0);
   for (; size() > usual_exchange_size && !common.empty(); --position_bits) rounds |= mask_of(common.pop_back_val());
 
-  // First comes what a thread moves at once, or on one side its first lanes. Then come the lanes that are served together.
+  // First comes what a thread moves at once, or on one side its first lanes. Then come the lanes that are served
+  // together.
   const unsigned widest = llvm::Log2_32(wide_access / bytes);
   const Mask differing = from.registers() ^ to.registers(), first = (differing & -differing) - 1;
   Bits order = bits_in(mask_of(common) & first);

@@ -129,8 +129,7 @@ class Printer {
       flush();
       return Regs();
     };
-    e_.choose(
-        item.reg(), [&] { return print(present(e_, item)); }, [&] { return print(Value()); });
+    e_.choose(item.reg(), [&] { return print(present(e_, item)); }, [&] { return print(Value()); });
   }
 
   Scope& e_;

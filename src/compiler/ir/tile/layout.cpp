@@ -54,8 +54,9 @@ Layout Layout::spread(ArrayRef<int> order, unsigned vector, unsigned warp_bits) 
 }
 
 Type Layout::type(Type element) const {
-  return RankedTensorType::get({std::int64_t{1} << bits}, element,
-                               Builder(element.getContext()).getI64ArrayAttr(SmallVector<std::int64_t>(threads.begin(), threads.end())));
+  return RankedTensorType::get(
+      {std::int64_t{1} << bits}, element,
+      Builder(element.getContext()).getI64ArrayAttr(SmallVector<std::int64_t>(threads.begin(), threads.end())));
 }
 
 Mask Layout::copies() const {

@@ -3,9 +3,9 @@
 #include "compiler/analysis/independence.hpp"
 #include "compiler/analysis/indices.hpp"
 #include "compiler/ir/arithmetic.hpp"
+#include "compiler/ir/parameters.hpp"
 #include "compiler/transforms/threads/passes.hpp"
 #include "compiler/transforms/threads/slices.hpp"
-#include "compiler/ir/parameters.hpp"
 
 namespace cupola::compiler {
 namespace {

@@ -48,7 +48,8 @@ class Pieces {
   /// Each goes to the lowest place that is free, the largest first. Returns where they end.
   unsigned place() {
     for (auto [number, piece] : llvm::enumerate(all)) piece.number = number;
-    llvm::sort(all, [](const Piece& a, const Piece& b) { return std::tie(b.size, a.number) < std::tie(a.size, b.number); });
+    llvm::sort(all,
+               [](const Piece& a, const Piece& b) { return std::tie(b.size, a.number) < std::tie(a.size, b.number); });
     unsigned end = 0;
     for (Piece& piece : all) {
       SmallVector<std::pair<unsigned, unsigned>> taken;
