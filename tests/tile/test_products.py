@@ -75,6 +75,33 @@ def test_the_instructions_of_each_path(monkeypatch):
     assert "wgmma" not in ptx_of(multiply())
 
 
+def chain(q, k, v, out, rounds, T: Size, REUSES: ct.Constant[bool], GROWS: ct.Constant[bool]):
+    queries, total = ct.load(q, (ct.bid(0), 0), (128, 64)), ct.zeros((128, 64), ct.float32)
+    for j in range(ct.bid(0) % 4 if GROWS else rounds):
+        keys = ct.load(k, (j, 0), (T, 64))
+        scores = ct.mma(queries, keys.transpose(), ct.zeros((128, T), ct.float32))
+        chosen = ct.where(scores == ct.max(scores, 1, keepdims=True), 1, 0).astype(q.dtype)
+        total = ct.mma(chosen, keys if REUSES else ct.load(v, (j, 0), (T, 64)), -total)
+    ct.store(out, (ct.bid(0), 0), total)
+
+
+@pytest.mark.parametrize(
+    ("rounds", "length", "reuses", "grows"),
+    [(0, 128, False, False), (1, 64, False, False), (9, 128, False, False), (5, 64, True, False), (3, 128, False, True)],
+)
+def test_a_product_that_feeds_another(rounds, length, reuses, grows, on_gpu):
+    blocks, random = 300 if on_gpu else 7, np.random.default_rng(2)
+    q, k, v = (random.integers(-3, 4, (rows, 64)).astype("f4") for rows in (128 * blocks, 9 * length, 9 * length))
+    out, expected = np.ones_like(q), np.zeros_like(q)
+    factors = [cuda.to_device(each.astype("f2")) for each in (q, k, v)]
+    ct.launch(0, (blocks,), ct.kernel(chain), (*factors, out, rounds, length, reuses, grows))
+    for j in range(rounds):
+        part, goes_on = slice(j * length, (j + 1) * length), (np.arange(len(q)) // 128 % 4 > j) | (not grows)
+        scores = q @ k[part].T
+        expected[goes_on] = ((scores == scores.max(1, keepdims=True)) @ (k if reuses else v)[part] - expected)[goes_on]
+    np.testing.assert_array_equal(out, expected)
+
+
 def test_tiles_that_the_gpu_cannot_hold():
     with pytest.raises(ct.TileUnsupportedFeatureError, match=r"(?s)too large.*total = ct\.mma"):
         multiply(tiles=(512, 512, 64))

@@ -241,6 +241,7 @@ constexpr Pass passes[] = {
     {"assign-layouts", Level::dialects, on_tiles<tile::assign_layouts>},
     {"plan-shared-memory", Level::dialects, on_tiles<tile::plan_shared_memory>},
     {"place-barriers", Level::dialects, on_tiles<tile::place_barriers>},
+    {"take-turns", Level::dialects, on_tiles<tile::take_turns>},
     {"lower-tiles", Level::dialects, on_tiles<tile::lower_tiles>},
     {"lower-control-flow", Level::dialects, on_dialects<lower_control_flow>},
     {"lower-kernel", Level::dialects, [](Compilation& c) { lower_kernel(*c.dialects, c.request.options); }},

@@ -141,6 +141,7 @@ constexpr Step on_tiles[] = {
     {"assign-layouts"},
     {"plan-shared-memory"},
     {"place-barriers"},
+    {"take-turns"},
     {"lower-tiles"},
     {"inline"},
     {"simplify"},

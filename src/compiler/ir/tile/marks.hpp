@@ -22,6 +22,9 @@ inline constexpr char mappable_mark[] = "tile.mappable";
 /// On a product: the name of its `Unit`, and the threads of its sum's `Layout`.
 inline constexpr char unit_mark[] = "tile.unit";
 inline constexpr char layout_mark[] = "tile.layout";
+/// On a product that starts with `turn take`, and on one that does `turn pass` as soon as it has started.
+inline constexpr char takes_mark[] = "tile.takes";
+inline constexpr char passes_mark[] = "tile.passes";
 /// On a fetch in the warp that starts it.
 inline constexpr char issues_mark[] = "tile.issues";
 /// On a fetch whose buffer is still in use when the next is awaited.

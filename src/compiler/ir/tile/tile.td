@@ -300,6 +300,14 @@ def Tile_BarrierOp : Tile_Op<"barrier"> {
   let assemblyFormat = "attr-dict";
 }
 
+def Tile_Turn : Tile_Enum<"Turn", "what a warp group does with the tensor cores", ["open", "take", "pass", "close"]>;
+
+def Tile_TurnOp : Tile_Op<"turn"> {
+  let summary = "has two warp groups take turns, the first one first. Each opens and closes that once.";
+  let arguments = (ins Tile_Turn:$kind);
+  let assemblyFormat = "$kind attr-dict";
+}
+
 def Tile_NextBlockOp : Tile_Op<"next_block"> {
   let summary = "what follows is another block's work, whose accesses to arrays need no order with earlier ones";
   let assemblyFormat = "attr-dict";

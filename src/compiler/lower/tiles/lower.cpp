@@ -83,7 +83,7 @@ void expand_operands(Emitter& emitter, BlockOperand& edge) {
 bool lower_any(Emitter& emitter, Rings& rings, Operation* op) {
   if (!isa_and_present<TileDialect>(op->getDialect()) && !is_elementwise(op)) return false;
   llvm::TypeSwitch<Operation*>(op)
-      .Case<IotaOp, ArrangeOp, ExtractOp, ReduceOp, ScanOp, LoadOp, StoreOp, CopyOp, ProductOp, AwaitProductsOp,
+      .Case<IotaOp, ArrangeOp, ExtractOp, ReduceOp, ScanOp, LoadOp, StoreOp, CopyOp, ProductOp, AwaitProductsOp, TurnOp,
             ConvertOp, AllocateOp, ShareOp, ReadOp, SlotOp, CommitOp, AwaitCopiesOp, BarrierOp, LeaderOp, AssumeOp>(
           [&](auto each) { lower(emitter, each); })
       .Case<PartWarpsOp, EnterRoleOp, FetchOp, ReleaseOp>([&](auto each) { rings.lower(each); })

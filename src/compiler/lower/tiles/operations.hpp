@@ -28,6 +28,7 @@ void lower_elements(Emitter& emitter, mlir::Operation* op);
 
 void lower(Emitter& emitter, ProductOp op);
 void lower(Emitter& emitter, AwaitProductsOp op);
+void lower(Emitter& emitter, TurnOp op);
 
 // rings.cpp
 

@@ -1,6 +1,7 @@
 #include <mlir/Dialect/Math/IR/Math.h>
 
 #include "compiler/analysis/tiles/factors.hpp"
+#include "compiler/ir/tile/marks.hpp"
 #include "compiler/lower/tiles/operations.hpp"
 #include "compiler/lower/tiles/shared.hpp"
 #include "support/text.hpp"
@@ -70,6 +71,16 @@ Registers await_products(Emitter& emitter, unsigned pending, ValueRange sums) {
   Assembly assembly;
   for (const Value sum : sums) assembly.output(sum.getType(), sum);
   return emitter.run(assembly, concat("wgmma.wait_group.sync.aligned ", pending, ';'));
+}
+
+/// Each group waits for its turn at a barrier of its own, where the other one arrives.
+std::string turn(Emitter& emitter, Turn kind, Assembly& assembly) {
+  constexpr unsigned first_barrier = 2, threads = 2U << group_bits;
+  const Value group = arith::ShRUIOp::create(emitter, emitter.warp, emitter.small(group_bits - lane_bits));
+  const bool waits = kind == Turn::take || kind == Turn::close, is_for_both = kind == Turn::take || kind == Turn::pass;
+  const std::string guard = assembly.guard(is_for_both ? nullptr : emitter.equal(group, emitter.small(waits ? 0 : 1)));
+  const Value barrier = emitter.bit_xor(group, emitter.small(first_barrier + !waits));
+  return concat(guard, waits ? "bar.sync " : "bar.arrive ", assembly.input(barrier), ", ", threads, ";\n\t");
 }
 
 /// The sums of one product, and the three ways of adding to them.
@@ -235,14 +246,18 @@ class Multiplier {
     std::string tail = type_.isFloat() ? ", 1, 1" : "";
     if (bytes_of(right.plain.element) == 2)
       tail += concat(left ? (left->is_across ? ", 1" : ", 0") : "", right.is_across ? ", 1" : ", 0");
-    std::string text = "{\n\t.reg .b32 low, high;\n\t.reg .b64 left, right;\n\twgmma.fence.sync.aligned;\n\t";
+    std::string text = "{\n\t.reg .b32 low, high;\n\t.reg .b64 left, right;\n\t";
+    text += "wgmma.fence.sync.aligned;\n\t";
+    if (first == 0 && op_->hasAttr(takes_mark)) text += turn(emitter_, Turn::take, assembly);
     for (Mask k = 0; k < depth_; k += 1U << step_bits_) {
       text += concat(left ? left->make("left", a, first, k) : "", right.make("right", b, first, k));
       const std::string factor = left ? "left" : assembly.inputs(Slice(emitter_, left_, step_bits_, k).fragment(first));
       text += concat("wgmma.mma_async.sync.aligned.m64n", 2 * count, 'k', 1U << step_bits_, formats(), ' ', sums, ", ",
                      factor, ", right, ", k != 0 || !initial.empty() ? 1 : 0, tail, ";\n\t");
     }
-    return emitter_.run(assembly, concat(text, is_last ? "wgmma.commit_group.sync.aligned;\n\t" : "", '}'));
+    if (is_last || is_summed_apart(op_)) text += "wgmma.commit_group.sync.aligned;\n\t";
+    if (is_last && op_->hasAttr(passes_mark)) text += turn(emitter_, Turn::pass, assembly);
+    return emitter_.run(assembly, text + '}');
   }
 
   void by_wgmma() {
@@ -257,7 +272,7 @@ class Multiplier {
       const auto elements = fragment_from(first, columns);
       const Registers old = sums_of(elements);
       Registers results = start_wgmma(first, elements.size(), is_fresh ? ValueRange() : ValueRange(old),
-                                      left ? &*left : nullptr, right, is_apart || first == firsts.back());
+                                      left ? &*left : nullptr, right, first == firsts.back());
       if (is_apart) {
         results = await_products(emitter_, 0, results);
         for (auto [total, before] : llvm::zip(results, old)) total = arith::AddFOp::create(emitter_, before, total);
@@ -280,6 +295,12 @@ class Multiplier {
 }  // namespace
 
 void lower(Emitter& emitter, ProductOp op) { emitter.define(op, Multiplier(emitter, op).run()); }
+
+void lower(Emitter& emitter, TurnOp op) {
+  Assembly assembly;
+  const std::string text = turn(emitter, op.getKind(), assembly);
+  emitter.run(assembly, text);
+}
 
 void lower(Emitter& emitter, AwaitProductsOp op) {
   Registers all;

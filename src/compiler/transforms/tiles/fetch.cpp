@@ -87,7 +87,7 @@ void fetch_factors(const Tiling& tiling) {
   Operation* earlier = nullptr;
   for (FetchOp fetch : fetches) {
     Operation* last = last_user(fetch, fetch->getBlock());
-    if (std::exchange(earlier, last) == last) mark(fetch, follows_mark);
+    if (std::exchange(earlier, last) == last && isa<ProductOp>(last)) mark(fetch, follows_mark);
     if (is_read_by_threads(fetch)) mark(fetch, read_mark);
     ImplicitLocOpBuilder builder(fetch.getLoc(), last->getNextNode());
     ReleaseOp::create(builder, fetch.getRing());

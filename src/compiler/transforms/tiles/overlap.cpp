@@ -10,27 +10,47 @@ namespace {
 
 using namespace mlir;
 
-/// Whether nothing but the product itself sees its sum until the loop has ended, or changes its factors.
-bool may_overlap(ProductOp product, scf::ForOp loop) {
-  const auto sum = dyn_cast<BlockArgument>(product.getSum());
-  if (unit_of(product) != Unit::wgmma || is_summed_apart(product) || product->getParentOp() != loop) return false;
-  if (!sum || sum.getOwner() != loop.getBody() || !sum.hasOneUse() || !product->hasOneUse()) return false;
-  if (&*product->use_begin() != loop.getTiedLoopYieldedValue(sum)) return false;
-  return llvm::all_of(product->getOperands().take_front(2), [&](Value factor) {
-    auto fetch = owner_of(factor).getDefiningOp<FetchOp>();
-    return fetch && (fetch->getParentOp() != loop || fetch.getSlots() > 1);
-  });
+/// What the loop carries a product's result to its next round in, if nothing else sees that result.
+BlockArgument carrier_of(ProductOp product, scf::ForOp loop) {
+  if (unit_of(product) != Unit::wgmma || is_summed_apart(product) || product->getParentOp() != loop) return {};
+  if (!product->hasOneUse() || *product->user_begin() != loop.getBody()->getTerminator()) return {};
+  return loop.getRegionIterArg(product->use_begin()->getOperandNumber());
 }
 
-void overlap(scf::ForOp loop, ArrayRef<ProductOp> products) {
+/// Whether a factor stays as it is until the next round's products have started.
+bool lasts(Value factor, scf::ForOp loop) {
+  auto fetch = owner_of(factor).getDefiningOp<FetchOp>();
+  return fetch && (fetch->getParentOp() != loop || fetch.getSlots() > 1);
+}
+
+bool only_sums_up(ProductOp product, scf::ForOp loop) {
+  const BlockArgument sum = carrier_of(product, loop);
+  return sum && sum == product.getSum() && sum.hasOneUse() && lasts(product.getLeft(), loop) &&
+         lasts(product.getRight(), loop);
+}
+
+/// Whether the last product can run until the next round waits for its first.
+bool may_trail(ProductOp last, ProductOp first, scf::ForOp loop) {
+  const BlockArgument sum = carrier_of(last, loop);
+  if (!sum || last == first || unit_of(first) != Unit::wgmma || first->getParentOp() != loop) return false;
+  const auto is_later = [&](Operation* user) {
+    return first->isBeforeInBlock(loop.getBody()->findAncestorOpInBlock(*user));
+  };
+  return llvm::all_of(sum.getUsers(), is_later) && lasts(last.getRight(), loop) &&
+         (is_tile(last.getLeft().getType()) || lasts(last.getLeft(), loop));
+}
+
+/// Waits for `products` in the next round, after `later`, which is the last of them or another that has been awaited.
+void overlap(scf::ForOp loop, ArrayRef<ProductOp> products, ProductOp later) {
   llvm::SetVector<unsigned> rings;
-  SmallVector<Value> sums;
+  SmallVector<Value> carried, sums;
   for (ProductOp product : products) {
     product.setOverlapped(true);
-    sums.push_back(loop.getTiedLoopResult(cast<BlockArgument>(product.getSum())));
+    carried.push_back(carrier_of(product, loop));
+    sums.push_back(loop.getTiedLoopResult(cast<BlockArgument>(carried.back())));
     for (const Value factor : product->getOperands().take_front(2)) {
       auto fetch = owner_of(factor).getDefiningOp<FetchOp>();
-      if (fetch->getParentOp() != loop) continue;
+      if (!fetch || fetch->getParentOp() != loop) continue;
       rings.insert(fetch.getRing());
       mark(fetch, lingers_mark);
     }
@@ -39,18 +59,18 @@ void overlap(scf::ForOp loop, ArrayRef<ProductOp> products) {
     if (rings.contains(release.getRing())) release.erase();
   }
 
-  Arithmetic builder(products.back()->getNextNode());
-  const auto release_if_past_start = [&](Value counter) {
+  Arithmetic builder(later->getNextNode());
+  const auto await = [&](unsigned pending, ValueRange done, Value counter) {
+    auto wait = AwaitProductsOp::create(builder, done.getTypes(), pending, done);
+    for (auto [sum, result] : llvm::zip(done, wait.getResults())) sum.replaceAllUsesExcept(result, wait);
     builder.when(builder.less(loop.getLowerBound(), counter), [&] {
       for (const unsigned ring : rings) ReleaseOp::create(builder, ring);
     });
   };
-  AwaitProductsOp::create(builder, TypeRange(), products.size(), ValueRange());
-  release_if_past_start(loop.getInductionVar());
+  later == products.back() ? await(products.size(), {}, loop.getInductionVar())
+                           : await(0, carried, loop.getInductionVar());
   builder.setInsertionPointAfter(loop);
-  auto end = AwaitProductsOp::create(builder, ValueRange(sums).getTypes(), 0, sums);
-  for (auto [sum, done] : llvm::zip(sums, end.getResults())) sum.replaceAllUsesExcept(done, end);
-  release_if_past_start(loop.getUpperBound());
+  await(0, sums, loop.getUpperBound());
 }
 
 }  // namespace
@@ -59,8 +79,12 @@ void overlap_products(const Tiling& tiling) {
   for (scf::ForOp loop : tiling.all<scf::ForOp>()) {
     SmallVector<ProductOp> products;
     loop.walk([&](ProductOp product) { products.push_back(product); });
-    const auto suits = [&](ProductOp product) { return may_overlap(product, loop); };
-    if (!products.empty() && llvm::all_of(products, suits)) overlap(loop, products);
+    if (products.empty()) continue;
+    if (llvm::all_of(products, [&](ProductOp product) { return only_sums_up(product, loop); })) {
+      overlap(loop, products, products.back());
+    } else if (may_trail(products.back(), products.front(), loop)) {
+      overlap(loop, products.back(), products.front());
+    }
   }
 }
 

@@ -66,7 +66,7 @@ void fetch_factors(const Tiling& tiling);
 /// Starts a loop's other loads for products some rounds ahead, with `cp.async`.
 void copy_factors_ahead(const Tiling& tiling);
 
-/// Lets the products that a loop only sums up run on into its next round.
+/// Lets a loop's products run on into its next round: all, if it only sums them up, and else the last one.
 void overlap_products(const Tiling& tiling);
 
 /// Has each block do the work of several, so that the next one's factors arrive during the last one's stores. That
@@ -86,6 +86,9 @@ void plan_shared_memory(const Tiling& tiling);
 
 /// Makes the warps wait for each other wherever one may touch memory that another has, unless both only read.
 void place_barriers(const Tiling& tiling);
+
+/// Has two warp groups take turns at a loop's products, so that each does the work between them during the other's.
+void take_turns(const Tiling& tiling);
 
 /// Replaces every operation on tiles with what one thread does.
 void lower_tiles(const Tiling& tiling);
