@@ -170,3 +170,16 @@ def test_a_dtype_that_would_lose_bits_is_refused():
 
     with pytest.raises(Exception, match="must hold that of its factors"):
         kernel[1, 1](np.ones((2, 2)), np.ones((2, 2)))
+
+
+def test_an_exception_ahead_of_the_product_arrives():
+    @cuda.jit(debug=True, opt=False)
+    def kernel(a, c):
+        left = cuda.shared.array((16, 16), a.dtype)
+        fill(left, a)
+        if cuda.threadIdx.x == 3:
+            raise ValueError("the fourth")
+        c[:] = left @ left
+
+    with pytest.raises(ValueError, match="the fourth"):
+        kernel[1, 64](np.ones((16, 16), "f2"), np.ones((16, 16), "f2"))

@@ -1,5 +1,7 @@
 """Products in loops, on both paths, judged by NumPy and by the assembler. Small whole numbers make them exact."""
 
+from pathlib import Path
+
 import cupola.tile as ct
 import ml_dtypes
 import numpy as np
@@ -100,6 +102,28 @@ def test_a_product_that_feeds_another(rounds, length, reuses, grows, on_gpu):
         scores = q @ k[part].T
         expected[goes_on] = ((scores == scores.max(1, keepdims=True)) @ (k if reuses else v)[part] - expected)[goes_on]
     np.testing.assert_array_equal(out, expected)
+
+
+@pytest.mark.gpu
+def test_the_cpu_device_rounds_nearly_as_the_gpu_does(run_python, tmp_path):
+    script = f"""
+        import os, sys, ml_dtypes, numpy as np, cupola.tile as ct
+        sys.path.insert(0, {str(Path(__file__).parent)!r})
+        from test_products import product
+
+        a, b = np.random.default_rng(0).uniform(0.5, 1, (2, 128, 128))
+        results = {{}}
+        for name in "float16", "bfloat16", "tfloat32", "float8_e4m3fn":
+            x, y = (each.astype("f4" if name == "tfloat32" else getattr(ml_dtypes, name, name)) for each in (a, b))
+            results[name] = np.zeros((128, 128), "f4")
+            ct.launch(0, (1, 1), ct.kernel(product), (x, y.T, results[name], 128, 128, 64, getattr(ct, name)))
+        np.savez(os.environ["CUPOLA_DEVICE"], **results)
+    """
+    for device in "cpu", "gpu":
+        run_python(script=script, CUPOLA_DEVICE=device)
+    ours, theirs = np.load(tmp_path / "cpu.npz"), np.load(tmp_path / "gpu.npz")
+    for name in theirs:
+        np.testing.assert_allclose(ours[name], theirs[name], rtol=2**-9 if "float8" in name else 2**-18, err_msg=name)
 
 
 def test_tiles_that_the_gpu_cannot_hold():

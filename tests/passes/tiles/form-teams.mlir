@@ -1,8 +1,8 @@
 // RUN: cupola-opt %s --array=0:2:4 --form-teams | FileCheck %s --implicit-check-not=kernel.team
-// RUN: sed 's/kernel.index block x/kernel.index thread x/' %s | cupola-opt --array=0:2:4 --form-teams | FileCheck %s --check-prefix=ALONE --implicit-check-not=kernel.barrier --implicit-check-not=mma
+// RUN: sed 's/kernel.index block x/kernel.index thread x/' %s | cupola-opt --array=0:2:4 --form-teams | FileCheck %s --check-prefix=ALONE --implicit-check-not=kernel.barrier --implicit-check-not=kernel.tally --implicit-check-not=mma
 // RUN: sed 's/^  .. changed://' %s | cupola-opt --array=0:2:4 --form-teams | FileCheck %s --check-prefix=CHANGED --implicit-check-not=mma
 
-// CHECK: kernel.barrier
+// CHECK: kernel.tally count
 // CHECK: ld.shared
 // CHECK: mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32
 // CHECK: st.shared

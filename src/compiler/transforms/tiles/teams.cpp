@@ -88,12 +88,16 @@ class WarpProduct {
     op.getContext()->loadDialect<TileDialect>();
   }
 
-  /// Returns whether the block has a whole warp.
+  /// Has the block meet first. Returns whether it has a whole warp, and has lost no thread to an exception.
   Value build(const BackendRequest& request, BackendResult& result) {
     const auto in_warps = [&](Value threads) {
       return builder_.floor_div(builder_.resize(threads, builder_.getI64Type()), 1 << lane_bits);
     };
-    const Value warp = in_warps(builder_.thread_rank()), warps = in_warps(builder_.block_volume());
+    const Value threads = builder_.block_volume();
+    const Value present =
+        kernel::TallyOp::create(builder_, builder_.getI32Type(), kernel::Tally::count, builder_.truth(true));
+    const Value warp = in_warps(builder_.thread_rank());
+    const Value warps = builder_.select(builder_.equal(present, threads), in_warps(threads), 0);
     const std::int64_t across = llvm::divideCeilSigned(columns_, side_);
     Operation* part = nullptr;
     builder_.when(builder_.less(warp, warps), [&] {
@@ -210,10 +214,11 @@ void form_teams(ModuleOp module, const BackendRequest& request, BackendResult& r
       return arith::ConstantIntOp::create(builder, static_cast<int>(team), 32);
     };
     Value team = answer(chosen.contains(op) ? Team::shares : Team::alone);
-    if (chosen.contains(op)) kernel::BarrierOp::create(builder);
     if (const auto format = symbolizeFormat(op.getFormat().value_or("")); format && chosen.contains(op)) {
       const Value has_warp = WarpProduct(op, *format).build(request, result);
       team = builder.select(has_warp, answer(Team::done), team);
+    } else if (chosen.contains(op)) {
+      kernel::BarrierOp::create(builder);
     }
     op.replaceAllUsesWith(team);
     op.erase();
