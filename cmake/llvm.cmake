@@ -69,7 +69,8 @@ target_link_libraries(cupola_llvm_support INTERFACE ${llvm_support})
 target_link_options(cupola_llvm_support INTERFACE LINKER:--exclude-libs,ALL)
 
 # LLVM's standard pipeline, which the CPU device runs, names passes for OpenMP, coroutines and profiles, and some that
-# are off by default. Leaving their code out of `target` keeps a release wheel under 30 MB.
+# are off by default. Its parser of pipelines names every pass. Leaving their code out of `target` keeps a
+# release wheel under 30 MB.
 function(cupola_drop_idle_passes target)
   target_sources(${target} PRIVATE src/support/skipped_pass.cpp)
   set(on_modules OpenMPOptPass CoroEarlyPass CoroCleanupPass
@@ -79,10 +80,15 @@ function(cupola_drop_idle_passes target)
                  AttributorPass HotColdSplittingPass IROutlinerPass MergeFunctionsPass ModuleInlinerPass
                  PartialInlinerPass)
   set(on_call_graphs OpenMPOptCGSCCPass CoroSplitPass AttributorCGSCCPass)
-  foreach(pass IN LISTS on_modules on_call_graphs)
+  set(on_functions BoundsCheckingPass ControlHeightReductionPass GVNHoistPass GVNSinkPass IRCEPass IRNormalizerPass
+                   LintPass LoopFusePass LowerMatrixIntrinsicsPass MemProfilerPass NewGVNPass ObjCARCOptPass
+                   PlaceSafepointsPass SandboxVectorizerPass ScalarizerPass StructurizeCFGPass ThreadSanitizerPass)
+  foreach(pass IN LISTS on_modules on_call_graphs on_functions)
     set(parameters RNS_13LazyCallGraph3SCCERNS_15AnalysisManagerIS2_JRS1_EEES5_RNS_17CGSCCUpdateResultE)
     if(pass IN_LIST on_modules)
       set(parameters RNS_6ModuleERNS_15AnalysisManagerIS1_JEEE)
+    elseif(pass IN_LIST on_functions)
+      set(parameters RNS_8FunctionERNS_15AnalysisManagerIS1_JEEE)
     endif()
     string(LENGTH ${pass} length)
     set(run _ZN4llvm${length}${pass}3runE${parameters})

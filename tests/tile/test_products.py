@@ -89,7 +89,13 @@ def chain(q, k, v, out, rounds, T: Size, REUSES: ct.Constant[bool], GROWS: ct.Co
 
 @pytest.mark.parametrize(
     ("rounds", "length", "reuses", "grows"),
-    [(0, 128, False, False), (1, 64, False, False), (9, 128, False, False), (5, 64, True, False), (3, 128, False, True)],
+    [
+        (0, 128, False, False),
+        (1, 64, False, False),
+        (9, 128, False, False),
+        (5, 64, True, False),
+        (3, 128, False, True),
+    ],
 )
 def test_a_product_that_feeds_another(rounds, length, reuses, grows, on_gpu):
     blocks, random = 300 if on_gpu else 7, np.random.default_rng(2)
