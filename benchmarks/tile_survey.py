@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import cupola.tile as ct
-import tile_kernels as kernels
+import tile_drafts as kernels
 import torch
 from cupola import cuda
 from torch.nn import functional
