@@ -159,7 +159,7 @@ def tensor_map(array, box, swizzle=None):
 
 def multiply(module, bug=0):
     """What the kernel leaves in a larger array, and what it should."""
-    m, n, k = 150, 27, 300
+    m, n, k = 150, 28, 300  # A row ends at a multiple of 16 bytes, as a GPU's tensor store needs.
     random = np.random.default_rng(0)
     a, b = random.integers(-4, 5, (m, 304)).astype("f2"), random.integers(-4, 5, (k, 32)).astype("f2")
     expected = np.full((m + 1, 32), 0.5, "f4")
