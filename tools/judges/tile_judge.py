@@ -82,7 +82,9 @@ def _difference(name: str, array: Array, ours: Any, theirs: Any) -> str:
 
 def judge(program: Program) -> Verdict:
     if isinstance(results := run_both(program, run_with_numpy, run_with_cupola), Verdict):
-        return results
+        # The largest tiles of 64-bit numbers fill all of a block's registers, and some cannot change their layout.
+        is_beyond_the_card = "they need 256 KiB of shared memory" in results.detail
+        return results._replace(outcome="undecided") if is_beyond_the_card else results
     theirs, ours = results
     arrays = define(program.source, Array=Array)["arguments"]
     found = (_difference(name, arrays[name], ours[name], theirs[name]) for name in theirs)

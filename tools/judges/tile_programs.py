@@ -338,7 +338,8 @@ class _Generator(_Memory):
                 counts = tuple(min(length, choose.among([2, 1, 4])) for length in shape)
                 piece = self.value(tuple(n // m for n, m in zip(shape, counts, strict=True)), dtype, limit)
                 index = _tuple([self.index(n).text for n in counts])
-                return self.value(shape, dtype, limit).through(f"ct.insert({{}}, {index}, {piece})")
+                whole = self.value(shape, dtype, limit).through(f"ct.insert({{}}, {index}, {piece})")
+                return whole._replace(limit=max(whole.limit, piece.limit))
         return self.value(self.split(math.prod(shape), choose.among([2, 1, 3])), dtype, limit).reshaped(shape)
 
     def reduce(self, shape: Shape, dtype: str, limit: int) -> Value:
