@@ -14,6 +14,7 @@
 #include "compiler/llvm/chain.hpp"
 #include "compiler/llvm/heap.hpp"
 #include "compiler/llvm/markers.hpp"
+#include "compiler/llvm/miscompiles.hpp"
 #include "compiler/ptx/architectures.hpp"
 #include "compiler/ptx/debug_variables.hpp"
 #include "compiler/transforms/passes.hpp"
@@ -295,6 +296,7 @@ constexpr Pass passes[] = {
     {"hoist-shared-addresses", Level::target, on_functions<hoist_shared_addresses>},
     {"restore-roots", Level::target, on_module<restore_roots>},
     {"expand-markers", Level::target, on_module<expand_markers>},
+    {"avoid-miscompiles", Level::target, on_module<avoid_miscompiles>},
     {"chain-launches", Level::target, chain},
     {"store-variables", Level::target, on_functions<store_variables>},
     {"restore-data-layout", Level::target, restore_data_layout},

@@ -113,6 +113,7 @@ constexpr Step in_llvm[] = {
     {"hoist-shared-addresses", tuning},
     {"restore-roots", tuning},
     {"expand-markers"},
+    {"avoid-miscompiles"},
     {"chain-launches", chaining},
     {"store-variables", lines},
     {"restore-data-layout", optimizing},
@@ -149,9 +150,21 @@ constexpr Step on_tiles[] = {
 
 /// And these in place of `in_llvm`. Its accesses are assembly by now, and its loops as long as they are meant to be.
 constexpr Step after_tiles[] = {
-    {"translate-to-llvm"}, {"use-fast-functions"}, {"choose-target"}, {"link-libdevice"},           {"set-attributes"},
-    {"tidy-libdevice"},    {"inline-helpers"},     {"decide-copies"}, {"place-temporaries"},        {"tidy"},
-    {"inline-libdevice"},  {"expand-markers"},     {"finish"},        {"chain-launches", chaining},
+    {"translate-to-llvm"},
+    {"use-fast-functions"},
+    {"choose-target"},
+    {"link-libdevice"},
+    {"set-attributes"},
+    {"tidy-libdevice"},
+    {"inline-helpers"},
+    {"decide-copies"},
+    {"place-temporaries"},
+    {"tidy"},
+    {"inline-libdevice"},
+    {"expand-markers"},
+    {"finish"},
+    {"avoid-miscompiles"},
+    {"chain-launches", chaining},
 };
 
 }  // namespace

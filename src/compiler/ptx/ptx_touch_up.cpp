@@ -59,6 +59,14 @@ std::string spell_out_truncation(const Statement& store, bool has_halves) {
   return concat("\t{\n", steps, '\t', store.opcode.str(), " \t", address.str(), "], ", list, ";\n\t}");
 }
 
+/// ptxas 13 negates 16 bits in 32, and forgets to wrap the least number. It also finds a negation in `0 - x`.
+std::string subtract_by_multiplying(const Statement& statement) {
+  llvm::SmallVector<StringRef, 3> operands;
+  statement.operands.split(operands, ", ");
+  const StringRef minuend = operands.size() == 3 ? operands[1] : "0";
+  return concat("\tmad.lo.s16 \t", operands.front().str(), ", ", operands.back().str(), ", -1, ", minuend.str(), ';');
+}
+
 /// An atomic whose result is not used need not wait for it. ptxas sees that only in code that is not to be linked.
 std::string drop_unused_result(const Statement& atomic, const llvm::StringMap<unsigned>& mentions) {
   const auto [result, rest] = atomic.operands.split(", ");
@@ -113,6 +121,8 @@ void touch_up_function(llvm::ArrayRef<StringRef> lines, bool has_halves, bool is
     std::string changed;
     if (statement.opcode.starts_with("st.")) {
       changed = spell_out_truncation(statement, has_halves);
+    } else if (statement.opcode == "neg.s16" || statement.opcode == "sub.s16") {
+      changed = subtract_by_multiplying(statement);
     } else if (statement.opcode.starts_with("atom.")) {
       if (!mentions)
         mentions = count_registers(StringRef(lines.front().begin(), lines.back().end() - lines.front().begin()));

@@ -216,21 +216,7 @@ TargetMachine& Targets::get(const BackendOptions& options, unsigned ptx_version)
   return *machine;
 }
 
-/// LLVM 22 drops the test from `n < 64 ? x << n : 0`, since PTX's shifts clamp their counts. But those have 32 bits.
-static void keep_guards_of_shifts(Module& module) {
-  for (Function& function : module) {
-    for (Instruction& shift : instructions(function)) {
-      if (!shift.isLogicalShift() || !shift.getType()->isIntegerTy(64) || isa<Constant>(shift.getOperand(1))) continue;
-      for (Use& use : make_early_inc_range(shift.uses())) {
-        if (auto* choice = dyn_cast<SelectInst>(use.getUser()))
-          use.set(new FreezeInst(&shift, "", choice->getIterator()));
-      }
-    }
-  }
-}
-
 Ptx emit_ptx(Module& module, TargetMachine& machine) {
-  keep_guards_of_shifts(module);
   SmallString<0> text;
   raw_svector_ostream stream(text);
   {
