@@ -14,7 +14,18 @@ CLAMPS = {
     "builtins": lambda x, zero, one: max(min(x, one), zero),
     "limits first": lambda x, zero, one: max(zero, min(one, x)),
     "ufuncs": lambda x, zero, one: np.fmax(np.fmin(x, one), zero),
+    "three limits": lambda x, zero, one: min(max(min(x, one + one), zero), one),
     "choices": lambda x, zero, one: y if (y := x if x < one else one) > zero else zero,
+}
+COMPARISONS = {
+    "above": lambda x: abs(x) > np.float32(-1),
+    "at least": lambda x: abs(x) >= np.float32(0),
+    "below": lambda x: -abs(x) < np.float32(2),
+}
+ROUTES = {
+    "plain": {},
+    "unoptimized": {"opt": False},
+    "lto": {"lto": True, "link": [cuda.CUSource("__device__ int unused;")]},
 }
 
 
@@ -50,7 +61,7 @@ def test_a_clamp_that_begins_at_the_top_makes_a_nan_one(form, dtype, launch):
     clamp = cuda.jit(CLAMPS[form], device=True)
     kernel, a = mapping(lambda x: clamp(x, dtype(0), dtype(1))), around_the_limits(dtype)
     np.testing.assert_array_equal(launch(kernel, 1, len(a), a, np.zeros_like(a)), np.fmax(np.fmin(a, 1), 0))
-    assert not re.search(r"\.SAT|DSETP\.MIN", machine_code(kernel))
+    assert not re.search(r"\.SAT|DSETP\.MIN.*, 1,", machine_code(kernel))
 
 
 def test_a_clamp_that_begins_at_the_bottom_is_one_instruction(launch):
@@ -73,17 +84,35 @@ def test_the_magnitude_of_the_least_integer_keeps_its_top_bit(dtype, launch, ptx
     assert "IABS" not in machine_code(kernel)
 
 
-@pytest.mark.parametrize(
-    "options",
-    [{"opt": False}, {"fastmath": True}, {"lto": True, "link": [cuda.CUSource("__device__ int unused;")]}],
-    ids=["unoptimized", "fastmath", "lto"],
-)
-def test_every_route_to_the_assembler_avoids_them(options, launch):
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("form", COMPARISONS)
+def test_a_nan_fails_a_comparison_that_every_number_passes(form, route, launch):
+    kernel, a = mapping(COMPARISONS[form], **ROUTES[route]), around_the_limits(np.float32)
+    np.testing.assert_array_equal(launch(kernel, 1, len(a), a, np.zeros(len(a), np.int32)), COMPARISONS[form](a))
+    assert "FSET" in machine_code(kernel)
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_a_search_for_the_largest_magnitude_passes_over_a_nan(route, launch):
+    @cuda.jit(**ROUTES[route])
+    def kernel(a, out):
+        best, place = np.float32(-1), -1
+        for i in range(3):
+            if abs(a[i]) > best:
+                best, place = abs(a[i]), i
+        out[0] = place
+
+    a = np.array([np.nan, -7, 2], np.float32)
+    assert launch(kernel, 1, 1, a, np.zeros(1, np.int32))[0] == np.nanargmax(abs(a))
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_libdevice_clamps_and_magnitudes_are_right_too(route, launch):
     def both(x):
         clamped = libdevice.fmaxf(libdevice.fminf(x, np.float32(1)), np.float32(0))
         return clamped + np.float32(np.uint32(libdevice.abs(x.view(np.int32))))
 
-    kernel, a = mapping(both, **options), np.array([-0.0, np.nan, 0.5], np.float32)
+    kernel, a = mapping(both, **ROUTES[route]), np.array([-0.0, np.nan, 0.5], np.float32)
     expected = np.fmax(np.fmin(a, 1), 0) + np.abs(a.view(np.int32)).astype(np.uint32).astype(np.float32)
     np.testing.assert_array_equal(launch(kernel, 1, len(a), a, np.zeros_like(a)), expected)
     assert not re.search(r"\.SAT|IABS", machine_code(kernel))

@@ -22,23 +22,32 @@ void keep_guards(Instruction& shift) {
 }
 
 /// On the way to libNVVM, the functions of libdevice are still calls.
-bool calls(const Instruction& instruction, ArrayRef<StringRef> names) {
-  const auto* call = dyn_cast<CallInst>(&instruction);
+bool calls(const Value& value, ArrayRef<StringRef> names) {
+  const auto* call = dyn_cast<CallInst>(&value);
   const Function* callee = call ? call->getCalledFunction() : nullptr;
   if (!callee) return false;
   return is_contained(names,
                       callee->getIntrinsicID() ? Intrinsic::getBaseName(callee->getIntrinsicID()) : callee->getName());
 }
 
+constexpr StringRef minima[] = {"llvm.minnum",          "llvm.minimumnum", "llvm.nvvm.fmin.d", "llvm.nvvm.fmin.f",
+                                "llvm.nvvm.fmin.ftz.f", "__nv_fmin",       "__nv_fminf"};
+
 /// The `x` of `min(x, 1.0)`, in any form that gives 1 for a NaN.
 Value* capped_at_one(Instruction& instruction) {
   Value* capped = nullptr;
   if (match(&instruction, m_OrdFMin(m_Value(capped), m_FPOne()))) return capped;
-  constexpr StringRef minima[] = {"llvm.minnum",          "llvm.minimumnum", "llvm.nvvm.fmin.d", "llvm.nvvm.fmin.f",
-                                  "llvm.nvvm.fmin.ftz.f", "__nv_fmin",       "__nv_fminf"};
   if (!calls(instruction, minima)) return nullptr;
   if (match(instruction.getOperand(1), m_FPOne())) return instruction.getOperand(0);
   return match(instruction.getOperand(0), m_FPOne()) ? instruction.getOperand(1) : nullptr;
+}
+
+/// Whether this is `max(x, 0.0)`, with no other limit before it.
+bool begins_saturation(Value* value) {
+  Value* x = nullptr;
+  if (!match(value, m_CombineOr(m_FMaxNum(m_Value(x), m_PosZeroFP()), m_OrdFMax(m_Value(x), m_PosZeroFP()))))
+    return false;
+  return !isa<SelectInst>(x) && !calls(*x, minima) && !match(x, m_FMaxNum(m_Value(), m_Value()));
 }
 
 /// The `x` of `abs(x)`.
@@ -49,11 +58,11 @@ Value* without_sign(Instruction& instruction) {
   return matchSelectPattern(&instruction, number, negated).Flavor == SPF_ABS ? number : nullptr;
 }
 
-/// ptxas 13 takes `max(min(x, 1), 0)` for a saturation, which gives 0 for a NaN. It does not know the minimum by a
-/// comparison with the number just below 1.
+/// ptxas 13 takes any chain of limits that comes to 0 and 1 for a saturation, which gives 0 for a NaN. It does not know
+/// the minimum by a comparison with the number just below 1.
 Value* respell_minimum(Instruction& instruction) {
   Value* capped = capped_at_one(instruction);
-  if (!capped || instruction.hasNoNaNs() || isKnownNeverNaN(capped, instruction.getDataLayout())) return nullptr;
+  if (!capped || instruction.hasNoNaNs() || begins_saturation(capped)) return nullptr;
   Type* type = capped->getType();
   APFloat below_one = APFloat::getOne(type->getScalarType()->getFltSemantics());
   below_one.next(/*nextDown=*/true);

@@ -4,6 +4,7 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Module.h>
+#include <llvm/IR/PatternMatch.h>
 #include <llvm/IR/ReplaceConstant.h>
 
 #include "compiler/llvm/nvvm_writer.hpp"
@@ -54,6 +55,7 @@ class Lowering {
     if (instruction_.getOpcode() == Instruction::FNeg) {
       return builder_.CreateFSub(ConstantFP::getNegativeZero(instruction_.getType()), operand(0));
     }
+    if (const auto* test = dyn_cast<FCmpInst>(&instruction_)) return compare_by_opposite(*test);
     if (const auto* fence = dyn_cast<FenceInst>(&instruction_)) return lower_fence(*fence);
     if (const auto* update = dyn_cast<AtomicRMWInst>(&instruction_)) return lower_atomic(*update);
     if (const auto* call = dyn_cast<IntrinsicInst>(&instruction_)) return lower_intrinsic(*call);
@@ -70,6 +72,22 @@ class Lowering {
     for (const Value* argument : arguments) types.push_back(argument->getType());
     return builder_.CreateCall(InlineAsm::get(FunctionType::get(result, types, false), text, constraints, true),
                                arguments);
+  }
+
+  /// For the reason given in ptx_touch_up.cpp, which never sees libNVVM's code. The assembler knows no range for what
+  /// is loaded or comes of arithmetic.
+  Value* compare_by_opposite(const FCmpInst& test) {
+    constexpr CmpInst::Predicate orders[] = {CmpInst::FCMP_OLT, CmpInst::FCMP_OLE, CmpInst::FCMP_OGT,
+                                             CmpInst::FCMP_OGE};
+    const auto has_no_range = [](const Value* value) {
+      return isa<LoadInst, BinaryOperator>(value) &&
+             !PatternMatch::match(value, PatternMatch::m_FNeg(PatternMatch::m_Value()));
+    };
+    if (!operand(0)->getType()->isFloatTy() || !is_contained(orders, test.getPredicate())) return nullptr;
+    if (test.hasNoNaNs() || any_of(test.operand_values(), has_no_range)) return nullptr;
+    const StringRef opposite = CmpInst::getPredicateName(test.getInversePredicate()).drop_front();
+    const std::string text = concat("{.reg .pred p; setp.", opposite.str(), "u.f32 p, $1, $2; selp.u32 $0, 0, 1, p;}");
+    return builder_.CreateIsNotNull(ptx(text, "=r,f,f", builder_.getInt32Ty(), {operand(0), operand(1)}));
   }
 
   Value* lower_fence(const FenceInst& fence) {

@@ -4,6 +4,7 @@
 #include <llvm/ADT/SmallVector.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/ADT/StringMap.h>
+#include <llvm/ADT/StringSwitch.h>
 
 #include "support/text.hpp"
 
@@ -67,6 +68,18 @@ std::string subtract_by_multiplying(const Statement& statement) {
   return concat("\tmad.lo.s16 \t", operands.front().str(), ", ", operands.back().str(), ", -1, ", minuend.str(), ';');
 }
 
+/// ptxas 13 decides an ordered comparison of float32 from ranges that forget NaN, so that `abs(x) > -1` always holds.
+/// It leaves the opposite comparison alone, whose second result is the same thing.
+std::string compare_by_opposite(const Statement& statement) {
+  const StringRef opposite = llvm::StringSwitch<StringRef>(statement.opcode)
+                                 .Case("setp.lt.f32", "geu")
+                                 .Case("setp.le.f32", "gtu")
+                                 .Case("setp.gt.f32", "leu")
+                                 .Case("setp.ge.f32", "ltu")
+                                 .Default("");
+  return opposite.empty() ? "" : concat("\tsetp.", opposite.str(), ".f32 \t_|", statement.operands.str(), ';');
+}
+
 /// An atomic whose result is not used need not wait for it. ptxas sees that only in code that is not to be linked.
 std::string drop_unused_result(const Statement& atomic, const llvm::StringMap<unsigned>& mentions) {
   const auto [result, rest] = atomic.operands.split(", ");
@@ -123,6 +136,8 @@ void touch_up_function(llvm::ArrayRef<StringRef> lines, bool has_halves, bool is
       changed = spell_out_truncation(statement, has_halves);
     } else if (statement.opcode == "neg.s16" || statement.opcode == "sub.s16") {
       changed = subtract_by_multiplying(statement);
+    } else if (statement.opcode.starts_with("setp.")) {
+      changed = compare_by_opposite(statement);
     } else if (statement.opcode.starts_with("atom.")) {
       if (!mentions)
         mentions = count_registers(StringRef(lines.front().begin(), lines.back().end() - lines.front().begin()));
