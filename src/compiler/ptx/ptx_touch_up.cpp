@@ -136,7 +136,7 @@ void touch_up_function(llvm::ArrayRef<StringRef> lines, bool has_halves, bool is
       changed = spell_out_truncation(statement, has_halves);
     } else if (statement.opcode == "neg.s16" || statement.opcode == "sub.s16") {
       changed = subtract_by_multiplying(statement);
-    } else if (statement.opcode.starts_with("setp.")) {
+    } else if (statement.opcode.starts_with("setp.") && statement.opcode.ends_with(".f32")) {
       changed = compare_by_opposite(statement);
     } else if (statement.opcode.starts_with("atom.")) {
       if (!mentions)
