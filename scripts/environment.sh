@@ -8,4 +8,5 @@ for tools in "$VIRTUAL_ENV"/lib/python3*/site-packages/nvidia/cu13/bin; do PATH=
 export PATH=$VIRTUAL_ENV/bin:$PATH
 # With paths relative to the checkout, every clone shares one compiler cache.
 export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1 CCACHE_DEPEND=1
-export CCACHE_SLOPPINESS=include_file_mtime,include_file_ctime,time_macros
+# Where no locale is set, Python sets one, and the wheel's build would then miss all that the first build has cached.
+export CCACHE_SLOPPINESS=include_file_mtime,include_file_ctime,time_macros,locale
