@@ -15,6 +15,7 @@ CLAMPS = {
     "limits first": lambda x, zero, one: max(zero, min(one, x)),
     "ufuncs": lambda x, zero, one: np.fmax(np.fmin(x, one), zero),
     "three limits": lambda x, zero, one: min(max(min(x, one + one), zero), one),
+    "choice with the limit first": lambda x, zero, one: max(x if one > x else one, zero),
     "choices": lambda x, zero, one: y if (y := x if x < one else one) > zero else zero,
 }
 COMPARISONS = {
@@ -56,10 +57,11 @@ def mapping(function, **options):
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+@pytest.mark.parametrize("route", ROUTES)
 @pytest.mark.parametrize("form", CLAMPS)
-def test_a_clamp_that_begins_at_the_top_makes_a_nan_one(form, dtype, launch):
+def test_a_clamp_that_begins_at_the_top_makes_a_nan_one(form, route, dtype, launch):
     clamp = cuda.jit(CLAMPS[form], device=True)
-    kernel, a = mapping(lambda x: clamp(x, dtype(0), dtype(1))), around_the_limits(dtype)
+    kernel, a = mapping(lambda x: clamp(x, dtype(0), dtype(1)), **ROUTES[route]), around_the_limits(dtype)
     np.testing.assert_array_equal(launch(kernel, 1, len(a), a, np.zeros_like(a)), np.fmax(np.fmin(a, 1), 0))
     assert not re.search(r"\.SAT|DSETP\.MIN.*, 1,", machine_code(kernel))
 

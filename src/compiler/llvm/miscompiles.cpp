@@ -37,6 +37,7 @@ constexpr StringRef minima[] = {"llvm.minnum",          "llvm.minimumnum", "llvm
 Value* capped_at_one(Instruction& instruction) {
   Value* capped = nullptr;
   if (match(&instruction, m_OrdFMin(m_Value(capped), m_FPOne()))) return capped;
+  if (match(&instruction, m_UnordFMin(m_FPOne(), m_Value(capped)))) return capped;
   if (!calls(instruction, minima)) return nullptr;
   if (match(instruction.getOperand(1), m_FPOne())) return instruction.getOperand(0);
   return match(instruction.getOperand(0), m_FPOne()) ? instruction.getOperand(1) : nullptr;
