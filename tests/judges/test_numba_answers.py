@@ -23,8 +23,11 @@ def check(body, threads=1, before="", **arrays):
 
 
 @pytest.mark.parametrize("dtype", INTEGERS)
-def test_operations_on_bits_keep_their_width(dtype):
+def test_operations_on_bits_keep_their_width(dtype, on_gpu):
     values = edges(dtype)
+    if on_gpu and dtype == "int16":
+        # In Numba-CUDA's code the assembler negates the least wrongly. NumPy judges that one, in test_miscompiles.py.
+        values = values[1:]
     body = "for k, x in enumerate((np.int64(-a[t]), np.int64(~a[t]), np.int64(cuda.brev(a[t])))): whole[8 * t + k] = x"
     check(f"{body}\nreal[t] = ~a[t] / 3 - -np.uint8(a[t])", len(values), a=values)
 
